@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.22)
+project(Flyball VERSION 0.1.0 LANGUAGES C CXX)
+
+include(CTest)
+include(GNUInstallDirs)
+include(deploy/cmake/targets.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(Eigen3 3.4 CONFIG REQUIRED)
+find_package(Protobuf MODULE REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
+
+flyball_header_set(std HEADERS ${FLYBALL_COMMON_HEADERS})
+flyball_header_set(eigen HEADERS ${FLYBALL_COMMON_HEADERS} <Eigen/Core> USES Eigen3::Eigen)
+flyball_header_set(grpc HEADERS ${FLYBALL_COMMON_HEADERS} <grpcpp/grpcpp.h>
+  <google/protobuf/message.h> <google/protobuf/map_field_inl.h> <google/protobuf/extension_set.h>
+  USES gRPC::grpc++)
+
+add_subdirectory(control)
+add_subdirectory(proto)
+add_subdirectory(storage)
+add_subdirectory(server)
+add_subdirectory(gateway)
+add_subdirectory(client)
+add_subdirectory(deploy)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,3 @@
+add_subdirectory(rig)
+add_subdirectory(runtime)
+add_subdirectory(learning)

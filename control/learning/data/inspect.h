@@ -1,0 +1,21 @@
+// The data report, shown at import, after recording and before training.
+#pragma once
+
+#include <span>
+
+#include "absl/status/status.h"
+#include "control/rig/recording.h"
+#include "control/rig/report.h"
+#include "control/rig/rig.h"
+
+namespace flyball {
+
+// Gaps, jitter, clipping, stuck sensors, noise, delay, feedback and coverage of the task's range,
+// with what to record next. Figures are named "data.".
+Report InspectData(const Rig& rig, std::span<const Recording> recordings);
+
+// FailedPrecondition, with a clause that can follow "because ", if nothing can be learned from the
+// recordings: too few samples, a constant input or a dead sensor.
+absl::Status CheckInformative(const Rig& rig, std::span<const Recording> recordings);
+
+}  // namespace flyball

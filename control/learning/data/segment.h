@@ -1,0 +1,25 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "control/learning/numerics/linear_algebra.h"
+#include "control/rig/recording.h"
+#include "control/rig/rig.h"
+
+namespace flyball {
+
+// An unbroken stretch of finite samples at the rig's period, in engineering units. Column k holds
+// the outputs measured at sample k and the inputs applied just after.
+struct Segment {
+  Matrix u;  // Inputs by samples.
+  Matrix y;  // Outputs by samples.
+};
+
+// Splits recordings at gaps, and resamples those that are faster than the rig's period.
+// InvalidArgument for a recording that is slower.
+absl::StatusOr<std::vector<Segment>> CutSegments(const Rig& rig,
+                                                 std::span<const Recording> recordings);
+
+}  // namespace flyball

@@ -1,0 +1,1 @@
+flyball_library(flyball_rig SOURCES *.cc)

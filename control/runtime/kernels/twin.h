@@ -1,0 +1,74 @@
+/* The twin: a learned state-space model of a rig, in innovations form.
+ *
+ *   x+ = F [x; u; 1] + W1 tanh(W2 [x; u; 1]) + K e
+ *   y  = C [x; 1]    + V1 tanh(V2 [x; 1])    + e,      cov e = NOISE
+ *
+ * u and y are normalised, (value - offset) / scale, and u is the input of DELAY samples ago. The
+ * states are scaled to about one, and x = 0 is near the middle of the recording. */
+#ifndef FLYBALL_KERNELS_TWIN_H_
+#define FLYBALL_KERNELS_TWIN_H_
+
+#include "control/runtime/kernels/common.h"
+
+enum {
+  FB_TWIN_U_SCALE, /* 2 by m: offsets, then scales */
+  FB_TWIN_Y_SCALE, /* 2 by p */
+  FB_TWIN_DELAY,   /* 1 by 1 */
+  FB_TWIN_F,
+  FB_TWIN_W1,
+  FB_TWIN_W2,
+  FB_TWIN_C,
+  FB_TWIN_V1,
+  FB_TWIN_V2,
+  FB_TWIN_K,     /* n by p */
+  FB_TWIN_NOISE, /* p by p */
+  FB_TWIN_TABLES
+};
+
+static inline int fb_twin_states(const fb_table* twin) { return twin[FB_TWIN_F].rows; }
+static inline int fb_twin_inputs(const fb_table* twin) { return twin[FB_TWIN_U_SCALE].cols; }
+static inline int fb_twin_outputs(const fb_table* twin) { return twin[FB_TWIN_Y_SCALE].cols; }
+static inline int fb_twin_delay(const fb_table* twin) { return (int)twin[FB_TWIN_DELAY].at[0]; }
+
+static inline fb_real fb_normalise(const fb_table* scale, int i, fb_real value) {
+  return (value - scale->at[i]) / scale->at[scale->cols + i];
+}
+
+static inline fb_real fb_denormalise(const fb_table* scale, int i, fb_real value) {
+  return scale->at[i] + scale->at[scale->cols + i] * value;
+}
+
+/* out = L [z; 1] + O tanh(H [z; 1]) for the three tables L, O, H, and d out / dz unless `slope` is
+ * null. */
+static inline void fb_twin_layer(const fb_table* layer, const fb_real* z, fb_real* out,
+                                 fb_real* slope) {
+  const int rows = layer[0].rows, width = layer[0].cols - 1, units = layer[2].rows;
+  for (int i = 0; i < rows; ++i) {
+    const fb_real* row = layer[0].at + i * (width + 1);
+    out[i] = row[width] + fb_dot(row, z, width);
+    if (slope) fb_copy(slope + i * width, row, width);
+  }
+  for (int j = 0; j < units; ++j) {
+    const fb_real* row = layer[2].at + j * (width + 1);
+    const fb_real unit = tanh(row[width] + fb_dot(row, z, width));
+    for (int i = 0; i < rows; ++i) {
+      const fb_real weight = layer[1].at[i * units + j];
+      out[i] += weight * unit;
+      if (slope) fb_add_scaled(slope + i * width, weight * (1 - unit * unit), row, width);
+    }
+  }
+}
+
+/* The next state from xu = [x; u], and [A B] (n by n + m) unless `slope` is null. */
+static inline void fb_twin_advance(const fb_table* twin, const fb_real* xu, fb_real* next,
+                                   fb_real* slope) {
+  fb_twin_layer(twin + FB_TWIN_F, xu, next, slope);
+}
+
+/* The outputs, and dy/dx (p by n) unless `slope` is null. */
+static inline void fb_twin_sense(const fb_table* twin, const fb_real* x, fb_real* y,
+                                 fb_real* slope) {
+  fb_twin_layer(twin + FB_TWIN_C, x, y, slope);
+}
+
+#endif

@@ -1,0 +1,39 @@
+#include "control/runtime/policy_controller.h"
+
+#include <algorithm>
+
+#include "control/rig/status.h"
+
+namespace flyball {
+
+absl::StatusOr<std::unique_ptr<PolicyController>> PolicyController::Create(Policy policy) {
+  ASSIGN_OR_RETURN(const int state_size, CheckPolicy(policy));
+  return std::unique_ptr<PolicyController>(new PolicyController(std::move(policy), state_size));
+}
+
+PolicyController::PolicyController(Policy policy, int state_size)
+    : policy_(std::move(policy)),
+      kernel_(*FindKernel(policy_.kernel)),
+      tables_(ViewTables(policy_.tables)),
+      state_(state_size) {}
+
+void PolicyController::Reset() noexcept {
+  std::ranges::fill(state_, 0.0);
+  first_ = true;
+}
+
+void PolicyController::Step(const Observation& observation, std::span<double> command) noexcept {
+  const fb_sample sample = {observation.measured.data(), observation.applied.data(),
+                            observation.reference.data(), first_};
+  kernel_.step(tables_.data(), state_.data(), &sample, command.data());
+  first_ = false;
+}
+
+std::optional<Policy> PolicyController::Adapted() const {
+  if (kernel_.keep_adapted == nullptr || first_) return std::nullopt;
+  Policy adapted = policy_;
+  kernel_.keep_adapted(state_, adapted.tables);
+  return adapted;
+}
+
+}  // namespace flyball

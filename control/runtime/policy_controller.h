@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "control/runtime/controller.h"
+#include "control/runtime/kernel.h"
+#include "control/runtime/policy.h"
+
+namespace flyball {
+
+// Runs a policy of any method.
+class PolicyController final : public Controller {
+ public:
+  static absl::StatusOr<std::unique_ptr<PolicyController>> Create(Policy policy);
+
+  void Reset() noexcept override;
+  void Step(const Observation& observation, std::span<double> command) noexcept override;
+  int preview() const noexcept override { return policy_.preview; }
+
+  const Policy& policy() const { return policy_; }
+
+  // The policy with what it has learned since Reset, if it is of a kind that learns as it runs.
+  // Allocates, so call it only while no Step is running.
+  std::optional<Policy> Adapted() const;
+
+ private:
+  PolicyController(Policy policy, int state_size);
+
+  const Policy policy_;
+  const Kernel& kernel_;
+  const std::vector<fb_table> tables_;
+  std::vector<double> state_;
+  bool first_ = true;
+};
+
+}  // namespace flyball

@@ -1,0 +1,1 @@
+flyball_library(flyball_allocations SOURCES allocations.cc)
