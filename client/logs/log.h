@@ -1,0 +1,68 @@
+// A log file as a table of numbers, read block by block in bounded memory.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/logs/log_options.h"
+
+namespace flyball {
+
+struct LogColumn {
+  std::string header;  // As in the file, such as "Level (m)". Valid UTF-8, like all text here.
+  int number = 0;      // Its place in the file, from 1.
+  // Holds words, such as comments. Its values are NaN, and the words are in LogBlock::text.
+  bool is_text = false;
+  // Holds dates or times of day. Its values are seconds since the first row's.
+  bool is_clock = false;
+};
+
+// A cell that should hold a number and does not. Its value is NaN.
+struct BadCell {
+  int column = 0;
+  size_t row = 0;  // In the block.
+  std::string text;
+};
+
+struct LogBlock {
+  std::vector<std::vector<double>> values;     // One vector per column; an empty cell is NaN.
+  std::vector<std::vector<std::string>> text;  // Likewise, but filled only for text columns.
+  std::vector<int64_t> lines;                  // Each row's line in the file.
+  std::vector<BadCell> bad_cells;
+
+  size_t rows() const { return lines.size(); }
+};
+
+class Log {
+ public:
+  virtual ~Log() = default;
+
+  // Replaces `block` with the next rows. Returns false, and an empty block, at the end.
+  virtual absl::StatusOr<bool> Read(LogBlock& block) = 0;
+
+  // What was understood, and what was left out, as whole sentences. Complete after the last block.
+  virtual std::vector<std::string> Notes() const = 0;
+
+  // From 0 to 1.
+  virtual double Progress() const = 0;
+
+  const std::string& name() const { return name_; }
+  const std::vector<LogColumn>& columns() const { return columns_; }
+
+  // The period that the file's preamble states, if any.
+  std::optional<double> stated_period_s() const { return stated_period_s_; }
+
+ protected:
+  std::string name_;
+  std::vector<LogColumn> columns_;
+  std::optional<double> stated_period_s_;
+};
+
+// Opens text in any common dialect, or a MATLAB file. "-" is standard input.
+absl::StatusOr<std::unique_ptr<Log>> OpenLog(const std::string& path, const LogOptions& options);
+
+}  // namespace flyball

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace flyball {
+
+// Each option settles one thing that is otherwise worked out from the file.
+struct LogOptions {
+  std::string separator;           // --separator: one character, "tab" or "space".
+  std::string decimal;             // --decimal: "point" or "comma".
+  std::optional<int> header_line;  // --header-line: counted from 1; 0 means no header.
+  std::string time_column;         // --time-column: a header, a number from 1, or "none".
+  std::string time_unit;           // --time-unit: ns, us, ms, s, min, h or d.
+  std::string date_order;          // --date-order: "dmy", "mdy" or "ymd".
+  bool skip_bad_rows = false;      // --skip-bad-rows: leave out what cannot be read, and say so.
+};
+
+}  // namespace flyball
