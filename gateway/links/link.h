@@ -1,0 +1,75 @@
+// The gateway's connection to a rig, whatever the protocol.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "control/rig/rig_file.h"
+
+namespace flyball {
+
+using Deadline = std::chrono::steady_clock::time_point;
+
+enum class LinkError {
+  kNone,
+  kNoValue,       // The device answered, with a no-value code or something that is not finite.
+  kTimeout,       // No whole reply in time.
+  kBadReply,      // Corrupt, or not the answer to the request.
+  kRefused,       // A Modbus exception or an error line.
+  kDisconnected,  // The port or connection is gone.
+};
+
+// Is given each frame as printable text: hexadecimal, or the line with escapes.
+using FrameTracer = std::function<void(bool sent, std::string_view frame)>;
+
+// Values are in engineering units and rig-file order. One thread at a time.
+//
+// Read and Write are real-time: unless a tracer is set they allocate nothing. Each request in them
+// waits for at most `timeout_s` plus its time on the wire, and none waits past `deadline`. They get
+// over late and corrupt replies by themselves, and renew a TCP connection. A serial port that has
+// hung up stays kDisconnected until the next Connect.
+class Link {
+ public:
+  virtual ~Link() = default;
+
+  // Opens the port if it is not open, then retries the handshake and the identity check until
+  // `deadline`. Moves nothing. Returns Unavailable if the device cannot be reached, and
+  // FailedPrecondition if the port is busy or another device answers.
+  virtual absl::Status Connect(Deadline deadline) = 0;
+
+  // Takes over another process's descriptor() in place of Connect, and closes it in the end.
+  virtual void Adopt(int descriptor) = 0;
+  // The open serial port, locked against other gateways; −1 over TCP or when disconnected.
+  virtual int descriptor() const noexcept = 0;
+
+  // An output that could not be read is NaN, never an old value. Returns the worst error.
+  virtual LinkError Read(Deadline deadline, std::span<double> outputs) noexcept = 0;
+
+  // Writes every input, and the heartbeat. `applied` becomes what was sent after rounding to the
+  // wire's resolution, which stays within each input's limits. A command that is not finite is sent
+  // as the safe value. kNone means that the device acknowledged all of it.
+  virtual LinkError Write(Deadline deadline, std::span<const double> commands,
+                          std::span<double> applied) noexcept = 0;
+
+  // The last Read's outputs before scale and offset, no-value codes included; NaN if unanswered.
+  virtual std::span<const double> raw() const noexcept = 0;
+  // The latest error, as a sentence that names the device and what to check.
+  virtual std::string Explain() const = 0;
+  // The least that a Read and a Write take, from the baud rate and the pauses.
+  virtual double cycle_time_s() const noexcept = 0;
+  virtual void Trace(FrameTracer tracer) = 0;
+};
+
+// A link that is not yet connected. Returns InvalidArgument if the file has no [link], and
+// FailedPrecondition if the wire cannot carry a cycle within the rig's period.
+absl::StatusOr<std::unique_ptr<Link>> MakeLink(const RigFile& file);
+
+// Writes the safe values until they are acknowledged or `deadline` passes, connecting when needed.
+absl::Status WriteSafeValues(Link& link, const Rig& rig, Deadline deadline);
+
+}  // namespace flyball
