@@ -1,0 +1,98 @@
+#include "client/cli/command.h"
+
+#include <cmath>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+#include "control/rig/number.h"
+
+namespace flyball {
+namespace {
+
+std::optional<std::int64_t> ParseCount(const std::string& text) {
+  std::int64_t count = 0;
+  if (!absl::SimpleAtoi(text, &count) || count < 0) return std::nullopt;
+  return count;
+}
+
+}  // namespace
+
+std::string Parameter::name() const { return usage.substr(0, usage.find_first_of(" .")); }
+
+std::string Arguments::Text(const std::string& name, std::string fallback) const {
+  const auto found = values_.find(name);
+  return found == values_.end() || found->second.empty() ? fallback : found->second.back();
+}
+
+std::vector<std::string> Arguments::All(const std::string& name) const {
+  const auto found = values_.find(name);
+  return found == values_.end() ? std::vector<std::string>() : found->second;
+}
+
+std::optional<double> Arguments::Number(const std::string& name) const {
+  return ParseNumber(Text(name));
+}
+
+std::optional<std::int64_t> Arguments::Count(const std::string& name) const {
+  return ParseCount(Text(name));
+}
+
+std::optional<double> Arguments::Seconds(const std::string& name) const {
+  return ParseSeconds(Text(name));
+}
+
+const std::vector<Parameter>& CommonOptions() {
+  static const std::vector<Parameter> options = {
+      {"--json", "Print one JSON value in place of text", Takes::kNothing},
+      {"--server ADDRESS",
+       "HOST:PORT or unix:PATH (FLYBALL_SERVER; default: your private local server)"},
+      {"--token-file FILE", "Read the server's token from a file (or set FLYBALL_TOKEN)",
+       Takes::kPath},
+      {"--ca FILE", "Use TLS, trusting this certificate (FLYBALL_CA)", Takes::kPath},
+  };
+  return options;
+}
+
+std::optional<double> ParseSeconds(const std::string& text) {
+  if (const std::optional<double> seconds = ParseNumber(text)) return seconds;
+  absl::Duration duration;
+  if (!absl::ParseDuration(text, &duration)) return std::nullopt;
+  const double seconds = absl::ToDoubleSeconds(duration);
+  return std::isfinite(seconds) ? std::optional(seconds) : std::nullopt;
+}
+
+absl::Status CheckValue(const Parameter& parameter, const std::string& value) {
+  const char* expected = nullptr;
+  if (parameter.takes == Takes::kNumber && !ParseNumber(value)) {
+    expected = "a number, such as 0.5";
+  } else if (parameter.takes == Takes::kCount && !ParseCount(value)) {
+    expected = "a whole number from 0";
+  } else if (parameter.takes == Takes::kDuration && ParseSeconds(value).value_or(0) <= 0) {
+    expected = "a positive duration, such as 500ms, 30s, 10m or 1.5h";
+  }
+  if (expected == nullptr) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(parameter.name(), " takes ", expected, ", not \"", value, "\"."));
+}
+
+int ExitStatus(const absl::Status& status) {
+  switch (status.code()) {
+    case absl::StatusCode::kOk:
+      return 0;
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kNotFound:
+    case absl::StatusCode::kAlreadyExists:
+    case absl::StatusCode::kOutOfRange:
+      return 2;
+    case absl::StatusCode::kFailedPrecondition:
+    case absl::StatusCode::kPermissionDenied:
+    case absl::StatusCode::kUnauthenticated:
+    case absl::StatusCode::kAborted:
+      return 3;
+    default:
+      return 1;
+  }
+}
+
+}  // namespace flyball
