@@ -16,7 +16,8 @@ absl::Status CheckTwinTables(const Signature& signature, std::span<const Table> 
       {"twin_u_scale", 2, m},   {"twin_y_scale", 2, p}, {"twin_delay", 1, 1},
       {"twin_F", n, n + m + 1}, {"twin_W1", n, h},      {"twin_W2", h, n + m + 1},
       {"twin_C", p, n + 1},     {"twin_V1", p, g},      {"twin_V2", g, n + 1},
-      {"twin_K", n, p},         {"twin_noise", p, p}};
+      {"twin_K", n, p},         {"twin_noise", p, p},   {"twin_D", p, m},
+      {"twin_clip", 2, p}};
   RETURN_IF_ERROR(CheckTables(tables, shapes));
   const double delay = tables[FB_TWIN_DELAY].values[0];
   if (delay < 0 || delay > kMaxTwinDelay) {

@@ -1,10 +1,11 @@
 /* The twin: a learned state-space model of a rig, in innovations form.
  *
- *   x+ = F [x; u; 1] + W1 tanh(W2 [x; u; 1]) + K e
- *   y  = C [x; 1]    + V1 tanh(V2 [x; 1])    + e,      cov e = NOISE
+ *   x+ = F [x; u; 1] + W1 s(W2 [x; u; 1]) + K e,        s(a) = a / sqrt(1 + a^2)
+ *   y  = C [x; 1]    + V1 s(V2 [x; 1])    + D u + e,    cov e = NOISE
  *
  * u and y are normalised, (value - offset) / scale, and u is the input of DELAY samples ago. The
- * states are scaled to about one, and x = 0 is near the middle of the recording. */
+ * states are scaled to about one, and x = 0 is near the middle of the recording. D is zero in a
+ * twin that was fitted for control, and fb_twin_sense leaves it out, as it does CLIP. */
 #ifndef FLYBALL_KERNELS_TWIN_H_
 #define FLYBALL_KERNELS_TWIN_H_
 
@@ -22,6 +23,8 @@ enum {
   FB_TWIN_V2,
   FB_TWIN_K,     /* n by p */
   FB_TWIN_NOISE, /* p by p */
+  FB_TWIN_D,     /* p by m */
+  FB_TWIN_CLIP,  /* 2 by p: the lowest, then the highest y that each sensor can read */
   FB_TWIN_TABLES
 };
 
@@ -38,7 +41,14 @@ static inline fb_real fb_denormalise(const fb_table* scale, int i, fb_real value
   return scale->at[i] + scale->at[scale->cols + i] * value;
 }
 
-/* out = L [z; 1] + O tanh(H [z; 1]) for the three tables L, O, H, and d out / dz unless `slope` is
+/* s(a), with its derivative in `slope`. */
+static inline fb_real fb_twin_unit(fb_real a, fb_real* slope) {
+  const fb_real inverse = 1 / (fb_real)sqrt(1 + a * a);
+  *slope = inverse * inverse * inverse;
+  return a * inverse;
+}
+
+/* out = L [z; 1] + O s(H [z; 1]) for the three tables L, O, H, and d out / dz unless `slope` is
  * null. */
 static inline void fb_twin_layer(const fb_table* layer, const fb_real* z, fb_real* out,
                                  fb_real* slope) {
@@ -50,11 +60,12 @@ static inline void fb_twin_layer(const fb_table* layer, const fb_real* z, fb_rea
   }
   for (int j = 0; j < units; ++j) {
     const fb_real* row = layer[2].at + j * (width + 1);
-    const fb_real unit = tanh(row[width] + fb_dot(row, z, width));
+    fb_real steepness;
+    const fb_real unit = fb_twin_unit(row[width] + fb_dot(row, z, width), &steepness);
     for (int i = 0; i < rows; ++i) {
       const fb_real weight = layer[1].at[i * units + j];
       out[i] += weight * unit;
-      if (slope) fb_add_scaled(slope + i * width, weight * (1 - unit * unit), row, width);
+      if (slope) fb_add_scaled(slope + i * width, weight * steepness, row, width);
     }
   }
 }

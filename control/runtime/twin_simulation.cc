@@ -1,0 +1,187 @@
+#include "control/runtime/twin_simulation.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+
+namespace flyball {
+namespace {
+
+using Values = std::vector<double>;
+
+constexpr double kStateLimit = 1e9;  // Keeps the run of an unstable twin finite.
+constexpr double kStartPrecision = 0.25;
+constexpr int kFittedRows = 1000;  // Later warm-up rows only correct the state, through K.
+
+// The twin's predictor on one recording.
+class Simulator {
+ public:
+  Simulator(const Twin& twin, const Recording& recording, int warmup)
+      : tables_(ViewTables(twin.tables)),
+        twin_(tables_.data()),
+        n_(fb_twin_states(twin_)),
+        m_(fb_twin_inputs(twin_)),
+        p_(fb_twin_outputs(twin_)),
+        inputs_(recording.inputs),
+        outputs_(recording.outputs),
+        warmup_(warmup),
+        xu_(n_ + m_),
+        y_(p_),
+        error_(p_),
+        A_(n_ * (n_ + m_)),
+        C_(p_ * n_) {
+    for (int i = 0; i < m_; ++i) {
+      double last = *std::ranges::find_if(inputs_[i], [](double v) { return std::isfinite(v); });
+      for (double& value : inputs_[i]) {
+        if (std::isfinite(value)) last = value;
+        value = fb_normalise(twin_ + FB_TWIN_U_SCALE, i, last);
+      }
+    }
+  }
+
+  std::vector<Values> Run() {
+    Values x = warmup_ > 0 ? FitStart() : Rest();
+    const int rows = inputs_[0].size();
+    const double* clip = twin_[FB_TWIN_CLIP].at;
+    std::vector<Values> result(p_, Values(rows));
+    for (int row = 0; row < rows; ++row) {
+      Step(row, x, false);
+      for (int i = 0; i < p_; ++i) {
+        const double reading = fb_clamp(y_[i], clip[i], clip[p_ + i]);
+        result[i][row] = fb_denormalise(twin_ + FB_TWIN_Y_SCALE, i, reading);
+      }
+    }
+    return result;
+  }
+
+ private:
+  // Predicts a row's outputs and moves x on. An error is zero where the reading says nothing.
+  void Step(int row, Values& x, bool slopes) {
+    std::ranges::copy(x, xu_.begin());
+    for (int i = 0; i < m_; ++i) xu_[n_ + i] = inputs_[i][std::max(0, row - fb_twin_delay(twin_))];
+    fb_twin_sense(twin_, xu_.data(), y_.data(), slopes ? C_.data() : nullptr);
+    fb_twin_advance(twin_, xu_.data(), x.data(), slopes ? A_.data() : nullptr);
+    const double* clip = twin_[FB_TWIN_CLIP].at;
+    for (int i = 0; i < p_; ++i) {
+      y_[i] += fb_dot(twin_[FB_TWIN_D].at + i * m_, &xu_[n_], m_);
+      const bool given = row < warmup_ && row < outputs_[i].size();
+      const double reading =
+          given ? fb_normalise(twin_ + FB_TWIN_Y_SCALE, i, outputs_[i][row]) : NAN;
+      const bool known = std::isfinite(reading) && std::min(reading, y_[i]) < clip[p_ + i] &&
+                         std::max(reading, y_[i]) > clip[i];
+      error_[i] = known ? reading - y_[i] : 0;
+      if (!known) fb_fill(&C_[i * n_], n_, 0);
+    }
+    for (int i = 0; i < n_; ++i) {
+      x[i] += fb_dot(twin_[FB_TWIN_K].at + i * p_, error_.data(), p_);
+      x[i] = fb_clamp(x[i], -kStateLimit, kStateLimit);
+    }
+  }
+
+  // Where the first inputs bring the twin, or the middle of its range if it never settles.
+  Values Rest() {
+    Values x(n_);
+    for (int step = 0; step < 100'000; ++step) {
+      const Values before = x;
+      Step(0, x, false);
+      const auto close = [](double a, double b) { return std::abs(a - b) < 1e-9; };
+      if (fb_dot(x.data(), x.data(), n_) > 1e4) break;
+      if (std::ranges::equal(x, before, close)) return x;
+    }
+    return Values(n_);
+  }
+
+  struct Misfit {
+    double cost = 0;
+    Values curvature, descent;
+  };
+
+  // The weighted squared errors of the warm-up from the state x, and their normal equations.
+  Misfit Measure(Values x) {
+    Misfit misfit{kStartPrecision * fb_dot(x.data(), x.data(), n_), Values(n_ * n_), Values(n_)};
+    Values S(n_ * n_), next(n_ * n_), J(p_ * n_);  // S = ∂x/∂x₀ and J = ∂y/∂x₀.
+    for (int i = 0; i < n_; ++i) {
+      S[i * n_ + i] = 1;
+      misfit.curvature[i * n_ + i] = kStartPrecision;
+      misfit.descent[i] = -kStartPrecision * x[i];
+    }
+    for (int row = 0; row < std::min(warmup_, kFittedRows); ++row) {
+      Step(row, x, true);
+      fb_multiply(J.data(), C_.data(), S.data(), p_, n_, n_);
+      for (int i = 0; i < n_; ++i) {
+        fb_multiply(&next[i * n_], &A_[i * (n_ + m_)], S.data(), 1, n_, n_);
+      }
+      for (int j = 0; j < p_; ++j) {
+        const double weight = 1 / std::max(twin_[FB_TWIN_NOISE].at[j * p_ + j], 1e-18);
+        const double* slope = &J[j * n_];
+        misfit.cost += weight * error_[j] * error_[j];
+        fb_add_scaled(misfit.descent.data(), weight * error_[j], slope, n_);
+        for (int i = 0; i < n_; ++i) {
+          fb_add_scaled(&misfit.curvature[i * n_], weight * slope[i], slope, n_);
+          fb_add_scaled(&next[i * n_], -twin_[FB_TWIN_K].at[i * p_ + j], slope, n_);
+        }
+      }
+      S.swap(next);
+    }
+    return misfit;
+  }
+
+  // Levenberg–Marquardt on the first row's state.
+  Values FitStart() {
+    Values x(n_);
+    Misfit best = Measure(x);
+    double damping = 1e-3;
+    for (int trial = 0; trial < 80 && damping < 1e6; ++trial) {
+      Values system = best.curvature, moved = best.descent;
+      for (int i = 0; i < n_; ++i) system[i * n_ + i] *= 1 + damping;
+      if (!fb_solve(system.data(), moved.data(), n_, 1)) break;
+      fb_add_scaled(moved.data(), 1, x.data(), n_);
+      Misfit misfit = Measure(moved);
+      if (misfit.cost < best.cost) {
+        best = std::move(misfit);
+        x = moved;
+        damping = std::max(damping / 10, 1e-12);
+      } else {
+        damping *= 10;
+      }
+    }
+    return x;
+  }
+
+  const std::vector<fb_table> tables_;
+  const fb_table* twin_;
+  const int n_, m_, p_;
+  std::vector<Values> inputs_;  // Normalised.
+  const std::vector<Values>& outputs_;
+  const int warmup_;
+  Values xu_, y_, error_, A_, C_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::vector<double>>> SimulateTwin(const Twin& twin,
+                                                              const Recording& recording,
+                                                              int warmup) {
+  const Signature& signature = twin.signature;
+  if (recording.inputs.size() != signature.inputs.size() ||
+      recording.outputs.size() != signature.outputs.size()) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("The twin has %d inputs and %d outputs, but the log has %d and %d.",
+                        signature.inputs.size(), signature.outputs.size(), recording.inputs.size(),
+                        recording.outputs.size()));
+  }
+  const int rows = recording.inputs[0].size();
+  for (int i = 0; i < recording.inputs.size(); ++i) {
+    const Values& input = recording.inputs[i];
+    if (input.size() != rows ||
+        std::ranges::none_of(input, [](double value) { return std::isfinite(value); })) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("The log lacks values for the input \"%s\", which the twin needs.",
+                          signature.inputs[i].name));
+    }
+  }
+  return Simulator(twin, recording, std::clamp(warmup, 0, rows)).Run();
+}
+
+}  // namespace flyball
