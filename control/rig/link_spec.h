@@ -1,7 +1,6 @@
 // How a rig is wired: the [link] table, and each signal's place on the wire.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -33,6 +32,10 @@ struct Register {
   ByteOrder order = ByteOrder::kAbcd;
 
   int width() const;  // In registers, or 1 for a bit.
+  bool is_float() const { return type >= RegisterType::kFloat32; }
+  // The raw values that it can hold.
+  double lowest() const;
+  double highest() const;
 };
 
 // One signal on the wire: value = raw × scale + offset.
@@ -42,6 +45,9 @@ struct Channel {
   std::vector<double> no_value;  // Raw values that mean "no reading".
   Register modbus;
   int index = 0;  // Its place in a line of Flyball's own serial protocol, from 0.
+
+  double ToRaw(double value) const { return (value - offset) / scale; }
+  double FromRaw(double raw) const { return raw * scale + offset; }
 };
 
 // A line of text with numbers in it, such as "T={temperature} C".
@@ -121,7 +127,8 @@ struct LinkSpec {
   std::string address() const;
 };
 
-// As the rig file spells it.
+// As the rig file spells them.
+const char* TableName(RegisterTable table);
 const char* ProtocolName(Protocol protocol);
 
 }  // namespace flyball
