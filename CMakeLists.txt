@@ -3,6 +3,7 @@ project(Flyball VERSION 0.1.0 LANGUAGES C CXX)
 
 include(CTest)
 include(GNUInstallDirs)
+include(deploy/cmake/embed.cmake)
 include(deploy/cmake/targets.cmake)
 
 find_package(Threads REQUIRED)
