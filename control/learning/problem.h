@@ -24,10 +24,14 @@ struct Problem {
   Options options;
   Context context;
   Report report;
-  std::optional<Identification> identification;  // Kept by Identified.
+  // Kept by Identified.
+  std::optional<Identification> identification;
+  absl::Status controllable;
 
-  // Fits the twin on the first call.
+  // Fits the twin on the first call, and refuses one on which no controller could be built.
   absl::StatusOr<const Identification*> Identified();
 };
+
+void Append(const Report& from, Report& to);
 
 }  // namespace flyball

@@ -8,10 +8,17 @@
 namespace flyball {
 
 // Each is defined in kernels/.
+extern const Kernel kActorKernel;
+extern const Kernel kLookAheadKernel;
+extern const Kernel kPidKernel;
 
 namespace {
 
-const std::initializer_list<const Kernel*> kKernels = {};
+const std::initializer_list<const Kernel*> kKernels = {
+    &kActorKernel,
+    &kLookAheadKernel,
+    &kPidKernel,
+};
 
 absl::StatusOr<int> CheckParts(const Policy& policy) {
   const Kernel* kernel = FindKernel(policy.kernel);

@@ -1,0 +1,184 @@
+#include "control/learning/design/imitation.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "control/learning/numerics/parallel.h"
+#include "control/rig/random.h"
+#include "control/rig/status.h"
+#include "control/runtime/kernels/actor.h"
+#include "control/runtime/policy_controller.h"
+
+namespace flyball {
+namespace {
+
+constexpr int kRounds = 3;
+constexpr int kLessonsPerRound = 12;
+constexpr int kHoldsPerLesson = 6;
+constexpr double kEcho = 0.1;  // The ring's weight, which is its spectral radius.
+// Errors beyond this share of the range count for less: fine tracking is the harder part.
+constexpr double kFineError = 0.01;
+
+// The normal equations of the readout.
+struct Evidence {
+  Matrix gram;
+  Matrix moves;
+};
+
+// Runs teacher and actor side by side, lets one of them drive, and notes what the teacher would do.
+class Lesson final : public Controller {
+ public:
+  Lesson(const Policy& teacher, const Policy& actor, bool actor_drives, int samples)
+      : teacher_(*PolicyController::Create(teacher)),
+        signature_(actor.signature),
+        tables_(ViewTables(actor.tables)),
+        state_(fb_actor_size(tables_.data())),
+        taught_(signature_.inputs.size()),
+        actor_drives_(actor_drives),
+        features_(tables_[FB_ACTOR_READOUT].cols, samples),
+        moves_(taught_.size(), samples) {}
+
+  void Reset() noexcept override {}
+  int preview() const noexcept override { return teacher_->preview(); }
+
+  void Step(const Observation& seen, std::span<double> command) noexcept override {
+    const fb_sample sample = {seen.measured.data(), seen.applied.data(), seen.reference.data(),
+                              std::exchange(first_, false)};
+    fb_actor_step(tables_.data(), state_.data(), &sample, command.data());
+    teacher_->Step(seen, taught_);
+    if (!actor_drives_) std::ranges::copy(taught_, command.begin());
+    Note();
+  }
+
+  Evidence evidence() const {
+    return {Gram(features_.leftCols(count_)),
+            ProductTranspose(features_.leftCols(count_), moves_.leftCols(count_))};
+  }
+
+ private:
+  void Note() {
+    double* memory = state_.data();
+    const fb_actor a = fb_actor_bind(tables_.data(), &memory);
+    const int n = a.observer.n;
+    const Eigen::Map<const Vector> v(a.v, a.width);
+    const double weight = 1 / std::hypot(kFineError, v.segment(n, a.tracks).norm());
+    for (int i = 0; i < taught_.size(); ++i) {
+      const double u = fb_normalise(&tables_[FB_TWIN_U_SCALE], i, taught_[i]);
+      const double last = a.observer.ahead[n + i];
+      // At a limit, the teacher's move says little about the move that it wanted.
+      for (const double further : {u - 1e-6, u + 1e-6}) {
+        if (fb_actor_limit(&a, i, further, last) != further) return;
+      }
+      moves_(i, count_) = weight * (u - last);
+    }
+    for (int j = 0; j <= a.units; ++j) {
+      features_.col(count_).segment(j * a.width, a.width) =
+          weight * (j == 0 ? 1 : a.reservoir[j - 1]) * v;
+    }
+    ++count_;
+  }
+
+  std::unique_ptr<PolicyController> teacher_;
+  const Signature& signature_;
+  std::vector<fb_table> tables_;
+  std::vector<double> state_, taught_;
+  bool actor_drives_;
+  bool first_ = true;
+  Matrix features_, moves_;
+  int count_ = 0;
+};
+
+// Random steps, ramps or waves over the task's range, announced or not, under a random load.
+Scenario RandomScenario(const Course& course, int hold, int index, Random random) {
+  Scenario scenario = course.Nudge(hold);
+  const std::vector<Track>& tracks = course.rig().task.tracks;
+  scenario.references.resize(tracks.size(), kHoldsPerLesson * hold);
+  scenario.announced = index % 6 != 0;
+  scenario.noise_seed = random.Bits();
+  scenario.load = Vector::NullaryExpr(scenario.u.size(), [&] { return random.Uniform(-0.1, 0.1); });
+  for (int j = 0; j < tracks.size(); ++j) {
+    const double slow = hold * random.Uniform(1.5, 6), fast = hold * random.Uniform(0.5, 2);
+    const double phase = random.Uniform(), ripple = random.Uniform(0, 0.25);
+    double from = 0.5, to = 0.5;
+    for (int k = 0; k < scenario.references.cols(); ++k) {
+      if (k % hold == 0) from = std::exchange(to, random.Uniform());
+      const auto wave = [&](double period) {
+        return std::sin(2 * std::numbers::pi * (k / period + phase));
+      };
+      const double position = index % 6 == 0 ? to
+                              : index % 6 == 1
+                                  ? std::lerp(from, to, 1.0 * (k % hold) / hold)
+                                  : 0.5 + 0.52 * std::lerp(wave(slow), wave(fast), ripple);
+      scenario.references(j, k) = tracks[j].min + position * tracks[j].span();
+    }
+  }
+  return scenario;
+}
+
+// The teacher's own linear actor, with a random reservoir that its readout does not use yet.
+Policy WithReservoir(Policy actor, int units, Random random) {
+  actor.kernel = "actor";
+  actor.tables.resize(FB_ACTOR_TABLES);
+  const int nz = actor.tables[FB_TWIN_F].rows + actor.signature.inputs.size();
+  Matrix reservoir(units, actor.tables[FB_ACTOR_RESERVOIR].cols);
+  for (int j = 0; j < units; ++j) {
+    for (int i = 0; i < reservoir.cols(); ++i) {
+      reservoir(j, i) = random.Normal() * (i < nz ? 1 / std::sqrt(nz) : 5);
+    }
+    reservoir.row(j).tail(2) << kEcho, random.Uniform(-1, 1);
+  }
+  const Matrix linear = ToMatrix(actor.tables[FB_ACTOR_READOUT]);
+  Matrix readout = Matrix::Zero(linear.rows(), (1 + units) * linear.cols());
+  readout.leftCols(linear.cols()) = linear;
+  actor.tables[FB_ACTOR_RESERVOIR] = ToTable("actor_reservoir", reservoir);
+  actor.tables[FB_ACTOR_READOUT] = ToTable("actor_readout", readout);
+  return actor;
+}
+
+}  // namespace
+
+absl::StatusOr<Policy> Imitate(const Policy& teacher, const Course& course, int hold, int units,
+                               std::uint64_t seed, const Context& context) {
+  Policy actor = WithReservoir(teacher, units, Random(seed));
+  const Matrix prior = ToMatrix(actor.tables[FB_ACTOR_READOUT]).transpose();
+  Evidence all{Matrix::Zero(prior.rows(), prior.rows()), Matrix::Zero(prior.rows(), prior.cols())};
+  const auto score = [&](const Policy& policy) {
+    const auto controller = *PolicyController::Create(policy);
+    const double tour = course.Run(*controller, course.Tour(hold)).Cost();
+    return tour * tour * course.Run(*controller, course.Path(hold)).Cost(hold);
+  };
+  Policy best = actor;
+  double best_score = score(best);
+
+  for (int round = 0; round < kRounds; ++round) {
+    RETURN_IF_ERROR(context.Checkpoint("training the actor", 1.0 * round / kRounds));
+    std::vector<Evidence> lessons(kLessonsPerRound);
+    ParallelFor(context, kLessonsPerRound, [&](int i) {
+      const Scenario scenario =
+          RandomScenario(course, hold, i, Random(seed, 1 + round * kLessonsPerRound + i));
+      Lesson lesson(teacher, best, round > 0, scenario.references.cols());
+      course.Run(lesson, scenario);
+      lessons[i] = lesson.evidence();
+    });
+    for (const Evidence& lesson : lessons) {
+      all.gram += lesson.gram;
+      all.moves += lesson.moves;
+    }
+    // Ridge regression towards the linear law, as weak as closed-loop trials allow.
+    for (const double ridge : {1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7}) {
+      Matrix gram = all.gram;
+      gram.diagonal() = (1 + ridge) * gram.diagonal().array() + 1e-12;
+      const auto change = SolvePositive(std::move(gram), all.moves - Product(all.gram, prior));
+      if (!change) continue;
+      actor.tables[FB_ACTOR_READOUT] = ToTable("actor_readout", (prior + *change).transpose());
+      if (const double candidate = score(actor); candidate < best_score) {
+        best_score = candidate;
+        best = actor;
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace flyball

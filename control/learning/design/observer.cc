@@ -1,0 +1,39 @@
+#include "control/learning/design/observer.h"
+
+#include <algorithm>
+
+#include "control/learning/model/twin_model.h"
+#include "control/runtime/kernels/observer.h"
+
+namespace flyball {
+
+std::vector<Table> ObserverTables(const Rig& rig, const Twin& twin, double haste) {
+  const TwinModel model(twin);
+  const int n = model.states(), m = model.inputs(), p = model.outputs();
+  const Vector motion = TypicalMotion(model.OperatingPoint(rig, 0.5));
+
+  // Standard deviations, in the order prior, drift, jump, cap.
+  Matrix deviation(FB_VARIANCE_ROWS, n + m + p);
+  for (int i = 0; i < n; ++i) {
+    deviation.col(i) << 5, 1e-4 * haste * motion[i], 3e-3 * haste * motion[i], 10;
+  }
+  for (int i = 0; i < m; ++i) {
+    deviation.col(n + i) << 0.05, 3e-4 * haste, 0.01 * haste, 0.2;
+    deviation.col(n + i) *= rig.inputs[i].span() / model.InputScale(i);
+  }
+  Matrix sensor(1, p);
+  for (int i = 0; i < p; ++i) {
+    // A noise-free recording must not make the observer trust one sample completely.
+    sensor(0, i) = std::max(model.Noise(i), 1e-3);
+    deviation.col(n + m + i) << 1, 0.005 * haste, 0.1 * haste, 30;
+    deviation.col(n + m + i) *= sensor(0, i);
+  }
+
+  std::vector<Table> tables = twin.tables;
+  tables.push_back(ToTable("observer_variance", deviation.cwiseAbs2()));
+  tables.push_back(ToTable("observer_sensor", sensor.cwiseAbs2()));
+  tables.push_back(ToTable("observer_rest", (0.02 * motion).cwiseAbs2().transpose()));
+  return tables;
+}
+
+}  // namespace flyball

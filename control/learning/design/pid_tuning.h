@@ -1,0 +1,12 @@
+#pragma once
+
+#include "control/learning/validation/course.h"
+#include "control/runtime/policy.h"
+
+namespace flyball {
+
+// The decoupled PID with the least cost on the course's tour, on the twin as it is and with more
+// gain and delay. `hold` is about as long as a good controller needs for a step.
+Policy TunePid(const Course& course, int hold);
+
+}  // namespace flyball

@@ -1,0 +1,25 @@
+// Turns a twin and a few settings into policies for the actor and look-ahead kernels.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "control/rig/rig.h"
+#include "control/runtime/policy.h"
+
+namespace flyball {
+
+struct Tuning {
+  double move_weight = 0.1;
+  double haste = 1;    // The observer's; see ObserverTables.
+  int horizon = 30;    // Samples that the look-ahead plans.
+  int iterations = 3;  // At most, per sample.
+  bool critic = true;  // Without it, nothing counts beyond the horizon.
+};
+
+// An actor with no reservoir: the linear-quadratic preview law for the middle of the task's range.
+// FailedPrecondition if there is none.
+absl::StatusOr<Policy> LinearActor(const Rig& rig, const Twin& twin, const Tuning& tuning);
+
+// Look-ahead that starts from the linear actor's plan.
+absl::StatusOr<Policy> LookAhead(const Rig& rig, const Twin& twin, const Tuning& tuning);
+
+}  // namespace flyball

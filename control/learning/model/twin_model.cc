@@ -1,0 +1,88 @@
+#include "control/learning/model/twin_model.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace flyball {
+namespace {
+
+constexpr double kRestWeight = 1e3;
+constexpr double kLimitWeight = 1e2;
+constexpr double kCentreWeight = 1e-3;  // Chooses among equally good points.
+
+// Least squares in [x; u] for a point of rest. Each row is a slope followed by its residual.
+Matrix RestEquations(const TwinModel& model, const Rig& rig, const Linearisation& point,
+                     const Vector& position, double reserve, const Vector& motion) {
+  const int n = model.states(), m = model.inputs(), t = rig.task.tracks.size(), last = n + m;
+  Matrix rows = Matrix::Zero(n + t + m + last, last + 1);
+  rows.topRows(n) << point.A - Matrix::Identity(n, n), point.B, point.next - point.x;
+  for (int i = 0; i < n; ++i) rows.row(i) *= kRestWeight / motion[i];
+  for (int j = 0; j < t; ++j) {
+    const Track& track = rig.task.tracks[j];
+    const int i = track.output;
+    rows.row(n + j).head(n) = point.C.row(i) * model.OutputScale(i) / track.span();
+    rows(n + j, last) = (model.TrueOutput(i, point.y[i]) - track.min) / track.span() - position[j];
+  }
+  for (int i = 0; i < m; ++i) {
+    const Input& input = rig.inputs[i];
+    const double share = (model.TrueInput(i, point.u[i]) - input.min) / input.span();
+    const double excess = share - std::clamp(share, reserve, 1 - reserve);
+    if (excess != 0) rows(n + t + i, n + i) = kLimitWeight * model.InputScale(i) / input.span();
+    rows(n + t + i, last) = kLimitWeight * excess;
+  }
+  rows.bottomLeftCorner(last, last).diagonal().setConstant(kCentreWeight);
+  rows.col(last).tail(last) << kCentreWeight * point.x, kCentreWeight * point.u;
+  return rows;
+}
+
+}  // namespace
+
+TwinModel::TwinModel(const Twin& twin) : twin_(twin), tables_(ViewTables(twin.tables)) {}
+
+double TwinModel::Noise(int i) const {
+  return std::sqrt(tables_[FB_TWIN_NOISE].at[i * outputs() + i]);
+}
+
+Linearisation TwinModel::Linearise(const Vector& x, const Vector& u) const {
+  const int n = states(), m = inputs();
+  Vector xu(n + m), next(n), y(outputs());
+  RowMatrix AB(n, n + m), C(outputs(), n);
+  xu << x, u;
+  fb_twin_advance(tables(), xu.data(), next.data(), AB.data());
+  fb_twin_sense(tables(), x.data(), y.data(), C.data());
+  return {x, u, next, y, AB.leftCols(n), AB.rightCols(m), C};
+}
+
+Linearisation TwinModel::OperatingPoint(const Rig& rig, const Vector& position,
+                                        double reserve) const {
+  const int n = states(), m = inputs();
+  Linearisation point = Linearise(Vector::Zero(n), Vector::Zero(m));
+  const Vector motion = TypicalMotion(point);
+  // Gauss–Newton with short steps, which shrink whenever they turn back.
+  double reach = 0.5;
+  Vector last_step = Vector::Zero(n + m);
+  for (int pass = 0; pass < 60; ++pass) {
+    const Matrix rows = RestEquations(*this, rig, point, position, reserve, motion);
+    Vector step = -LeastSquares(rows.leftCols(n + m), rows.rightCols(1));
+    const double length = step.lpNorm<Eigen::Infinity>();
+    if (!(length > 1e-9)) break;
+    reach *= step.dot(last_step) < 0 ? 0.5 : 1.1;
+    step *= std::min(1.0, reach / length);
+    point = Linearise(point.x + step.head(n), point.u + step.tail(m));
+    last_step = step;
+  }
+  return point;
+}
+
+Linearisation TwinModel::OperatingPoint(const Rig& rig, double position, double reserve) const {
+  return OperatingPoint(rig, Vector::Constant(rig.task.tracks.size(), position), reserve);
+}
+
+Vector TypicalMotion(const Linearisation& point) {
+  const int n = point.x.size();
+  const Matrix change = point.A - Matrix::Identity(n, n);
+  return (change.rowwise().squaredNorm() + point.B.rowwise().squaredNorm()).cwiseSqrt().array() +
+         1e-6;
+}
+
+}  // namespace flyball

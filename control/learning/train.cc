@@ -1,0 +1,172 @@
+#include "control/learning/train.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "control/learning/data/inspect.h"
+#include "control/learning/design/goals.h"
+#include "control/learning/design/methods.h"
+#include "control/learning/design/pid_tuning.h"
+#include "control/learning/problem.h"
+#include "control/learning/validation/forecast.h"
+#include "control/learning/validation/verdict.h"
+#include "control/rig/status.h"
+
+namespace flyball {
+namespace {
+
+using Method = absl::StatusOr<Policy> (*)(Problem&);
+
+const std::map<std::string, Method>& Methods() {
+  static const std::map<std::string, Method> kMethods = {
+      {kDefaultMethod, LearnLookAhead},
+      {"actor", LearnActor},
+      {"pid", LearnPid},
+  };
+  return kMethods;
+}
+
+// Lets options stand in for the rig file's task, so that goals can be tried and swept.
+absl::Status OverrideTask(const std::map<std::string, std::string>& given, Problem& problem) {
+  Task& task = problem.rig.task;
+  Options& options = problem.options;
+  const int goals =
+      given.count("move_weight") + given.count("aggressiveness") + given.count("settling_time_s");
+  if (goals > 1) {
+    return absl::InvalidArgumentError(
+        "A settling time, an aggressiveness and a move weight set the same thing. Give only one.");
+  }
+  if (goals == 1) task.settling_time_s = task.aggressiveness = std::nullopt;
+  task.preview = options.Integer("preview", task.preview, 0, kMaxPreview);
+  if (task.settling_time_s || given.contains("settling_time_s")) {
+    task.settling_time_s = options.Number("settling_time_s", task.settling_time_s.value_or(1),
+                                          problem.rig.period_s, 1e9);
+  } else if (task.aggressiveness || given.contains("aggressiveness")) {
+    task.aggressiveness = options.Number("aggressiveness", task.aggressiveness.value_or(0.5), 0, 1);
+  } else {
+    task.move_weight = options.Number("move_weight", task.move_weight, 0, 1e9);
+  }
+  return absl::OkStatus();
+}
+
+// Turns the task's goal, if it has one, into its move weight.
+absl::Status ResolveGoal(Problem& problem) {
+  Task& task = problem.rig.task;
+  if (task.settling_time_s) {
+    ASSIGN_OR_RETURN(const Identification* identification, problem.Identified());
+    ASSIGN_OR_RETURN(task.move_weight,
+                     MoveWeightForSettlingTime(problem.rig, identification->twin, problem.report));
+  } else if (task.aggressiveness) {
+    task.move_weight = MoveWeightForAggressiveness(*task.aggressiveness);
+  }
+  if (!task.irl) problem.report.figures.push_back({"task.move_weight", task.move_weight});
+  return absl::OkStatus();
+}
+
+bool SameTask(const Policy& a, const Policy& b) {
+  return std::ranges::equal(a.tracks, b.tracks, {}, &Track::output, &Track::output);
+}
+
+// Judges the policy, and reports its figures beside a PID's and the previous policy's.
+absl::Status Validate(Problem& problem, const std::optional<Policy>& previous, Policy& policy) {
+  ASSIGN_OR_RETURN(const Identification* identification, problem.Identified());
+  ASSIGN_OR_RETURN(const Judgement judgement,
+                   Judge(policy, problem.rig, *identification, problem.seed, problem.context));
+  policy.verdict = judgement.verdict;
+  policy.twin = identification->twin;
+
+  const Course course(problem.rig, identification->twin, problem.seed);
+  std::vector<Contender> contenders = {{"policy", &policy}};
+  std::optional<Policy> pid;
+  if (policy.kernel != "pid" && !problem.rig.task.irl) {
+    contenders.push_back({"pid", &pid.emplace(TunePid(course, judgement.hold))});
+  }
+  if (previous && SameTask(*previous, policy)) {
+    contenders.push_back({"previous", &*previous});
+  } else if (previous) {
+    problem.report.warnings.emplace_back(
+        "The previous policy tracks other outputs, so the two are not compared.");
+  }
+  return Forecast(contenders, course, judgement.hold, problem.context, problem.report);
+}
+
+absl::Status LearnPolicy(const TrainingRequest& request, Problem& problem, TrainingResult& result) {
+  RETURN_IF_ERROR(OverrideTask(request.options, problem));
+  RETURN_IF_ERROR(ResolveGoal(problem));
+  ASSIGN_OR_RETURN(Policy policy, Methods().at(request.method)(problem));
+  policy.method = request.method;
+  RETURN_IF_ERROR(Validate(problem, request.previous, policy));
+  const Verdict& verdict = result.policy.emplace(std::move(policy)).verdict;
+  return verdict.accepted ? absl::OkStatus() : absl::FailedPreconditionError(verdict.reason);
+}
+
+absl::Status LearnTwin(Problem& problem) {
+  const bool for_control =
+      problem.options.Choice("purpose", {"simulation", "control"}) == "control";
+  RETURN_IF_ERROR(problem.options.Check());
+  ASSIGN_OR_RETURN(problem.identification,
+                   Identify(problem.rig, problem.segments,
+                            for_control ? Purpose::kControl : Purpose::kSimulation, problem.seed,
+                            problem.context));
+  Append(problem.identification->report, problem.report);
+  return absl::OkStatus();
+}
+
+absl::Status Learn(const TrainingRequest& request, Problem& problem, TrainingResult& result) {
+  RETURN_IF_ERROR(problem.context.Checkpoint("checking the data", 0));
+  problem.report = InspectData(request.rig, request.recordings);
+  RETURN_IF_ERROR(CheckInformative(request.rig, request.recordings));
+  ASSIGN_OR_RETURN(problem.segments, CutSegments(request.rig, request.recordings));
+  return request.method == kTwinMethod ? LearnTwin(problem) : LearnPolicy(request, problem, result);
+}
+
+}  // namespace
+
+absl::Status CheckMethod(const std::string& method, const Rig& rig) {
+  if (method == kTwinMethod) return absl::OkStatus();
+  if (!Methods().contains(method)) {
+    const auto name = [](std::string* text, const auto& entry) { text->append(entry.first); };
+    return absl::InvalidArgumentError(absl::StrCat("There is no method \"", method,
+                                                   "\". Choose from ",
+                                                   absl::StrJoin(Methods(), ", ", name), "."));
+  }
+  if (rig.task.tracks.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "The rig file of ", rig.name,
+        " does not say what to control. Add a [[task.track]] table with output, min and max."));
+  }
+  if (rig.task.irl && method != "esn-irl") {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "The rig file of ", rig.name,
+        " poses the [task.irl] problem. Train with --method esn-irl, or remove that table."));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<TrainingResult> Train(const TrainingRequest& request, const Context& context) {
+  RETURN_IF_ERROR(CheckMethod(request.method, request.rig));
+  if (request.previous) RETURN_IF_ERROR(CheckSameRig(request.previous->signature, request.rig));
+  Problem problem{.rig = request.rig,
+                  .seed = request.seed,
+                  .options = Options(request.options),
+                  .context = context};
+  TrainingResult result;
+  const absl::Status status = Learn(request, problem, result);
+  if (!status.ok() && !absl::IsFailedPrecondition(status)) return status;
+
+  result.verdict.accepted = status.ok();
+  if (!status.ok()) {
+    result.verdict.reason = absl::StrCat(
+        request.method == kTwinMethod ? "No twin" : "No acceptable controller", ", because ",
+        status.message(), absl::EndsWith(status.message(), ".") ? "" : ".");
+  }
+  if (result.policy) result.policy->verdict = result.verdict;
+  if (problem.identification) result.twin = std::move(problem.identification->twin);
+  result.report = std::move(problem.report);
+  result.options = problem.options.resolved();
+  return result;
+}
+
+}  // namespace flyball

@@ -1,0 +1,329 @@
+/* Look-ahead: each sample improves a plan by a bounded number of iterative-LQR steps on the twin,
+ * inside the inputs' ranges and rates. With z = [x; last input], the plan minimises
+ *
+ *   sum of |w (y - r)|^2 + move weight |u - last|^2 + band weight |y outside its band|^2
+ *
+ * plus the critic's cost-to-go v' CRITIC v at the horizon, where v = [f(x, u + d) - x; w (y - r)].
+ * It starts from the last sample's plan, or from the actor's when that is cheaper after a change.
+ */
+#ifndef FLYBALL_KERNELS_LOOK_AHEAD_H_
+#define FLYBALL_KERNELS_LOOK_AHEAD_H_
+
+#include "control/runtime/kernels/actor.h"
+
+enum {
+  FB_PLAN_EFFORT = FB_ACTOR_TABLES, /* 1 by 2: the horizon, and the most iterations per sample */
+  FB_PLAN_BANDS,                    /* a row per output: low, high, weight */
+  FB_PLAN_CRITIC,
+  FB_PLAN_TABLES
+};
+
+enum { FB_PLAN_MAX_HORIZON = 1000, FB_PLAN_MAX_ITERATIONS = 20 };
+
+/* Where a rollout takes its inputs from. */
+typedef enum { FB_FROM_ACTOR, FB_FROM_LAST_SAMPLE, FB_FROM_PLAN } fb_plan_source;
+
+typedef struct {
+  fb_actor actor;
+  int n, m, p, nz, nv, horizon;
+  fb_real *cost, *plan, *trial; /* Plans hold z for each of horizon + 1 samples. */
+  fb_real* law;                 /* For each sample, m rows of [gain on z, step]. */
+  fb_real *AB, *C, *pull, *stiffness, *v, *critic_v; /* The plan's linearisation. */
+  fb_real *P, *T, *G, *Quu, *Quz, *S, *held;
+} fb_planner;
+
+static inline int fb_look_ahead_size(const fb_table* tables) {
+  const int n = fb_twin_states(tables), m = fb_twin_inputs(tables), p = fb_twin_outputs(tables);
+  const int nz = n + m, nv = tables[FB_PLAN_CRITIC].rows, H = (int)tables[FB_PLAN_EFFORT].at[0];
+  return fb_actor_size(tables) + 1 + (H + 1) * nz * (2 + n) + H * (m * (nz + 1) + p * (n + 2)) +
+         2 * nv + (3 * nz + 2 * nv + m) * (nz + 1) + 2 * m * m + m;
+}
+
+static inline fb_planner fb_planner_bind(const fb_table* tables, fb_real** memory) {
+  fb_planner s;
+  s.actor = fb_actor_bind(tables, memory);
+  const int n = s.n = s.actor.observer.n, m = s.m = s.actor.observer.m,
+            p = s.p = s.actor.observer.p;
+  const int nz = s.nz = n + m, nv = s.nv = tables[FB_PLAN_CRITIC].rows;
+  const int H = s.horizon = (int)tables[FB_PLAN_EFFORT].at[0];
+  s.cost = fb_take(memory, 1);
+  s.plan = fb_take(memory, (H + 1) * nz);
+  s.trial = fb_take(memory, (H + 1) * nz);
+  s.law = fb_take(memory, H * m * (nz + 1));
+  s.AB = fb_take(memory, (H + 1) * n * nz);
+  s.C = fb_take(memory, H * p * n);
+  s.pull = fb_take(memory, H * p);
+  s.stiffness = fb_take(memory, H * p);
+  s.v = fb_take(memory, nv);
+  s.critic_v = fb_take(memory, nv);
+  s.P = fb_take(memory, nz * (nz + 1));
+  s.T = fb_take(memory, (nz + nv) * (nz + 1));
+  s.G = fb_take(memory, (nz + nv) * (nz + 1));
+  s.Quu = fb_take(memory, m * m);
+  s.Quz = fb_take(memory, m * (nz + 1));
+  s.S = fb_take(memory, m * m);
+  s.held = fb_take(memory, m);
+  return s;
+}
+
+/* The cost of the outputs at state x, which follows input k. Leaves half of its first and second
+ * derivatives in `pull` and `stiffness`, and the errors in `v`. */
+static inline fb_real fb_plan_output_cost(const fb_planner* s, const fb_real* x, int k,
+                                          int linearise) {
+  const fb_actor* a = &s->actor;
+  const fb_real* band = a->observer.tables[FB_PLAN_BANDS].at;
+  fb_real *pull = s->pull + k * s->p, *stiffness = s->stiffness + k * s->p, cost = 0;
+  fb_observer_sense(&a->observer, x, a->y, linearise ? s->C + k * s->p * s->n : 0);
+  for (int i = 0; i < s->p; ++i, band += 3) {
+    const fb_real excess = a->y[i] - fb_clamp(a->y[i], band[0], band[1]);
+    stiffness[i] = excess != 0 ? band[2] : 0;
+    pull[i] = band[2] * excess;
+    cost += pull[i] * excess;
+  }
+  for (int j = 0; j < a->tracks; ++j) {
+    const int i = fb_actor_output(a, j);
+    const fb_real w = fb_actor_weight(a, j);
+    const fb_real error = s->v[s->n + j] = w * (a->y[i] - fb_actor_reference(a, k + 1, j));
+    stiffness[i] += w * w;
+    pull[i] += w * error;
+    cost += error * error;
+  }
+  return cost;
+}
+
+/* Input k of a rollout at z: the plan's, moved by `length` times its step and by its feedback. */
+static inline void fb_plan_follow(const fb_planner* s, int k, fb_real length, const fb_real* z,
+                                  fb_real* u) {
+  const int n = s->n, nz = s->nz;
+  const fb_real* planned = s->plan + k * nz;
+  for (int i = 0; i < s->m; ++i) {
+    if (k == s->horizon) {
+      u[i] = z[n + i];
+      continue;
+    }
+    const fb_real* law = s->law + (k * s->m + i) * (nz + 1);
+    fb_real value = planned[nz + n + i] + length * law[nz];
+    for (int j = 0; j < nz; ++j) value += law[j] * (z[j] - planned[j]);
+    u[i] = fb_actor_limit(&s->actor, i, value, z[n + i]);
+  }
+}
+
+/* Runs the twin from the observer's estimate into `trial`, and returns the cost. */
+static inline fb_real fb_plan_roll_out(const fb_planner* s, fb_plan_source source, fb_real length,
+                                       int linearise) {
+  const fb_observer* o = &s->actor.observer;
+  const int n = s->n, nz = s->nz;
+  fb_real *z = s->trial, cost = 0;
+  fb_copy(z, o->ahead, nz);
+  for (int k = 0; k < s->horizon; ++k, z += nz) {
+    fb_real* u = z + nz + n;
+    if (source == FB_FROM_ACTOR) {
+      fb_actor_act(&s->actor, z, k, u);
+    } else {
+      fb_plan_follow(s, source == FB_FROM_LAST_SAMPLE ? k + 1 : k, length, z, u);
+    }
+    for (int i = 0; i < s->m; ++i) {
+      const fb_real move = u[i] - z[n + i];
+      cost += fb_actor_input(&s->actor, i, FB_INPUT_MOVE_WEIGHT) * move * move;
+    }
+    fb_observer_advance(o, z, u, z + nz, linearise ? s->AB + k * n * nz : 0);
+    if (k == 0) fb_add_scaled(z + nz, 1, o->kick, n);
+    cost += fb_plan_output_cost(s, z + nz, k, linearise);
+  }
+  fb_observer_advance(o, z, z + n, s->v, linearise ? s->AB + s->horizon * n * nz : 0);
+  fb_add_scaled(s->v, -1, z, n);
+  fb_apply(o->tables + FB_PLAN_CRITIC, s->v, s->critic_v);
+  return cost + fb_dot(s->v, s->critic_v, s->nv);
+}
+
+static inline void fb_plan_keep(const fb_planner* s, fb_real cost) {
+  fb_copy(s->plan, s->trial, (s->horizon + 1) * s->nz);
+  *s->cost = cost;
+}
+
+/* The cost-to-go is dz' P dz + 2 p' dz, stored as the rows [P p]. At the horizon it is the
+ * critic's, through J = dv/dz. */
+static inline void fb_plan_terminal(const fb_planner* s) {
+  const fb_actor* a = &s->actor;
+  const int n = s->n, nz = s->nz, nv = s->nv, w = nz + 1;
+  fb_real* J = s->G; /* [J v] */
+  fb_fill(J, nv * w, 0);
+  for (int i = 0; i < n; ++i) {
+    fb_copy(J + i * w, s->AB + (s->horizon * n + i) * nz, nz);
+    J[i * w + i] -= 1;
+  }
+  for (int j = 0; j < a->tracks; ++j) {
+    fb_add_scaled(J + (n + j) * w, fb_actor_weight(a, j),
+                  s->C + ((s->horizon - 1) * s->p + fb_actor_output(a, j)) * n, n);
+  }
+  for (int i = 0; i < nv; ++i) J[i * w + nz] = s->v[i];
+  fb_multiply(s->T, a->observer.tables[FB_PLAN_CRITIC].at, J, nv, nv, w);
+  fb_fill(s->P, nz * w, 0);
+  for (int i = 0; i < nz; ++i) {
+    for (int j = 0; j < nv; ++j) fb_add_scaled(s->P + i * w, J[j * w + i], s->T + j * w, w);
+  }
+}
+
+/* Adds the outputs' cost to [P p], and carries it back through the dynamics of sample k into G,
+ * whose variables are [x; u]. */
+static inline void fb_plan_carry_back(const fb_planner* s, int k) {
+  const int n = s->n, nz = s->nz, w = nz + 1;
+  const fb_real* AB = s->AB + k * n * nz;
+  for (int j = k * s->p; j < (k + 1) * s->p; ++j) {
+    const fb_real* C = s->C + j * n;
+    for (int i = 0; i < n && s->stiffness[j] != 0; ++i) {
+      fb_add_scaled(s->P + i * w, s->stiffness[j] * C[i], C, n);
+      s->P[i * w + nz] += s->pull[j] * C[i];
+    }
+  }
+  for (int i = 0; i < nz; ++i) {
+    for (int j = 0; j < w; ++j) {
+      fb_real sum = j < n ? 0 : s->P[i * w + j];
+      for (int l = 0; l < n && j < nz; ++l) sum += s->P[i * w + l] * AB[l * nz + j];
+      s->T[i * w + j] = sum;
+    }
+  }
+  for (int i = 0; i < nz; ++i) {
+    for (int j = i; j < w; ++j) {
+      fb_real sum = i < n ? 0 : s->T[i * w + j];
+      for (int l = 0; l < n; ++l) sum += AB[l * nz + i] * s->T[l * w + j];
+      s->G[i * w + j] = sum;
+      if (j < nz) s->G[j * w + i] = sum;
+    }
+  }
+}
+
+/* Solves Quu law = -Quz for the free inputs. A held one (`held` is -1 or 1) goes to its bound, and
+ * follows the last input if that bound is its rate's. */
+static inline void fb_plan_solve_law(const fb_planner* s, const fb_real* z, fb_real* law) {
+  const int n = s->n, m = s->m, nz = s->nz, w = nz + 1;
+  fb_copy(s->S, s->Quu, m * m);
+  for (int i = 0; i < m * w; ++i) law[i] = -s->Quz[i];
+  for (int i = 0; i < m; ++i) {
+    if (s->held[i] == 0) continue;
+    const fb_real edge = fb_actor_input(&s->actor, i, s->held[i] < 0 ? FB_INPUT_MIN : FB_INPUT_MAX);
+    const fb_real bound = fb_actor_limit(&s->actor, i, edge, z[n + i]);
+    fb_fill(s->S + i * m, m, 0);
+    fb_fill(law + i * w, w, 0);
+    s->S[i * m + i] = 1;
+    law[i * w + n + i] = bound != edge;
+    law[i * w + nz] = bound - z[nz + n + i];
+  }
+  if (!fb_solve(s->S, law, m, w)) fb_fill(law, m * w, 0);
+}
+
+/* An active-set search for the best law inside the limits, of bounded length. */
+static inline void fb_plan_limit_law(const fb_planner* s, const fb_real* z, fb_real* law) {
+  const int n = s->n, m = s->m, nz = s->nz, w = nz + 1;
+  fb_fill(s->held, m, 0);
+  for (int pass = 0; pass <= 2 * m; ++pass) {
+    int beyond = -1, pulled_in = -1;
+    fb_real worst = 0;
+    fb_plan_solve_law(s, z, law);
+    for (int i = 0; i < m; ++i) {
+      if (s->held[i] == 0) {
+        const fb_real u = z[nz + n + i] + law[i * w + nz];
+        const fb_real excess = u - fb_actor_limit(&s->actor, i, u, z[n + i]);
+        if (excess * excess <= worst * worst) continue;
+        worst = excess;
+        beyond = i;
+      } else {
+        fb_real slope = s->Quz[i * w + nz];
+        for (int j = 0; j < m; ++j) slope += s->Quu[i * m + j] * law[j * w + nz];
+        if (slope * s->held[i] > 0) pulled_in = i;
+      }
+    }
+    if (beyond >= 0) {
+      s->held[beyond] = worst < 0 ? -1 : 1;
+    } else if (pulled_in >= 0) {
+      s->held[pulled_in] = 0;
+    } else {
+      return;
+    }
+  }
+}
+
+/* Finds the law of sample k and the cost-to-go before it. Returns the saving that it promises. */
+static inline fb_real fb_plan_step_back(const fb_planner* s, int k) {
+  const int n = s->n, m = s->m, nz = s->nz, w = nz + 1;
+  const fb_real* z = s->plan + k * nz;
+  fb_real *law = s->law + k * m * w, saving = 0;
+  fb_plan_carry_back(s, k);
+  fb_fill(s->P, nz * w, 0);
+  for (int i = 0; i < n; ++i) {
+    fb_copy(s->P + i * w, s->G + i * w, n);
+    s->P[i * w + nz] = s->G[i * w + nz];
+  }
+  for (int i = 0; i < m; ++i) {
+    const fb_real R = fb_actor_input(&s->actor, i, FB_INPUT_MOVE_WEIGHT);
+    const fb_real move = z[nz + n + i] - z[n + i];
+    const fb_real* G = s->G + (n + i) * w;
+    for (int j = 0; j < m; ++j) {
+      s->Quu[i * m + j] = G[n + j] + (i == j ? R : 0);
+      s->Quz[i * w + n + j] = i == j ? -R : 0;
+    }
+    fb_copy(s->Quz + i * w, G, n);
+    s->Quz[i * w + nz] = G[nz] + R * move;
+    s->P[(n + i) * w + n + i] = R;
+    s->P[(n + i) * w + nz] = -R * move;
+  }
+  fb_plan_limit_law(s, z, law);
+  for (int i = 0; i < m; ++i) { /* [P p] += Quz' law + law' (Quu law + Quz) */
+    for (int j = 0; j < nz; ++j) fb_add_scaled(s->P + j * w, s->Quz[i * w + j], law + i * w, w);
+    saving -= s->Quz[i * w + nz] * law[i * w + nz];
+    if (s->held[i] == 0) continue; /* A free input's bracket is zero. */
+    fb_copy(s->T, s->Quz + i * w, w);
+    for (int j = 0; j < m; ++j) fb_add_scaled(s->T, s->Quu[i * m + j], law + j * w, w);
+    for (int j = 0; j < nz; ++j) fb_add_scaled(s->P + j * w, law[i * w + j], s->T, w);
+    saving -= s->T[nz] * law[i * w + nz];
+  }
+  return saving;
+}
+
+/* One iteration on a linearised plan. Returns whether another is worth its time. */
+static inline int fb_plan_improve(const fb_planner* s) {
+  const fb_real before = *s->cost;
+  fb_real promised = 0, length = 1;
+  fb_plan_terminal(s);
+  for (int k = s->horizon - 1; k >= 0; --k) promised += fb_plan_step_back(s, k);
+  for (int attempt = 0; attempt < 4; ++attempt, length /= 3) {
+    const fb_real cost = fb_plan_roll_out(s, FB_FROM_PLAN, length, 0);
+    if (cost < before) {
+      const fb_real shortfall = promised - (before - cost);
+      fb_plan_keep(s, cost);
+      return 100 * shortfall > cost || -100 * shortfall > cost;
+    }
+    if (1000 * promised < before && -1000 * promised < before) break;
+  }
+  return 0;
+}
+
+/* Leaves the starting plan in `plan`, linearised. */
+static inline void fb_plan_start(const fb_planner* s, int first) {
+  const fb_real usual = *s->cost;
+  if (!first) {
+    fb_plan_keep(s, fb_plan_roll_out(s, FB_FROM_LAST_SAMPLE, 0, 1));
+    if (*s->cost <= 10 * usual + (fb_real)0.01) return;
+  }
+  const fb_real cost = fb_plan_roll_out(s, FB_FROM_ACTOR, 0, 0);
+  if (first || !(*s->cost <= cost)) fb_plan_keep(s, cost);
+  fb_fill(s->law, s->horizon * s->m * (s->nz + 1), 0);
+  fb_plan_roll_out(s, FB_FROM_PLAN, 0, 1);
+}
+
+/* Plans for the sample that the actor has observed. Returns the normalised input to apply. */
+static inline const fb_real* fb_plan(const fb_planner* s, int first) {
+  int iterations = (int)s->actor.observer.tables[FB_PLAN_EFFORT].at[1];
+  fb_plan_start(s, first);
+  while (fb_plan_improve(s) && --iterations > 0) fb_plan_roll_out(s, FB_FROM_PLAN, 0, 1);
+  return s->plan + s->nz + s->n;
+}
+
+static inline void fb_look_ahead_step(const fb_table* tables, fb_real* state,
+                                      const fb_sample* sample, fb_real* command) {
+  const fb_planner s = fb_planner_bind(tables, &state);
+  fb_actor_observe(&s.actor, sample);
+  fb_actor_command(&s.actor, fb_plan(&s, sample->first), command);
+}
+
+#endif

@@ -1,0 +1,243 @@
+/* The observer: an extended Kalman filter on the twin, with an unknown load d on each input and an
+ * unknown bias b on each output, which is what removes offset.
+ *
+ *   x+ = f(x, u + d) + K (y - h(x) - b),   y = h(x) + b + e
+ *
+ * Writing the twin's innovation in terms of y accounts for the correlation between process and
+ * sensor noise. d and b drift slowly, and faster while the innovations keep one sign. */
+#ifndef FLYBALL_KERNELS_OBSERVER_H_
+#define FLYBALL_KERNELS_OBSERVER_H_
+
+#include "control/runtime/kernels/twin.h"
+
+/* A policy's tables start with the twin's, followed by these. A kernel may add constant states of
+ * its own after b, and fill their columns of F before each step. */
+enum {
+  FB_OBSERVER_VARIANCE = FB_TWIN_TABLES, /* a column per state of [x; d; b], with the rows below */
+  FB_OBSERVER_SENSOR,                    /* 1 by p: the least variance of e */
+  FB_OBSERVER_REST,                      /* 1 by n: the variance of x+ - x at the first sample */
+  FB_OBSERVER_TABLES
+};
+
+enum {
+  FB_VARIANCE_PRIOR, /* before the first sample */
+  FB_VARIANCE_DRIFT, /* added on every sample */
+  FB_VARIANCE_JUMP,  /* added as well, at most, while the innovations are biased */
+  FB_VARIANCE_CAP,   /* keeps unobservable directions bounded */
+  FB_VARIANCE_ROWS
+};
+
+typedef struct {
+  const fb_table* tables;
+  int n, m, p, size, delay;
+  /* The results of fb_observer_step, normalised. `ahead` is [x; u]: the state on which this
+   * sample's command will act, once the delay has passed, and the input before that command. `kick`
+   * is to be added to the state that follows it. */
+  fb_real *ahead, *kick, *load, *bias;
+  fb_real *estimate, *P, *pending, *correction, *innovation, *surprise, *noise;
+  fb_real *guess, *row, *gain, *xu, *next, *AB, *y, *C, *F, *FP;
+} fb_observer;
+
+static inline int fb_observer_size(const fb_table* tables) {
+  const int n = fb_twin_states(tables), m = fb_twin_inputs(tables), p = fb_twin_outputs(tables);
+  const int size = tables[FB_OBSERVER_VARIANCE].cols;
+  return size * (size + 4 + 2 * n) + (n + m) * (n + 2) + (fb_twin_delay(tables) + 1) * m +
+         (3 + p) * n + 4 * p;
+}
+
+/* Lays the observer out over the next fb_observer_size values of a state array. */
+static inline fb_observer fb_observer_bind(const fb_table* tables, fb_real** memory) {
+  fb_observer o;
+  const int n = o.n = fb_twin_states(tables), m = o.m = fb_twin_inputs(tables);
+  const int p = o.p = fb_twin_outputs(tables), size = o.size = tables[FB_OBSERVER_VARIANCE].cols;
+  o.tables = tables;
+  o.delay = fb_twin_delay(tables);
+  o.ahead = fb_take(memory, n + m);
+  o.kick = fb_take(memory, n);
+  o.estimate = fb_take(memory, size);
+  o.load = o.estimate + n;
+  o.bias = o.load + m;
+  o.P = fb_take(memory, size * size);
+  o.pending = fb_take(memory, (o.delay + 1) * m);
+  o.correction = fb_take(memory, n);
+  o.innovation = fb_take(memory, p);
+  o.surprise = fb_take(memory, p);
+  o.noise = fb_take(memory, p);
+  o.guess = fb_take(memory, size);
+  o.row = fb_take(memory, size);
+  o.gain = fb_take(memory, size);
+  o.xu = fb_take(memory, n + m);
+  o.next = fb_take(memory, n);
+  o.AB = fb_take(memory, n * (n + m));
+  o.y = fb_take(memory, p);
+  o.C = fb_take(memory, p * n);
+  o.F = fb_take(memory, n * size);
+  o.FP = fb_take(memory, n * size);
+  return o;
+}
+
+/* next = f(x, u + d), and its slope unless that is null. `next` may be `x`. */
+static inline void fb_observer_advance(const fb_observer* o, const fb_real* x, const fb_real* u,
+                                       fb_real* next, fb_real* slope) {
+  fb_copy(o->xu, x, o->n);
+  for (int i = 0; i < o->m; ++i) o->xu[o->n + i] = u[i] + o->load[i];
+  fb_twin_advance(o->tables, o->xu, next, slope);
+}
+
+/* y = h(x) + b, and its slope unless that is null. */
+static inline void fb_observer_sense(const fb_observer* o, const fb_real* x, fb_real* y,
+                                     fb_real* slope) {
+  fb_twin_sense(o->tables, x, y, slope);
+  fb_add_scaled(y, 1, o->bias, o->p);
+}
+
+/* The Kalman update for one scalar, whose residual and slope (in `row`) were taken at `guess`.
+ * Returns the variance that was expected of it. */
+static inline fb_real fb_observer_absorb(const fb_observer* o, fb_real* residual,
+                                         fb_real variance) {
+  const int size = o->size;
+  for (int i = 0; i < size; ++i) {
+    *residual -= o->row[i] * (o->estimate[i] - o->guess[i]);
+    o->gain[i] = fb_dot(o->P + i * size, o->row, size);
+  }
+  const fb_real known = fb_dot(o->row, o->gain, size);
+  variance += known > 0 ? known : 0;
+  const fb_real inverse = 1 / variance;
+  fb_add_scaled(o->estimate, *residual * inverse, o->gain, size);
+  for (int i = 0; i < size; ++i) {
+    for (int j = 0; j < size; ++j) o->P[i * size + j] -= o->gain[i] * o->gain[j] * inverse;
+  }
+  return variance;
+}
+
+/* Absorbs output i, as linearised in `y` and `C`. Returns the innovation's expected variance. */
+static inline fb_real fb_observer_measure(const fb_observer* o, int i, const fb_real* measured,
+                                          fb_real* innovation) {
+  const fb_real least = o->tables[FB_OBSERVER_SENSOR].at[i];
+  fb_fill(o->row, o->size, 0);
+  fb_copy(o->row, o->C + i * o->n, o->n);
+  o->row[o->n + o->m + i] = 1;
+  *innovation = fb_normalise(o->tables + FB_TWIN_Y_SCALE, i, measured[i]) - o->y[i];
+  return fb_observer_absorb(o, innovation, o->noise[i] > least ? o->noise[i] : least);
+}
+
+/* The first estimate: damped Gauss-Newton towards a state that is nearly at rest and shows the
+ * measured outputs. */
+static inline void fb_observer_start(const fb_observer* o, const fb_real* measured) {
+  const int n = o->n, size = o->size, passes = 12;
+  const fb_real* prior = o->tables[FB_OBSERVER_VARIANCE].at + FB_VARIANCE_PRIOR * size;
+  for (int pass = 1; pass <= passes; ++pass) {
+    fb_observer_advance(o, o->estimate, o->pending, o->next, o->AB);
+    fb_observer_sense(o, o->estimate, o->y, o->C);
+    fb_copy(o->guess, o->estimate, size);
+    fb_fill(o->estimate, size, 0);
+    fb_fill(o->P, size * size, 0);
+    for (int i = 0; i < size; ++i) o->P[i * size + i] = prior[i];
+    for (int i = 0; i < n; ++i) {
+      fb_real residual = o->guess[i] - o->next[i];
+      fb_fill(o->row, size, 0);
+      fb_copy(o->row, o->AB + i * (n + o->m), n + o->m);
+      o->row[i] -= 1;
+      fb_observer_absorb(o, &residual, o->tables[FB_OBSERVER_REST].at[i]);
+    }
+    for (int i = 0; i < o->p; ++i) {
+      fb_real innovation;
+      fb_observer_measure(o, i, measured, &innovation);
+    }
+    for (int i = 0; i < size && pass < passes - 1; ++i) {
+      o->estimate[i] = (o->estimate[i] + o->guess[i]) / 2;
+    }
+  }
+}
+
+/* Adds this sample's drift to the covariance. */
+static inline void fb_observer_diffuse(const fb_observer* o) {
+  const int size = o->size;
+  const fb_real* variance = o->tables[FB_OBSERVER_VARIANCE].at;
+  fb_real alarm = 0; /* Rises from 0 at three standard deviations to 1 at six. */
+  for (int i = 0; i < o->p; ++i) {
+    alarm = fb_clamp((o->surprise[i] * o->surprise[i] - 9) / 27, alarm, 1);
+  }
+  for (int i = 0; i < size; ++i) {
+    fb_real* own = o->P + i * size + i;
+    const fb_real cap = variance[FB_VARIANCE_CAP * size + i];
+    *own += variance[FB_VARIANCE_DRIFT * size + i] + alarm * variance[FB_VARIANCE_JUMP * size + i];
+    if (*own <= cap) continue;
+    const fb_real shrink = sqrt(cap / *own);
+    for (int j = 0; j < size; ++j) {
+      o->P[i * size + j] *= shrink;
+      o->P[j * size + i] *= shrink;
+    }
+  }
+}
+
+static inline void fb_observer_predict(const fb_observer* o) {
+  const int n = o->n, m = o->m, p = o->p, size = o->size;
+  const fb_real* K = o->tables[FB_TWIN_K].at;
+  fb_observer_advance(o, o->estimate, o->pending, o->estimate, o->AB);
+  fb_add_scaled(o->estimate, 1, o->correction, n);
+  for (int i = 0; i < n; ++i) { /* F = [A - KC, B, -K] */
+    fb_copy(o->F + i * size, o->AB + i * (n + m), n + m);
+    for (int j = 0; j < p; ++j) {
+      fb_add_scaled(o->F + i * size, -K[i * p + j], o->C + j * n, n);
+      o->F[i * size + n + m + j] = -K[i * p + j];
+    }
+  }
+  fb_multiply(o->FP, o->F, o->P, n, size, size);
+  for (int i = 0; i < n; ++i) {
+    for (int j = i; j < size; ++j) {
+      o->P[i * size + j] = o->P[j * size + i] =
+          j < n ? fb_dot(o->FP + i * size, o->F + j * size, size) : o->FP[i * size + j];
+    }
+  }
+  fb_observer_diffuse(o);
+}
+
+static inline void fb_observer_correct(const fb_observer* o, const fb_real* measured) {
+  fb_observer_sense(o, o->estimate, o->y, o->C);
+  fb_copy(o->guess, o->estimate, o->size);
+  for (int i = 0; i < o->p; ++i) {
+    fb_real innovation;
+    const fb_real variance = fb_observer_measure(o, i, measured, &innovation);
+    /* A running mean with unit variance, clipped so that one wild reading raises no alarm. */
+    const fb_real whitened = fb_clamp(innovation / sqrt(variance), -4, 4);
+    o->surprise[i] = (4 * o->surprise[i] + 3 * whitened) / 5;
+    /* Differences show the sensor's noise but not a bias: a sensor may be noisier than it was. */
+    const fb_real change = innovation - o->innovation[i];
+    o->noise[i] += (fb_clamp(change * change / 3, 0, 9 * variance) - o->noise[i]) / 50;
+    o->innovation[i] = innovation;
+  }
+}
+
+static inline void fb_observer_step(const fb_observer* o, const fb_sample* sample) {
+  const int n = o->n, m = o->m, delay = o->delay;
+  fb_copy(o->pending, o->pending + m, delay * m);
+  for (int k = sample->first ? 0 : delay; k <= delay; ++k) {
+    for (int i = 0; i < m; ++i) {
+      o->pending[k * m + i] = fb_normalise(o->tables + FB_TWIN_U_SCALE, i, sample->applied[i]);
+    }
+  }
+  if (sample->first) {
+    fb_observer_start(o, sample->measured);
+  } else {
+    fb_observer_predict(o);
+    fb_observer_correct(o, sample->measured);
+  }
+
+  fb_observer_sense(o, o->estimate, o->y, o->C);
+  for (int i = 0; i < o->p; ++i) {
+    o->y[i] = fb_normalise(o->tables + FB_TWIN_Y_SCALE, i, sample->measured[i]) - o->y[i];
+  }
+  fb_apply(o->tables + FB_TWIN_K, o->y, o->correction);
+
+  fb_copy(o->ahead, o->estimate, n);
+  fb_copy(o->kick, o->correction, n);
+  for (int k = 1; k <= delay; ++k) {
+    fb_observer_advance(o, o->ahead, o->pending + k * m, o->ahead, 0);
+    fb_add_scaled(o->ahead, 1, o->kick, n);
+    fb_fill(o->kick, n, 0);
+  }
+  fb_copy(o->ahead + n, o->pending + delay * m, m);
+}
+
+#endif
