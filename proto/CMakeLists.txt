@@ -1,0 +1,49 @@
+find_package(OpenSSL REQUIRED)
+
+set(services admin datasets gateways history jobs models rigs runs)
+set(generated ${CMAKE_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+
+# flyball_generate(OUT_VARIABLE [GRPC] FILES names...): compiles flyball/v1/NAME.proto, and lists
+# the sources that result.
+function(flyball_generate out)
+  cmake_parse_arguments(ARG "GRPC" "" "FILES" ${ARGN})
+  set(root ${PROJECT_SOURCE_DIR}/proto)
+  set(generated ${CMAKE_BINARY_DIR}/generated)
+  if(ARG_GRPC)
+    set(suffix grpc.pb)
+    set(options --grpc_out=${generated} --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
+  else()
+    set(suffix pb)
+    set(options --cpp_out=${generated})
+  endif()
+  foreach(name IN LISTS ARG_FILES)
+    set(stem ${generated}/flyball/v1/${name}.${suffix})
+    add_custom_command(OUTPUT ${stem}.cc ${stem}.h
+      COMMAND protobuf::protoc -I${root} ${options} ${root}/flyball/v1/${name}.proto
+      DEPENDS ${root}/flyball/v1/${name}.proto)
+    list(APPEND sources ${stem}.cc)
+  endforeach()
+  set(${out} ${sources} PARENT_SCOPE)
+endfunction()
+
+flyball_generate(messages FILES common experiment files samples ${services})
+flyball_generate(stubs GRPC FILES ${services})
+
+# Generated code only hands over to the libraries, so optimising it would cost minutes and gain
+# nothing. The stubs share most of their templates, and are compiled as one file.
+add_library(flyball_generated STATIC ${messages} ${stubs})
+target_include_directories(flyball_generated SYSTEM PUBLIC ${generated})
+target_link_libraries(flyball_generated PUBLIC gRPC::grpc++ protobuf::libprotobuf)
+target_compile_options(flyball_generated PRIVATE -O0 -w)
+target_precompile_headers(flyball_generated PRIVATE <google/protobuf/generated_message_bases.h>
+  <google/protobuf/map_field_inl.h> <google/protobuf/timestamp.pb.h> <google/protobuf/wire_format.h>)
+set_target_properties(flyball_generated PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(${messages} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+# HEADERS api: gRPC and every generated header, precompiled.
+list(TRANSFORM services REPLACE ".+" "<flyball/v1/\\0.grpc.pb.h>" OUTPUT_VARIABLE stub_headers)
+flyball_header_set(api HEADERS ${FLYBALL_COMMON_HEADERS} <grpcpp/grpcpp.h> ${stub_headers}
+  USES flyball_generated)
+
+flyball_library(flyball_proto SOURCES *.cc HEADERS api USES flyball_runtime OpenSSL::Crypto)

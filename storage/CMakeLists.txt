@@ -1,0 +1,3 @@
+find_package(SQLite3 REQUIRED)
+
+flyball_library(flyball_sqlite SOURCES sqlite.cc USES SQLite::SQLite3)
