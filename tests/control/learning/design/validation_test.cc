@@ -1,0 +1,82 @@
+#include <algorithm>
+
+#include "control/learning/design/goals.h"
+#include "control/learning/design/pid_tuning.h"
+#include "control/learning/design/policies.h"
+#include "control/learning/validation/forecast.h"
+#include "control/learning/validation/verdict.h"
+#include "control/runtime/kernels/pid.h"
+#include "tests/control/learning/design/lag_rig.h"
+#include "tests/support/status_matchers.h"
+
+namespace flyball {
+namespace {
+
+using ::testing::HasSubstr;
+
+Policy Proportional(const Rig& rig, double gain) {
+  Policy policy = PolicyFor(rig, "pid");
+  policy.tables = {{"pid_inputs", 1, 3, {rig.inputs[0].min, rig.inputs[0].max, 0}},
+                   {"pid_loops", 1, FB_PID_COLUMNS, {0, gain, 1e-3 * gain, 0, 1, 0}},
+                   {"pid_mix", 1, 1, {1}}};
+  return policy;
+}
+
+double Forecasted(const Policy& policy, const Rig& rig, const Twin& twin, const std::string& name) {
+  const Contender contender = {"policy", &policy};
+  Report report;
+  EXPECT_OK(Forecast({&contender, 1}, Course(rig, twin, 1), 200, {}, report));
+  const auto found = std::ranges::find(report.figures, "policy." + name, &Figure::name);
+  return found == report.figures.end() ? NAN : found->value;
+}
+
+// Under u = k(r − y), the integrator y⁺ = y + bu has its pole at 1 − bk.
+TEST(ValidationTest, FindsTheGainMarginAndSettlingTimeOfAProportionalLoop) {
+  const Rig rig = LagRig(100);
+  const Twin twin = LagTwin(rig, 1, 0.1);
+  EXPECT_NEAR(Forecasted(Proportional(rig, 8), rig, twin, "gain_margin_up"), 2 / 0.8, 0.25);
+  EXPECT_NEAR(Forecasted(Proportional(rig, 2), rig, twin, "settling_time"),
+              rig.period_s * std::log(0.05) / std::log(0.8), 2 * rig.period_s);
+}
+
+TEST(ValidationTest, RejectsALoopWithoutMarginAndOneThatAnotherTwinBreaks) {
+  const Rig rig = LagRig();
+  const Identification sure = {.twin = LagTwin(rig, 1, 0.5)};
+  const Identification unsure = {.twin = sure.twin, .ensemble = {LagTwin(rig, 1, 0.5, 3)}};
+  EXPECT_TRUE(Judge(Proportional(rig, 2), rig, sure, 1, {})->verdict.accepted);
+  EXPECT_THAT(Judge(Proportional(rig, 3.4), rig, sure, 1, {})->verdict.reason, HasSubstr("gain is 30 % above"));
+  EXPECT_THAT(Judge(Proportional(rig, 2), rig, unsure, 1, {})->verdict.reason, HasSubstr("cannot rule out"));
+  EXPECT_THAT(Judge(Proportional(rig, -1), rig, sure, 1, {})->verdict.reason, HasSubstr("y leaves its limits"));
+}
+
+TEST(ValidationTest, RefusesATaskThatTheInputsCannotReach) {
+  const Rig rig = LagRig(0.01);
+  Report report;
+  EXPECT_THAT(CheckControllable(rig, {.twin = LagTwin(rig, 0.9, 0.1), .explained = {1}}, report),
+              FailsWith(absl::StatusCode::kFailedPrecondition, "only from -0.01"));
+}
+
+TEST(ValidationTest, TheTunedPidHoldsAnUnstableRig) {
+  const Rig rig = LagRig();
+  const Identification identification = {.twin = LagTwin(rig, 1.05, 0.1, 1)};
+  const Policy pid = TunePid(Course(rig, identification.twin, 1), 60);
+  EXPECT_EQ(Judge(pid, rig, identification, 1, {})->verdict.reason, "");
+}
+
+TEST(GoalsTest, ASettlingTimeIsMetWithoutMuchToSpare) {
+  Rig rig = LagRig();
+  const Twin twin = LagTwin(rig, 0.95, 0.05);
+  for (const double seconds : {1.0, 6.0}) {
+    rig.task.settling_time_s = seconds;
+    Report report;
+    ASSERT_OK_AND_ASSIGN(const double weight, MoveWeightForSettlingTime(rig, twin, report));
+    const double settling =
+        Forecasted(LookAhead(rig, twin, {.move_weight = weight}).value(), rig, twin, "settling_time");
+    EXPECT_LE(settling, seconds + 1e-9);
+    EXPECT_GE(settling, 0.6 * seconds);
+    EXPECT_THAT(report.warnings, testing::IsEmpty());
+  }
+}
+
+}  // namespace
+}  // namespace flyball
