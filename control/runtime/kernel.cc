@@ -10,14 +10,14 @@ namespace flyball {
 // Each is defined in kernels/.
 extern const Kernel kActorKernel;
 extern const Kernel kLookAheadKernel;
+extern const Kernel kNeuralH2Kernel;
+extern const Kernel kNeuralH2PaperKernel;
 extern const Kernel kPidKernel;
 
 namespace {
 
 const std::initializer_list<const Kernel*> kKernels = {
-    &kActorKernel,
-    &kLookAheadKernel,
-    &kPidKernel,
+    &kActorKernel, &kLookAheadKernel, &kNeuralH2Kernel, &kNeuralH2PaperKernel, &kPidKernel,
 };
 
 absl::StatusOr<int> CheckParts(const Policy& policy) {

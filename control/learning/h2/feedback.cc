@@ -1,0 +1,71 @@
+#include "control/learning/h2/feedback.h"
+
+namespace flyball {
+namespace {
+
+Table Row(std::string name, std::vector<double> values) {
+  return {std::move(name), 1, static_cast<int>(values.size()), values};
+}
+
+Matrix Limits(const Rig& rig) {
+  Matrix limits(rig.inputs.size(), 3);
+  for (int i = 0; const Input& input : rig.inputs) {
+    limits.row(i++) << input.min, input.max,
+        input.max_rate ? *input.max_rate * rig.period_s : input.span();
+  }
+  return limits;
+}
+
+// A column per feature: its starting weight, and its bounds.
+Matrix Theta(const FeedbackDesign& design) {
+  const int rank = design.frame.rows(), units = design.critic.units;
+  Matrix theta(3, rank * (rank + 1) / 2 + units);
+  int k = 0;
+  for (int i = 0; i < rank; ++i) {
+    theta.col(k++) << design.theta, design.least, design.most;
+    for (int j = i + 1; j < rank; ++j)
+      theta.col(k++) << 0, -design.slack / rank, design.slack / rank;
+  }
+  while (k < theta.cols()) theta.col(k++) << 0, 0, design.slack / (2 * units);
+  return theta;
+}
+
+// Random directions, with lengths from 1 to 3.
+Matrix Units(int count, int rank, Random& random) {
+  Matrix units(count, rank);
+  for (int j = 0; j < count; ++j) {
+    for (double& value : units.row(j)) value = random.Normal();
+    units.row(j) *= random.Uniform(1, 3) / units.row(j).norm();
+  }
+  return units;
+}
+
+}  // namespace
+
+CriticSettings ReadCriticSettings(Options& options, double default_gamma) {
+  CriticSettings critic;
+  critic.acts = options.Choice("feedback", {"lqr", "critic"}) == "critic";
+  critic.gamma = options.Number("gamma", default_gamma, 0.01, 0.99999);
+  critic.alpha = options.Number("alpha", critic.alpha, 0, 4);
+  const std::string basis = options.Choice("basis", {"quadratic", "network", "quartic"});
+  critic.quartic = basis == "quartic";
+  if (basis != "quadratic") critic.units = options.Integer("critic_units", 8, 1, 200);
+  return critic;
+}
+
+void AppendTaskAndFeedback(const Rig& rig, const FeedbackDesign& design, Random& random,
+                           std::vector<Table>& tables) {
+  const CriticSettings& critic = design.critic;
+  tables.insert(tables.end(),
+                {ToTable("task_limits", Limits(rig)),
+                 Row("task_shape", {1.0 * rig.task.tracks.size(), 1.0 * rig.task.preview}),
+                 ToTable("lqr_Q", design.Q.transpose()), ToTable("lqr_R", design.R.transpose()),
+                 Row("lqr_discount", {design.discount}), ToTable("lqr_P", design.P),
+                 Row("critic_settings",
+                     {1.0 * critic.acts, critic.gamma, critic.alpha, 1.0 * critic.quartic}),
+                 ToTable("critic_frame", design.frame),
+                 ToTable("critic_units", Units(critic.units, design.frame.rows(), random)),
+                 ToTable("critic_theta", Theta(design))});
+}
+
+}  // namespace flyball

@@ -1,0 +1,15 @@
+// Neural H2 control (Perrusquía and Yu): an identifier that adapts as the rig runs, a feedforward
+// that cancels it, and feedback from a Lyapunov recursion or a temporal-difference critic.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "control/learning/problem.h"
+#include "control/runtime/policy.h"
+
+namespace flyball {
+
+// The option `form` chooses the practical form, which is the default, or the paper's.
+// docs/neural-h2.md lists the other options.
+absl::StatusOr<Policy> LearnNeuralH2(Problem& problem);
+
+}  // namespace flyball

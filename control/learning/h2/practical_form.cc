@@ -1,0 +1,156 @@
+#include "control/learning/h2/practical_form.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "control/learning/design/linear_quadratic.h"
+#include "control/learning/design/observer.h"
+#include "control/runtime/kernels/neural_h2.h"
+
+namespace flyball {
+namespace {
+
+constexpr int kLongestHorizon = 300;
+// Keeps P finite when there are more tracked outputs than inputs.
+constexpr double kDiscount = 0.9999;
+
+Matrix Tracks(const Rig& rig, const TwinModel& model) {
+  const Vector w = TrackWeights(rig, model);
+  Matrix tracks(w.size(), FB_TRACK_COLUMNS);
+  for (int j = 0; j < w.size(); ++j) {
+    const Track& track = rig.task.tracks[j];
+    tracks.row(j) << track.output, model.NormalOutput(track.output, track.min + track.span() / 2),
+        track.span() / model.OutputScale(track.output), w[j];
+  }
+  return tracks;
+}
+
+// Units whose steepest parts are spread over the task's range.
+Matrix Units(int count, int tracks, Random& random) {
+  Matrix units(count, tracks + 1);
+  for (int j = 0; j < count; ++j) {
+    for (double& value : units.row(j)) value = random.Normal();
+    const double steepness = random.Uniform(1, 2.5);
+    units.row(j) *= steepness / units.row(j).head(tracks).norm();
+    units(j, tracks) = -steepness * std::copysign(1.0, units(j, 0)) * (3 * (j + 0.5) / count - 1.5);
+  }
+  return units;
+}
+
+// How much each weight in one input's row of W may differ from zero, as a standard deviation. The
+// constant's weight stays, since the observer's load does its work.
+Vector Spread(int tracks, int units, double input_span) {
+  Vector spread(2 * (1 + tracks) + units);
+  spread << 0, Vector::Constant(tracks, 0.1 * input_span),
+      Vector::Constant(units, 0.03 * input_span / std::sqrt(std::max(units, 1))), 0.2,
+      Vector::Constant(tracks, 0.05);
+  return spread;
+}
+
+// With xi inside ±1.5, these keep the input's gain between 0.2 and 2.3 times the twin's.
+Matrix Bounds(int tracks, int units) {
+  Matrix bounds(2, 2 * (1 + tracks) + units);
+  bounds.row(1) << Eigen::RowVectorXd::Constant(1 + tracks + units, 1e3), 1,
+      Eigen::RowVectorXd::Constant(tracks, 0.2 / tracks);
+  bounds.row(0) = -bounds.row(1);
+  bounds(0, 1 + tracks + units) = -0.5;
+  return bounds;
+}
+
+// The twin's, the observer's and the identifier's.
+std::vector<Table> IdentifierTables(const Rig& rig, const TwinModel& model,
+                                    const PracticalSettings& settings, double haste,
+                                    Random& random) {
+  const int m = model.inputs(), t = rig.task.tracks.size(), features = 2 * (1 + t) + settings.units;
+  std::vector<Table> tables = ObserverTables(rig, model.twin(), haste);
+  Table& table = tables[FB_OBSERVER_VARIANCE];
+  Matrix variance(FB_VARIANCE_ROWS, table.cols + m * features);
+  variance.leftCols(table.cols) = ToMatrix(table);
+  Vector shares(FB_VARIANCE_ROWS);  // Of the spread: prior, drift, jump and cap.
+  shares << 0.2, 3e-4, 0.02, 1;
+  for (int i = 0; i < m; ++i) {
+    const Vector spread = Spread(t, settings.units, rig.inputs[i].span() / model.InputScale(i));
+    variance.middleCols(table.cols + i * features, features) =
+        (settings.adaptation * haste * shares * spread.transpose()).cwiseAbs2();
+  }
+  table = ToTable(table.name, variance);
+  tables.insert(tables.end(), {ToTable("identifier_tracks", Tracks(rig, model)),
+                               ToTable("identifier_units", Units(settings.units, t, random)),
+                               ToTable("identifier_W", Matrix::Zero(m, features)),
+                               ToTable("identifier_bounds", Bounds(t, settings.units))});
+  return tables;
+}
+
+// A frame in which eᵀPe is ‖z‖², without the directions that cost next to nothing.
+Matrix Whitening(const Matrix& P) {
+  const SymmetricEigen eigen = DecomposeSymmetric(P);
+  const int rank = (eigen.values.array() > 1e-9 * eigen.values.maxCoeff()).count();
+  return eigen.values.tail(rank).cwiseSqrt().asDiagonal() *
+         eigen.vectors.rightCols(rank).transpose();
+}
+
+// Both feedbacks start from the Riccati solution. The critic is kept near it, and so convex.
+FeedbackDesign Feedback(const TwinModel& model, const TrackingLaw& law, double move_weight,
+                        const CriticSettings& critic) {
+  Vector Q = Vector::Ones(law.critic.rows());
+  Q.head(model.states()).setConstant(1e-9);
+  const Matrix P = law.critic + Matrix(Q.asDiagonal());
+  return {.Q = Q,
+          .R = Vector::Constant(model.inputs(), std::max(move_weight, 1e-6)),
+          .discount = kDiscount,
+          .P = P,
+          .critic = critic,
+          .frame = Whitening(P),
+          .least = 0.7,
+          .most = 1.5,
+          .slack = 0.4};
+}
+
+// The number of coming samples whose references still matter, with room for other operating points.
+int Horizon(const TrackingLaw& law) {
+  const Vector gains = law.preview.colwise().norm();
+  int last = gains.size() - 1;
+  while (last > 0 && gains[last] < 1e-3 * gains.maxCoeff()) --last;
+  return std::min(kLongestHorizon, 3 * last / 2 + 2);
+}
+
+}  // namespace
+
+PracticalSettings ReadPracticalSettings(Options& options, const Rig& rig) {
+  PracticalSettings s;
+  s.units = options.Integer("units", s.units / rig.inputs.size(), 0, 100);
+  s.adaptation = options.Number("adaptation", s.adaptation, 0, 100);
+  s.critic = ReadCriticSettings(options, 0.99);
+  return s;
+}
+
+absl::StatusOr<Policy> PracticalForm(const Rig& rig, const TwinModel& model,
+                                     const PracticalSettings& settings, const Tuning& tuning,
+                                     std::uint64_t seed) {
+  const int weights = model.inputs() * (2 * (1 + rig.task.tracks.size()) + settings.units);
+  if (weights > FB_IDENTIFIER_MAX_WEIGHTS) {
+    return absl::FailedPreconditionError(
+        absl::StrFormat("neural-h2 would adapt %d weights on every sample, and its limit is %d. "
+                        "Use fewer units, or "
+                        "the default method.",
+                        weights, FB_IDENTIFIER_MAX_WEIGHTS));
+  }
+  const std::optional<TrackingLaw> law = SolveTracking(rig, model, model.OperatingPoint(rig, 0.5),
+                                                       tuning.move_weight, kLongestHorizon);
+  if (!law) {
+    return absl::FailedPreconditionError(
+        "the twin's Riccati equation has no stabilising solution in the middle of the task's "
+        "range. "
+        "Record larger moves of every input there.");
+  }
+  Random random(seed);
+  Policy policy = PolicyFor(rig, "neural_h2");
+  policy.tables = IdentifierTables(rig, model, settings, tuning.haste, random);
+  AppendTaskAndFeedback(rig, Feedback(model, *law, tuning.move_weight, settings.critic), random,
+                        policy.tables);
+  policy.tables.push_back({"feedforward_horizon", 1, 1, {1.0 * Horizon(*law)}});
+  return policy;
+}
+
+}  // namespace flyball

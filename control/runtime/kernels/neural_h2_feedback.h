@@ -1,0 +1,189 @@
+/* The feedback U2 of neural H2 control on the tracking error e: LQR, or a critic V(e) = theta' phi
+ * that learns by normalised temporal differences, (19) to (25) of Perrusquia and Yu.
+ *
+ *   phi    = [z_i z_j for i <= j; unit(UNITS z)],   z = FRAME e
+ *   q      = gamma phi(e+) - phi(e),   delta = e' Q e + U2' R U2 + q' theta
+ *   theta -= alpha delta q / (q' q + 1)^2,   kept inside its bounds
+ *   U2     = argmin U2' R U2 + gamma V(A e + B U2)
+ *
+ * The last line is (25) solved for U2, which appears on both of its sides. */
+#ifndef FLYBALL_KERNELS_NEURAL_H2_FEEDBACK_H_
+#define FLYBALL_KERNELS_NEURAL_H2_FEEDBACK_H_
+
+#include "control/runtime/kernels/neural_h2_lqr.h"
+
+enum {
+  FB_CRITIC_SETTINGS = FB_LQR_TABLES, /* one row, with the columns below */
+  FB_CRITIC_FRAME,
+  FB_CRITIC_UNITS,
+  FB_CRITIC_THETA, /* three rows: where it starts, its lower and its upper bounds */
+  FB_FEEDBACK_TABLES
+};
+
+enum {
+  FB_CRITIC_ACTS, /* 0 leaves the feedback to LQR */
+  FB_CRITIC_GAMMA,
+  FB_CRITIC_ALPHA,
+  FB_CRITIC_QUARTIC, /* The units are s^4, or else 2 ln cosh s. */
+  FB_CRITIC_SETTING_COUNT
+};
+
+typedef struct {
+  const fb_table* tables;
+  fb_lqr lqr;
+  int rank, units, features;
+  fb_real* theta;
+  fb_real *error, *effort; /* This sample's e and U2. */
+  /* The last transition: from e = `left` under U2 = `spent` to `reached`. The caller sets the last
+   * two. */
+  fb_real *left, *spent, *reached;
+  fb_real *q, *z, *drift, *lever, *along, *step, *curvature;
+} fb_feedback;
+
+static inline int fb_feedback_size(const fb_table* tables) {
+  const int n = tables[FB_LQR_Q].cols, m = tables[FB_LQR_R].cols;
+  return fb_lqr_size(tables) + 2 * tables[FB_CRITIC_THETA].cols + 4 * n + m * (m + 4) +
+         tables[FB_CRITIC_FRAME].rows * (m + 1);
+}
+
+static inline fb_feedback fb_feedback_bind(const fb_table* tables, fb_real** memory) {
+  fb_feedback f;
+  f.tables = tables;
+  f.lqr = fb_lqr_bind(tables, memory);
+  const int n = f.lqr.n, m = f.lqr.m;
+  f.rank = tables[FB_CRITIC_FRAME].rows;
+  f.units = tables[FB_CRITIC_UNITS].rows;
+  f.features = tables[FB_CRITIC_THETA].cols;
+  f.theta = fb_take(memory, f.features);
+  f.error = fb_take(memory, n);
+  f.effort = fb_take(memory, m);
+  f.left = fb_take(memory, n);
+  f.spent = fb_take(memory, m);
+  f.reached = fb_take(memory, n);
+  f.q = fb_take(memory, f.features);
+  f.z = fb_take(memory, f.rank);
+  f.drift = fb_take(memory, n);
+  f.lever = fb_take(memory, f.rank * m);
+  f.along = fb_take(memory, m);
+  f.step = fb_take(memory, m);
+  f.curvature = fb_take(memory, m * m);
+  return f;
+}
+
+static inline fb_real fb_critic_setting(const fb_feedback* f, int column) {
+  return f->tables[FB_CRITIC_SETTINGS].at[column];
+}
+
+static inline void fb_feedback_start(const fb_feedback* f) {
+  fb_lqr_start(&f->lqr);
+  fb_copy(f->theta, f->tables[FB_CRITIC_THETA].at, f->features);
+}
+
+static inline fb_real fb_critic_unit(const fb_feedback* f, fb_real s) {
+  if (fb_critic_setting(f, FB_CRITIC_QUARTIC) != 0) return s * s * s * s;
+  const fb_real size = s < 0 ? -s : s;
+  return 2 * (size + log((1 + exp(-2 * size)) / 2));
+}
+
+/* q += weight phi(e) */
+static inline void fb_critic_add_basis(const fb_feedback* f, fb_real weight, const fb_real* e) {
+  fb_real* q = f->q;
+  fb_apply(f->tables + FB_CRITIC_FRAME, e, f->z);
+  for (int i = 0; i < f->rank; ++i) {
+    fb_add_scaled(fb_take(&q, f->rank - i), weight * f->z[i], f->z + i, f->rank - i);
+  }
+  for (int j = 0; j < f->units; ++j) {
+    const fb_real* direction = f->tables[FB_CRITIC_UNITS].at + j * f->rank;
+    q[j] += weight * fb_critic_unit(f, fb_dot(direction, f->z, f->rank));
+  }
+}
+
+/* Fills q for the last transition, and returns its cost. */
+static inline fb_real fb_critic_observe(const fb_feedback* f) {
+  const fb_real* Q = f->tables[FB_LQR_Q].at;
+  const fb_real* R = f->tables[FB_LQR_R].at;
+  fb_real cost = 0;
+  for (int i = 0; i < f->lqr.n; ++i) cost += Q[i] * f->left[i] * f->left[i];
+  for (int i = 0; i < f->lqr.m; ++i) cost += R[i] * f->spent[i] * f->spent[i];
+  fb_fill(f->q, f->features, 0);
+  fb_critic_add_basis(f, fb_critic_setting(f, FB_CRITIC_GAMMA), f->reached);
+  fb_critic_add_basis(f, -1, f->left);
+  return cost;
+}
+
+static inline void fb_critic_learn(const fb_feedback* f) {
+  const fb_real* low = f->tables[FB_CRITIC_THETA].at + f->features;
+  const fb_real* high = low + f->features;
+  const fb_real cost = fb_critic_observe(f);
+  const fb_real delta = cost + fb_dot(f->q, f->theta, f->features);
+  const fb_real norm = fb_dot(f->q, f->q, f->features) + 1;
+  const fb_real rate = fb_critic_setting(f, FB_CRITIC_ALPHA) * delta / norm / norm;
+  for (int i = 0; i < f->features; ++i) {
+    f->theta[i] = fb_clamp(f->theta[i] - rate * f->q[i], low[i], high[i]);
+  }
+}
+
+/* Adds a term of the critic to Newton's equations: step -= slope a, curvature += bend a b'. */
+static inline void fb_critic_add_term(const fb_feedback* f, fb_real slope, fb_real bend,
+                                      const fb_real* a, const fb_real* b) {
+  const int m = f->lqr.m;
+  fb_add_scaled(f->step, -slope, a, m);
+  for (int i = 0; i < m; ++i) fb_add_scaled(f->curvature + i * m, bend * a[i], b, m);
+}
+
+/* Newton's equations for U2, halved, where z is the next error's and lever = dz/dU2. */
+static inline void fb_critic_expand(const fb_feedback* f) {
+  const int m = f->lqr.m, quartic = fb_critic_setting(f, FB_CRITIC_QUARTIC) != 0;
+  const fb_real gamma = fb_critic_setting(f, FB_CRITIC_GAMMA);
+  const fb_real* theta = f->theta;
+  fb_fill(f->curvature, m * m, 0);
+  for (int i = 0; i < m; ++i) {
+    f->curvature[i * m + i] = f->tables[FB_LQR_R].at[i];
+    f->step[i] = -f->curvature[i * m + i] * f->effort[i];
+  }
+  for (int i = 0; i < f->rank; ++i) {
+    for (int j = i; j < f->rank; ++j) {
+      const fb_real half = gamma * *theta++ / 2;
+      fb_critic_add_term(f, half * f->z[j], half, f->lever + i * m, f->lever + j * m);
+      fb_critic_add_term(f, half * f->z[i], half, f->lever + j * m, f->lever + i * m);
+    }
+  }
+  for (int j = 0; j < f->units; ++j) {
+    const fb_real* direction = f->tables[FB_CRITIC_UNITS].at + j * f->rank;
+    const fb_real s = fb_dot(direction, f->z, f->rank), weight = gamma * theta[j];
+    const fb_real slope = quartic ? 2 * s * s * s : tanh(s);
+    const fb_real bend = quartic ? 6 * s * s : 1 - slope * slope;
+    fb_multiply(f->along, direction, f->lever, 1, f->rank, m);
+    fb_critic_add_term(f, weight * slope, weight * bend, f->along, f->along);
+  }
+}
+
+/* One Newton step is exact for a quadratic critic. */
+static inline void fb_critic_act(const fb_feedback* f) {
+  const int n = f->lqr.n, m = f->lqr.m, steps = f->units > 0 ? 6 : 1;
+  fb_multiply(f->drift, f->lqr.A, f->error, n, n, 1);
+  fb_multiply(f->lever, f->tables[FB_CRITIC_FRAME].at, f->lqr.B, f->rank, n, m);
+  fb_fill(f->effort, m, 0);
+  for (int k = 0; k < steps; ++k) {
+    fb_apply(f->tables + FB_CRITIC_FRAME, f->drift, f->z);
+    for (int i = 0; i < f->rank; ++i) f->z[i] += fb_dot(f->lever + i * m, f->effort, m);
+    fb_critic_expand(f);
+    if (!fb_solve(f->curvature, f->step, m, 1)) return;
+    fb_add_scaled(f->effort, 1, f->step, m);
+  }
+}
+
+/* Learns from the last transition unless this is the first sample, and sets `effort` for `error`.
+ * The caller has run this sample's Lyapunov recursion. */
+static inline void fb_feedback_step(const fb_feedback* f, const fb_real* error, int first) {
+  fb_copy(f->left, f->error, f->lqr.n);
+  fb_copy(f->error, error, f->lqr.n);
+  if (fb_critic_setting(f, FB_CRITIC_ACTS) == 0) {
+    fb_lqr_act(&f->lqr, error, f->effort);
+    return;
+  }
+  if (!first) fb_critic_learn(f);
+  fb_critic_act(f);
+}
+
+#endif
