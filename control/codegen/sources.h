@@ -1,0 +1,19 @@
+// The texts from which C is exported, compiled into the program.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace flyball {
+
+// The file templates/NAME.in.
+std::string_view Template(std::string_view name);
+
+// A kernel's header with those that it includes, as one text. Its read-only pointers are qualified
+// by FB_ANYWHERE, so that tables can lie in another address space than the state.
+std::string KernelSource(std::string_view kernel);
+
+// Macros that send the <math.h> calls in `source` to the functions for float.
+std::string SinglePrecisionMath(std::string_view source);
+
+}  // namespace flyball
