@@ -4,6 +4,7 @@
 #include <span>
 
 #include "absl/status/status.h"
+#include "control/learning/data/segment.h"
 #include "control/rig/recording.h"
 #include "control/rig/report.h"
 #include "control/rig/rig.h"
@@ -17,5 +18,6 @@ Report InspectData(const Rig& rig, std::span<const Recording> recordings);
 // FailedPrecondition, with a clause that can follow "because ", if nothing can be learned from the
 // recordings: too few samples, a constant input or a dead sensor.
 absl::Status CheckInformative(const Rig& rig, std::span<const Recording> recordings);
+absl::Status CheckInformative(const Rig& rig, std::span<const Segment> segments);
 
 }  // namespace flyball

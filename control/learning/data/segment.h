@@ -17,9 +17,15 @@ struct Segment {
   Matrix y;  // Outputs by samples.
 };
 
-// Splits recordings at gaps, and resamples those that are faster than the rig's period.
-// InvalidArgument for a recording that is slower.
+// Splits recordings at gaps, bridging those of up to two samples, and resamples recordings that are
+// faster than the rig's period. InvalidArgument for a recording that is slower.
 absl::StatusOr<std::vector<Segment>> CutSegments(const Rig& rig,
                                                  std::span<const Recording> recordings);
+
+// The time between a recording's rows, leaving out gaps; 0 if it has fewer than two.
+double SamplePeriod(const Recording& recording);
+
+// The segments end to end.
+Segment Join(std::span<const Segment> segments);
 
 }  // namespace flyball

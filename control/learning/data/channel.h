@@ -1,0 +1,31 @@
+// What one signal's samples say about its sensor.
+#pragma once
+
+#include <limits>
+#include <vector>
+
+#include "control/learning/numerics/linear_algebra.h"
+
+namespace flyball {
+
+// The value below which `share` of them lie; 0 if there are none.
+double Quantile(Vector values, double share);
+// Each value less the one before.
+Vector Differences(const Vector& values);
+// The standard deviation.
+double Spread(const Vector& values);
+
+struct Channel {
+  double resolution = 0;  // The smallest step between two readings.
+  double noise = 0;       // A standard deviation; too high for a signal that moves every sample.
+  // The levels at which the sensor saturates.
+  double clip_low = -std::numeric_limits<double>::infinity();
+  double clip_high = std::numeric_limits<double>::infinity();
+  std::vector<int> spikes;  // Samples far from their neighbours.
+  std::vector<int> stuck;   // Samples that repeat the last reading while the signal moved on.
+  Vector cleaned;           // The samples, with each spike replaced by its neighbours' median.
+};
+
+Channel DescribeChannel(const Vector& samples);
+
+}  // namespace flyball

@@ -1,0 +1,263 @@
+#include "control/learning/data/inspect.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "control/learning/data/channel.h"
+#include "control/learning/data/lags.h"
+#include "control/learning/data/segment.h"
+#include "control/rig/status.h"
+
+namespace flyball {
+namespace {
+
+constexpr int kAdvisedSamples = 500;
+
+std::string Amount(double value, const Signal& signal) {
+  return absl::StrFormat("%.4g%s%s", value, signal.unit.empty() ? "" : " ", signal.unit);
+}
+
+void AddFigure(const Signal& signal, const char* name, double value, const std::string& unit,
+               Report& report) {
+  report.figures.push_back({absl::StrCat("data.", signal.name, ".", name), value, unit});
+}
+
+void InspectTiming(const Rig& rig, std::span<const Recording> recordings, Report& report) {
+  double rows = 0, duration = 0, gaps = 0, lost = 0, invalid = 0, jitter = 0;
+  for (const Recording& recording : recordings) {
+    const std::vector<double>& time = recording.time;
+    rows += time.size();
+    for (const std::vector<double>& output : recording.outputs) {
+      invalid += std::ranges::count_if(output, [](double y) { return !std::isfinite(y); });
+    }
+    const double period = SamplePeriod(recording);
+    if (period <= 0) continue;
+    duration += time.back() - time.front() + period;
+    double squares = 0;
+    for (int k = 1; k < time.size(); ++k) {
+      const double late = time[k] - time[k - 1] - period;
+      if (late > 0.75 * period) {
+        ++gaps;
+        lost += late;
+      } else {
+        squares += late * late;
+      }
+    }
+    jitter = std::max(jitter, std::sqrt(squares / (time.size() - 1)));
+    if (period < 0.98 * rig.period_s) {
+      report.notes.push_back(absl::StrFormat(
+          "A recording has a sample every %.4g s, and is resampled to the rig's %.4g s.", period,
+          rig.period_s));
+    }
+  }
+  report.figures.insert(report.figures.end(), {{"data.samples", rows},
+                                               {"data.duration", duration, "s"},
+                                               {"data.gaps", gaps},
+                                               {"data.invalid_readings", invalid},
+                                               {"data.jitter", jitter, "s"}});
+  if (gaps > 0) {
+    report.warnings.push_back(absl::StrFormat(
+        "The data has %.0f %s in time, %.4g s in all. Short gaps are bridged and the data is split "
+        "at long ones; for unbroken data, check the link and the logger.",
+        gaps, gaps > 1 ? "gaps" : "gap", lost));
+  }
+  if (invalid > 0) {
+    report.warnings.push_back(absl::StrFormat(
+        "Missing or invalid readings: %.0f. They are treated as gaps; check the sensors' wiring.",
+        invalid));
+  }
+  if (jitter > 0.1 * rig.period_s) {
+    report.warnings.push_back(absl::StrFormat(
+        "The sample times have a jitter of %.3g s, %.0f %% of the period, which blurs fast "
+        "dynamics. Log with a steadier clock, or choose a longer period.",
+        jitter, 100 * jitter / rig.period_s));
+  }
+}
+
+void InspectInput(const Input& input, const Vector& u, Report& report) {
+  const double used = (u.maxCoeff() - u.minCoeff()) / input.span();
+  const int moves = (Differences(u).array() != 0).count();
+  const double saturated = (u.array() <= input.min || u.array() >= input.max).cast<double>().mean();
+  AddFigure(input, "range_used", 100 * used, "%", report);
+  AddFigure(input, "at_limits", 100 * saturated, "%", report);
+  if (moves > 0 && moves < 10) {
+    report.warnings.push_back(absl::StrFormat(
+        "\"%s\" changes only %d %s. Record more steps of it, of different sizes and lengths.",
+        input.name, moves, moves > 1 ? "times" : "time"));
+  }
+  if (const double slack = 0.01 * input.span();
+      u.minCoeff() < input.min - slack || u.maxCoeff() > input.max + slack) {
+    report.warnings.push_back(absl::StrFormat(
+        "\"%s\" runs from %.4g to %s, outside its limits of %.4g to %s. Check the log's units, and "
+        "that it holds what the actuator really applied.",
+        input.name, u.minCoeff(), Amount(u.maxCoeff(), input), input.min,
+        Amount(input.max, input)));
+  }
+}
+
+void InspectOutput(const Output& output, const Channel& channel, Report& report) {
+  const Vector& y = channel.cleaned;
+  const double clipped =
+      (y.array() <= channel.clip_low || y.array() >= channel.clip_high).cast<double>().mean();
+  AddFigure(output, "noise", channel.noise, output.unit, report);
+  AddFigure(output, "clipped", 100 * clipped, "%", report);
+  AddFigure(output, "stuck", 100.0 * channel.stuck.size() / y.size(), "%", report);
+  AddFigure(output, "outliers", channel.spikes.size(), "", report);
+  for (const double level : {channel.clip_low, channel.clip_high}) {
+    if (!std::isfinite(level)) continue;
+    report.warnings.push_back(absl::StrFormat(
+        "\"%s\" is clipped at %s in %d samples, so the rig is unknown beyond that. Widen the "
+        "sensor's range, or record with smaller inputs.",
+        output.name, Amount(level, output), (y.array() == level).count()));
+  }
+  if (!channel.stuck.empty()) {
+    report.warnings.push_back(absl::StrFormat(
+        "\"%s\" is stuck at one reading for %d samples, first at sample %d. The twin ignores them; "
+        "check the sensor and its link.",
+        output.name, channel.stuck.size(), channel.stuck[0]));
+  }
+  if (!channel.spikes.empty()) {
+    report.notes.push_back(
+        absl::StrFormat("Outliers in \"%s\": %d, first at sample %d. The twin ignores them.",
+                        output.name, channel.spikes.size(), channel.spikes[0] + 1));
+  }
+  if (channel.noise > 0.5 * Spread(y) && Spread(y) > 0) {
+    report.warnings.push_back(absl::StrFormat(
+        "\"%s\" moves little more than its noise of %s. Record with larger or longer steps.",
+        output.name, Amount(channel.noise, output)));
+  }
+}
+
+void InspectCoverage(const Track& track, const Output& output, const Vector& y, Report& report) {
+  const double low = std::clamp(y.minCoeff(), track.min, track.max);
+  const double high = std::clamp(y.maxCoeff(), track.min, track.max);
+  const double covered = (high - low) / track.span();
+  AddFigure(output, "coverage", 100 * covered, "%", report);
+  std::string uncovered;
+  for (const auto& [from, to] : {std::pair(track.min, low), std::pair(high, track.max)}) {
+    if (to - from < 0.05 * track.span()) continue;
+    absl::StrAppendFormat(&uncovered, "%sfrom %.4g to %s", uncovered.empty() ? "" : " and ", from,
+                          Amount(to, output));
+  }
+  if (uncovered.empty()) return;
+  report.warnings.push_back(absl::StrFormat(
+      "The data covers %.0f %% of the task's range of \"%s\", and the twin can only guess the "
+      "rest. Record next with \"%s\" %s.",
+      100 * covered, output.name, output.name, uncovered));
+}
+
+void InspectDynamics(const Rig& rig, std::span<const Segment> segments, const Matrix& u,
+                     Report& report) {
+  const int delay = EstimateDelay(segments);
+  const bool closed = FeedbackShare(segments).maxCoeff() > 0.05 + 30.0 / u.cols();
+  report.figures.push_back({"data.delay", delay * rig.period_s, "s"});
+  report.figures.push_back({"data.closed_loop", closed ? 1.0 : 0.0});
+  if (delay > 0) {
+    report.notes.push_back(absl::StrFormat("The outputs respond after a delay of about %.3g s.",
+                                           delay * rig.period_s));
+  }
+  if (closed) {
+    report.notes.emplace_back(
+        "The inputs follow the outputs, so this is closed-loop data. It serves as long as the "
+        "setpoint or an added signal keeps the rig moving.");
+  }
+  const Matrix products = Gram(u.colwise() - u.rowwise().mean());
+  for (int i = 0; i < u.rows(); ++i) {
+    for (int j = 0; j < i; ++j) {
+      if (std::pow(products(i, j), 2) <= 0.96 * products(i, i) * products(j, j)) continue;
+      report.warnings.push_back(absl::StrFormat(
+          "\"%s\" and \"%s\" move together, so their effects cannot be told apart. Record them "
+          "moving separately.",
+          rig.inputs[j].name, rig.inputs[i].name));
+      break;
+    }
+  }
+}
+
+}  // namespace
+
+absl::Status CheckInformative(const Rig& rig, std::span<const Segment> segments) {
+  const int needed = 30 + 10 * (rig.inputs.size() + rig.outputs.size());
+  const Segment whole = Join(segments);
+  if (whole.y.cols() < needed) {
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "the data is too short: it has %d usable samples, and at least %d are needed. Record for "
+        "longer; a few thousand samples are best",
+        whole.y.cols(), needed));
+  }
+  const auto constant = [](const Vector& values, const Signal& signal) {
+    return values.maxCoeff() - values.minCoeff() <= 1e-12 * signal.span();
+  };
+  for (int i = 0; i < rig.inputs.size(); ++i) {
+    if (!constant(whole.u.row(i), rig.inputs[i])) continue;
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "the input \"%s\" is constant at %s, so its effect is unknown. Record while it moves, or "
+        "take it out of the rig file",
+        rig.inputs[i].name, Amount(whole.u(i, 0), rig.inputs[i])));
+  }
+  for (int i = 0; i < rig.outputs.size(); ++i) {
+    if (!constant(whole.y.row(i), rig.outputs[i])) continue;
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "the output \"%s\" is constant at %s while the inputs move, as from a stuck or unplugged "
+        "sensor. Check the sensor and record again",
+        rig.outputs[i].name, Amount(whole.y(i, 0), rig.outputs[i])));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckInformative(const Rig& rig, std::span<const Recording> recordings) {
+  ASSIGN_OR_RETURN(const std::vector<Segment> segments, CutSegments(rig, recordings));
+  for (int i = 0; i < rig.outputs.size() && segments.empty(); ++i) {
+    const auto unread = [i](const Recording& recording) {
+      return !recording.time.empty() &&
+             std::ranges::none_of(recording.outputs[i], [](double y) { return std::isfinite(y); });
+    };
+    if (std::ranges::none_of(recordings, unread)) continue;
+    return absl::FailedPreconditionError(
+        absl::StrFormat("the output \"%s\" has no valid reading, as from an unplugged sensor. "
+                        "Check the sensor and record again",
+                        rig.outputs[i].name));
+  }
+  return CheckInformative(rig, segments);
+}
+
+Report InspectData(const Rig& rig, std::span<const Recording> recordings) {
+  Report report;
+  InspectTiming(rig, recordings, report);
+  const absl::StatusOr<std::vector<Segment>> segments = CutSegments(rig, recordings);
+  if (!segments.ok()) {
+    report.warnings.emplace_back(segments.status().message());
+    return report;
+  }
+  const absl::Status informative =
+      segments->empty() ? CheckInformative(rig, recordings) : CheckInformative(rig, *segments);
+  if (!informative.ok()) {
+    report.warnings.push_back(absl::StrCat("Nothing can be learned from this data alone, because ",
+                                           informative.message(), "."));
+  }
+  if (segments->empty()) return report;
+
+  Segment whole = Join(*segments);
+  for (int i = 0; i < rig.inputs.size(); ++i) InspectInput(rig.inputs[i], whole.u.row(i), report);
+  for (int i = 0; i < rig.outputs.size(); ++i) {
+    const Channel channel = DescribeChannel(whole.y.row(i));
+    InspectOutput(rig.outputs[i], channel, report);
+    whole.y.row(i) = channel.cleaned;
+  }
+  for (const Track& track : rig.task.tracks) {
+    InspectCoverage(track, rig.outputs[track.output], whole.y.row(track.output), report);
+  }
+  if (!informative.ok()) return report;
+
+  InspectDynamics(rig, *segments, whole.u, report);
+  if (whole.y.cols() < kAdvisedSamples) {
+    report.warnings.push_back(
+        absl::StrFormat("%d samples give only a rough twin. Record about %.3g s more.",
+                        whole.y.cols(), (4 * kAdvisedSamples - whole.y.cols()) * rig.period_s));
+  }
+  return report;
+}
+
+}  // namespace flyball

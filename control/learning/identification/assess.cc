@@ -1,0 +1,129 @@
+#include "control/learning/identification/assess.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "control/learning/data/lags.h"
+#include "control/learning/identification/predictor.h"
+#include "control/learning/identification/reshape.h"
+
+namespace flyball {
+namespace {
+
+constexpr int kPlotPoints = 1500;
+
+// The errors of free runs that set out from the predictor's state every `length` samples.
+Matrix RunErrors(const Model& model, const Dataset& data, int length) {
+  const Dataset runs = data.Split(length);
+  Model blind = Restart(model, data, runs);
+  blind.K.setZero();
+  return Predict(blind, runs).errors.unaryExpr([](double error) {
+    return std::abs(error) < 1e3 ? error : 1e3;
+  });
+}
+
+int LongestPiece(const Dataset& data) {
+  return std::ranges::max(data.pieces, {}, &Piece::size).size();
+}
+
+// The longest free run that stays with the data. An unstable rig's cannot be long, nor can one that
+// integrates its disturbances.
+int UsefulRun(const Model& model, const Dataset& data) {
+  int length = LongestPiece(data);
+  while (length > 16 && RunErrors(model, data, length).array().square().mean() > 0.25) length /= 2;
+  return length;
+}
+
+Eigen::ArrayXd MeanSquare(const Matrix& errors, const Vector& weights) {
+  return Product(errors.cwiseAbs2(), weights).array() / std::max(weights.sum(), 1e-9);
+}
+
+Vector HeldOut(const Dataset& data) { return (data.weights.array() == 0).cast<double>(); }
+
+}  // namespace
+
+std::vector<double> Explained(const Model& model, const Dataset& data) {
+  const int p = model.outputs();
+  const Matrix y = data.Outputs();
+  std::vector<Segment> segments;
+  for (const Piece& piece : data.pieces) {
+    segments.push_back(
+        {Matrix(0, piece.size()), data.signals->y.middleCols(piece.begin, piece.size())});
+  }
+  std::vector<int> horizons = {1};
+  const int longest = std::min(data.size() / 15 + model.delay, LongestPiece(data) / 3);
+  while (2 * horizons.back() <= longest) horizons.push_back(2 * horizons.back());
+  const Matrix baseline = ErrorWithoutInputs(segments, horizons);
+
+  Eigen::ArrayXd best = Eigen::ArrayXd::Constant(p, -1);
+  for (int i = 0; i < horizons.size(); ++i) {
+    // Runs half as long again as the horizon, scored on their last two thirds.
+    const int length = horizons[i] + horizons[i] / 2;
+    const Matrix errors =
+        length == 1 ? Predict(model, data).errors : RunErrors(model, data, length);
+    Vector late = Vector::Ones(data.size());
+    int column = 0;
+    for (const Piece& run : data.Split(length).pieces) {
+      late.segment(column, run.size() / 3).setZero();
+      column += run.size();
+    }
+    const Eigen::ArrayXd error =
+        MeanSquare(errors, late).max(MeanSquare(errors, late.cwiseProduct(HeldOut(data))));
+    best = best.max(1 - error / baseline.row(i).transpose().array());
+  }
+  return {best.begin(), best.end()};
+}
+
+void ReportHeldOut(const Rig& rig, const Model& model, const Dataset& data, Report& report) {
+  const int length = UsefulRun(model, data);
+  const Eigen::ArrayXd step = MeanSquare(Predict(model, data).errors, HeldOut(data)).sqrt();
+  const Eigen::ArrayXd run = MeanSquare(RunErrors(model, data, length), HeldOut(data)).sqrt();
+  report.figures.push_back({"twin.free_run_length", length * rig.period_s, "s"});
+  for (int i = 0; i < rig.outputs.size(); ++i) {
+    const Output& output = rig.outputs[i];
+    const double scale = data.signals->y_scale(1, i);
+    const std::string prefix = absl::StrCat("twin.", output.name, ".held_out_");
+    report.figures.push_back({prefix + "one_step_error", scale * step[i], output.unit});
+    report.figures.push_back({prefix + "free_run_error", scale * run[i], output.unit});
+  }
+}
+
+void ReportModel(const Rig& rig, const Model& model, const Dataset& data, Report& report) {
+  report.figures.insert(report.figures.begin(),
+                        {{"twin.order", static_cast<double>(model.states())},
+                         {"twin.delay", static_cast<double>(model.delay), "samples"},
+                         {"twin.units", static_cast<double>(model.units())},
+                         {"twin.largest_pole", model.Radius()}});
+  report.notes.push_back(absl::StrFormat(
+      "The twin is %s, of order %d, with %s.", model.units() > 0 ? "nonlinear" : "linear",
+      model.states(),
+      model.delay > 0 ? absl::StrFormat("a delay of %.4g s", model.delay * rig.period_s)
+                      : "no delay"));
+
+  const int length = UsefulRun(model, data);
+  const Matrix y = data.Outputs(), errors = RunErrors(model, data, length);
+  const std::string name =
+      length == LongestPiece(data)
+          ? "twin, running free"
+          : absl::StrFormat("twin, running free for %.3g s at a time", length * rig.period_s);
+  const int stride = std::min((data.size() - 1) / kPlotPoints + 1, 20);
+  for (int i = 0; i < rig.outputs.size(); ++i) {
+    const Output& output = rig.outputs[i];
+    const Vector scale = data.signals->y_scale.col(i);
+    Plot plot{absl::StrCat("The twin against the data: ", output.name),
+              "time (s)",
+              output.unit.empty() ? output.name : absl::StrCat(output.name, " (", output.unit, ")"),
+              {},
+              {{"measured"}, {name}}};
+    for (int k = 0; k < data.size() && plot.x.size() < kPlotPoints; k += stride) {
+      plot.x.push_back(k * rig.period_s);
+      plot.series[0].y.push_back(scale[0] + scale[1] * y(i, k));
+      plot.series[1].y.push_back(scale[0] + scale[1] * (y(i, k) - errors(i, k)));
+    }
+    report.plots.push_back(std::move(plot));
+  }
+}
+
+}  // namespace flyball

@@ -1,0 +1,24 @@
+// How well a fitted model does, in figures and plots.
+#pragma once
+
+#include <vector>
+
+#include "control/learning/identification/dataset.h"
+#include "control/learning/identification/model.h"
+#include "control/rig/report.h"
+#include "control/rig/rig.h"
+
+namespace flyball {
+
+// Per output: 1 − (the model's squared error some samples ahead) / (that of a forecast that ignores
+// the inputs), at the horizon where the inputs tell most. The model's error is taken on the columns
+// that `data` holds out or on all, whichever is worse.
+std::vector<double> Explained(const Model& model, const Dataset& data);
+
+// Adds the errors on the columns that `data` holds out.
+void ReportHeldOut(const Rig& rig, const Model& model, const Dataset& data, Report& report);
+
+// Adds the model's structure, and a plot of it against each output.
+void ReportModel(const Rig& rig, const Model& model, const Dataset& data, Report& report);
+
+}  // namespace flyball

@@ -1,0 +1,157 @@
+#include "control/learning/identification/dataset.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "control/learning/data/channel.h"
+
+namespace flyball {
+namespace {
+
+constexpr int kShortestPiece = 10;
+constexpr int kMostPieces = 400;
+constexpr double kNoClip = 1e9;
+
+// Normalises each row, and returns the offsets and scales.
+Matrix Normalise(Matrix& rows) {
+  Matrix scale(2, rows.rows());
+  for (int i = 0; i < rows.rows(); ++i) {
+    const double spread = Spread(rows.row(i));
+    scale.col(i) << rows.row(i).mean(), spread > 0 ? spread : 1;
+    rows.row(i) = (rows.row(i).array() - scale(0, i)) / scale(1, i);
+  }
+  return scale;
+}
+
+std::vector<Piece> SplitPieces(const std::vector<Piece>& pieces, int length) {
+  std::vector<Piece> parts;
+  for (const Piece& piece : pieces) {
+    const std::int64_t size = piece.size(), count = (size + length - 1) / length;
+    for (int i = 0; i < count; ++i) {
+      parts.push_back({piece.begin + static_cast<int>(size * i / count),
+                       piece.begin + static_cast<int>(size * (i + 1) / count), piece.origin});
+    }
+  }
+  return parts;
+}
+
+int CountSamples(const std::vector<Piece>& pieces) {
+  int count = 0;
+  for (const Piece& piece : pieces) count += piece.size();
+  return count;
+}
+
+// Takes pieces one by one, each time the one that adds most motion about the mean of those taken,
+// and so reaches for the parts of the range that they lack.
+std::vector<Piece> MostInformative(const Matrix& y, std::vector<Piece> pieces, int limit) {
+  struct Offer {
+    Piece piece;
+    Vector mean;
+    double spread;
+  };
+  std::vector<Offer> offers;
+  for (const Piece& piece : pieces) {
+    const auto block = y.middleCols(piece.begin, piece.size());
+    const Vector mean = block.rowwise().mean();
+    offers.push_back({piece, mean, (block.colwise() - mean).squaredNorm() / piece.size()});
+  }
+  pieces.clear();
+  Vector centre = Vector::Zero(y.rows());
+  while (!offers.empty() && CountSamples(pieces) < limit && pieces.size() < kMostPieces) {
+    const auto best = std::ranges::max_element(offers, {}, [&](const Offer& offer) {
+      return offer.piece.size() *
+             std::sqrt(offer.spread * (offer.spread + (offer.mean - centre).squaredNorm()));
+    });
+    pieces.push_back(best->piece);
+    centre += (best->mean - centre) / pieces.size();
+    offers.erase(best);
+  }
+  std::ranges::sort(pieces, {}, &Piece::begin);
+  return pieces;
+}
+
+}  // namespace
+
+Signals::Signals(std::span<const Segment> segments) {
+  Segment whole = Join(segments);
+  u = std::move(whole.u);
+  y = std::move(whole.y);
+  const int p = y.rows();
+  clip.resize(2, p);
+  trusted.setConstant(p, y.cols(), true);
+  for (int i = 0; i < p; ++i) {
+    const Channel channel = DescribeChannel(y.row(i));
+    y.row(i) = channel.cleaned;
+    clip.col(i) << channel.clip_low, channel.clip_high;
+    for (const int k : channel.spikes) trusted(i, k) = false;
+    for (const int k : channel.stuck) trusted(i, k) = false;
+  }
+  u_scale = Normalise(u);
+  y_scale = Normalise(y);
+  least_error.resize(p);
+  for (int i = 0; i < p; ++i) {
+    clip.col(i) =
+        ((clip.col(i).array() - y_scale(0, i)) / y_scale(1, i)).max(-kNoClip).min(kNoClip);
+    least_error[i] = std::max(1e-3 * Spread(Differences(y.row(i))), 1e-9);
+  }
+  int begin = 0;
+  for (const Segment& segment : segments) {
+    extents.push_back({begin, begin + static_cast<int>(segment.y.cols()), begin});
+    begin = extents.back().end;
+  }
+}
+
+std::vector<Segment> Signals::Segments() const {
+  std::vector<Segment> segments;
+  for (const Piece& extent : extents) {
+    segments.push_back(
+        {u.middleCols(extent.begin, extent.size()), y.middleCols(extent.begin, extent.size())});
+  }
+  return segments;
+}
+
+Dataset Dataset::Choose(const Signals& signals, int limit, int skipped) {
+  std::vector<Piece> pieces;
+  for (Piece piece : signals.extents) {
+    piece.begin += skipped;
+    if (piece.size() >= kShortestPiece) pieces.push_back(piece);
+  }
+  if (CountSamples(pieces) > limit || pieces.size() > kMostPieces) {
+    pieces = MostInformative(signals.y, SplitPieces(pieces, limit / 6), limit);
+  }
+  return {&signals, pieces, Vector::Ones(CountSamples(pieces))};
+}
+
+Dataset Dataset::Split(int length) const { return {signals, SplitPieces(pieces, length), weights}; }
+
+Dataset Dataset::HoldOut() const {
+  constexpr std::int64_t kBlocks = 5, kParts = 5;
+  Dataset rest = *this;
+  for (int k = 0; k < size(); ++k) {
+    if (k * kBlocks * kParts / size() % kParts == kParts - 1) rest.weights[k] = 0;
+  }
+  return rest;
+}
+
+Matrix Dataset::Inputs(int delay) const {
+  Matrix u(signals->u.rows(), size());
+  int column = 0;
+  for (const Piece& piece : pieces) {
+    for (int k = piece.begin; k < piece.end; ++k) {
+      u.col(column++) = signals->u.col(std::max(k - delay, piece.origin));
+    }
+  }
+  return u;
+}
+
+Matrix Dataset::Outputs() const {
+  Matrix y(signals->y.rows(), size());
+  int column = 0;
+  for (const Piece& piece : pieces) {
+    y.middleCols(column, piece.size()) = signals->y.middleCols(piece.begin, piece.size());
+    column += piece.size();
+  }
+  return y;
+}
+
+}  // namespace flyball

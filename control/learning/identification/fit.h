@@ -1,0 +1,50 @@
+// Fits a model's weights to a dataset, and scores the result.
+#pragma once
+
+#include <limits>
+
+#include "control/learning/context.h"
+#include "control/learning/identification/dataset.h"
+#include "control/learning/identification/model.h"
+
+namespace flyball {
+
+// The weights that a fit may move, besides the first states.
+struct Freedom {
+  bool dynamics = true;
+  bool gain = true;  // K. With K at zero, the errors are those of a free run.
+  bool feedthrough = false;
+};
+
+struct Candidate {
+  Model model;
+  Freedom freedom;
+
+  // Twice the negative log-likelihood of every column, held out or not, plus a charge for each
+  // weight that the data had to settle. Lower is better; infinite if the predictor diverges.
+  double score = std::numeric_limits<double>::infinity();
+  Vector noise;  // The deviation of each output's error.
+  // For each unit, the advance layer's first: roughly how much the misfit would rise without it.
+  Vector usefulness;
+
+  double damping = 1e-4;
+  bool converged = false;
+  int tag = 0;
+  double work = 0;  // That the last fit took: about nanoseconds, but the same on every machine.
+};
+
+struct Criterion {
+  Dataset data;
+  // How many independent observations a sample is worth; below 1 when errors are correlated.
+  double worth = 1;
+};
+
+// Lowers Σ worth·weight·huber(error / noise) plus a heavy-tailed penalty on the weights, by at most
+// `iterations` Levenberg–Marquardt steps. The noise is estimated along the way.
+Candidate Fit(Candidate candidate, const Criterion& criterion, int iterations,
+              const Context& context);
+
+// The work of one of Fit's iterations.
+double IterationWork(const Model& model, int samples);
+
+}  // namespace flyball

@@ -1,0 +1,162 @@
+#include "control/learning/identification/reshape.h"
+
+#include <cmath>
+
+#include "control/learning/identification/predictor.h"
+
+namespace flyball {
+namespace {
+
+// Orthonormal rows that span, in turn, those of C, C(A − I), C(A − I)², ...
+Matrix ObservedDirections(const Matrix& A, Matrix C) {
+  const int n = A.rows();
+  Matrix directions = Matrix::Zero(n, n);
+  for (int found = 0, power = 0; found < n; ++power) {
+    if (power >= n) C = Matrix::Identity(n, n);
+    for (int i = 0; i < C.rows() && found < n; ++i) {
+      Vector fresh = C.row(i).normalized();
+      fresh -= TransposeProduct(directions, Product(directions, fresh));
+      if (fresh.norm() > 1e-3) directions.row(found++) = fresh.normalized();
+    }
+    C = Product(C, A) - C;
+  }
+  return directions;
+}
+
+// Rewrites the model in the state z, where x = from·z + mean and `to` is the inverse of `from`.
+void ChangeBasis(const Matrix& to, const Matrix& from, const Vector& mean, Model& model) {
+  const int n = model.states();
+  for (RowMatrix* reader : {&model.advance.L, &model.advance.H, &model.sense.L, &model.sense.H}) {
+    const Matrix weights = reader->leftCols(n);
+    reader->rightCols(1) += Product(weights, mean);
+    reader->leftCols(n) = Product(weights, from);
+  }
+  model.advance.L.rightCols(1) -= mean;
+  for (RowMatrix* writer : {&model.advance.L, &model.advance.O, &model.K}) {
+    *writer = Product(to, *writer);
+  }
+  model.starts = Product(to, model.starts.colwise() - mean);
+}
+
+RowMatrix InsertRow(const RowMatrix& matrix, int at) {
+  RowMatrix grown = RowMatrix::Zero(matrix.rows() + 1, matrix.cols());
+  grown.topRows(at) = matrix.topRows(at);
+  grown.bottomRows(matrix.rows() - at) = matrix.bottomRows(matrix.rows() - at);
+  return grown;
+}
+
+RowMatrix InsertColumn(const RowMatrix& matrix, int at) {
+  return InsertRow(matrix.transpose(), at).transpose();
+}
+
+// Watches the variable `watched`, or a mixture if that is negative.
+void AddUnit(int watched, Random& random, Layer& layer) {
+  const int unit = layer.units(), width = layer.H.cols() - 1;
+  layer.O = InsertColumn(layer.O, unit);
+  layer.H = InsertRow(layer.H, unit);
+  const double spread = watched < 0 ? 0.7 / std::sqrt(width) : 0.01;
+  for (int i = 0; i < width; ++i) layer.H(unit, i) = spread * random.Normal();
+  if (watched >= 0) layer.H(unit, watched) = 0.8;
+  layer.H(unit, width) = random.Uniform(-1, 1);
+}
+
+// The variable that the fewest units watch; or none, now and then, once each has a unit.
+int LeastWatched(const Layer& layer, Random& random) {
+  const int width = layer.H.cols() - 1;
+  Vector attention = Vector::Zero(width);
+  for (int j = 0; j < layer.units(); ++j) {
+    attention += layer.H.row(j).head(width).normalized().cwiseAbs2();
+  }
+  int least = 0;
+  if (attention.minCoeff(&least) < 0.3) return least;
+  return random.Uniform() < 0.3 ? -1 : random.Below(width);
+}
+
+}  // namespace
+
+Model Standardise(Model model, const Dataset& data) {
+  const Matrix states = Predict(model, data).states;
+  if (!(states.norm() < 1e30)) return model;
+  const int n = model.states();
+  const Vector mean = states.rowwise().mean();
+  const SymmetricEigen spread = DecomposeSymmetric(Gram(states.colwise() - mean) / states.cols());
+  const Eigen::ArrayXd deviations =
+      spread.values.array().max(1e-10 * spread.values.maxCoeff() + 1e-20).sqrt();
+  ChangeBasis(spread.vectors.transpose().array().colwise() / deviations,
+              spread.vectors.array().rowwise() * deviations.transpose(), mean, model);
+  const Matrix directions =
+      ObservedDirections(model.advance.Slope().leftCols(n), model.sense.Slope());
+  ChangeBasis(directions, directions.transpose(), Vector::Zero(n), model);
+  return model;
+}
+
+Model AddUnits(Model model, int to_advance, int to_sense, Random& random) {
+  for (int j = 0; j < to_advance; ++j) {
+    AddUnit(LeastWatched(model.advance, random), random, model.advance);
+  }
+  const int shown = std::min(model.states(), model.outputs());
+  for (int j = 0; j < to_sense; ++j) AddUnit(model.sense.units() % shown, random, model.sense);
+  return model;
+}
+
+Model RemoveUnit(Model model, int unit, const Dataset& data) {
+  const bool advances = unit < model.advance.units();
+  Layer& layer = advances ? model.advance : model.sense;
+  if (!advances) unit -= model.advance.units();
+  const int width = layer.L.cols();
+  Matrix Z = Matrix::Ones(width, data.size());
+  Z.topRows(model.states()) = Predict(model, data).states;
+  if (advances) Z.middleRows(model.states(), model.inputs()) = data.Inputs(model.delay);
+
+  std::vector<int> kept;
+  for (int j = 0; j < layer.units(); ++j) {
+    if (j != unit) kept.push_back(j);
+  }
+  const Matrix units = layer.Units(Z);
+  Matrix rest(width + kept.size(), data.size());
+  rest << Z, units(kept, Eigen::all);
+  Matrix products = Gram(rest);
+  products.diagonal().array() += 1e-6 * data.size();
+  const Matrix imitation = SolvePositive(products, Product(rest, units.row(unit).transpose()))
+                               .value_or(Matrix::Zero(rest.rows(), 1));
+  const Matrix handed = ProductTranspose(layer.O.col(unit), imitation);
+  layer = {layer.L + handed.leftCols(width),
+           layer.O(Eigen::all, kept) + handed.rightCols(kept.size()), layer.H(kept, Eigen::all)};
+  return model;
+}
+
+Model AddState(Model model, double pole, Random& random) {
+  const int n = model.states();
+  for (RowMatrix* reader : {&model.advance.L, &model.advance.H, &model.sense.L, &model.sense.H}) {
+    *reader = InsertColumn(*reader, n);
+  }
+  for (RowMatrix* writer : {&model.advance.L, &model.advance.O, &model.K}) {
+    *writer = InsertRow(*writer, n);
+  }
+  model.starts = InsertRow(model.starts, n);
+  for (int i = 0; i <= n + model.inputs(); ++i) {
+    model.advance.L(n, i) = i == n ? pole : (1 - pole) * random.Normal();
+  }
+  return model;
+}
+
+Model Restart(Model model, const Dataset& from, const Dataset& to) {
+  const Matrix states = Predict(model, from).states;
+  const Matrix y = from.Outputs();
+  model.starts.resize(model.states(), to.pieces.size());
+  for (int i = 0; i < to.pieces.size(); ++i) {
+    const int begin = to.pieces[i].begin;
+    int nearest = -1, column = 0;
+    for (const Piece& piece : from.pieces) {
+      if (piece.begin <= begin && begin < piece.end) nearest = column + begin - piece.begin;
+      column += piece.size();
+    }
+    if (nearest < 0) {
+      (y.colwise() - to.signals->y.col(begin)).colwise().squaredNorm().minCoeff(&nearest);
+    }
+    model.starts.col(i) = states.col(nearest);
+  }
+  return model;
+}
+
+}  // namespace flyball

@@ -1,0 +1,29 @@
+// Changes to a model's structure that leave its predictions nearly as they were, so that a fit can
+// go on from there.
+#pragma once
+
+#include "control/learning/identification/dataset.h"
+#include "control/learning/identification/model.h"
+#include "control/rig/random.h"
+
+namespace flyball {
+
+// Changes basis so that the states are uncorrelated, with mean zero and variance one, and are in
+// turn the outputs, their rates, their accelerations and so on.
+Model Standardise(Model model, const Dataset& data);
+
+// New units have no effect yet. Each watches a single state or input of a standardised model, which
+// is where friction, gravity, outflow and valve curves act, or else a random mixture.
+Model AddUnits(Model model, int to_advance, int to_sense, Random& random);
+
+// Hands a unit's work to the rest of its layer. Units are numbered from the advance layer's.
+Model RemoveUnit(Model model, int unit, const Dataset& data);
+
+// Adds a lag with this pole, which has no effect yet.
+Model AddState(Model model, double pole, Random& random);
+
+// Finds first states for the pieces of `to`: on the model's run along `from` where that covers
+// them, and otherwise roughly, from the outputs.
+Model Restart(Model model, const Dataset& from, const Dataset& to);
+
+}  // namespace flyball

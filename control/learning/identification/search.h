@@ -1,0 +1,45 @@
+// The search for a twin's order, delay and units.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "control/learning/context.h"
+#include "control/learning/identification/fit.h"
+#include "control/rig/random.h"
+
+namespace flyball {
+
+// Every list of candidates that it returns has the best first, and none that diverged. It counts
+// work rather than time, so that its result is the same on any machine.
+class Search {
+ public:
+  Search(Criterion criterion, double budget, std::uint64_t seed, const Context& context)
+      : criterion_(std::move(criterion)), budget_(budget), random_(seed), context_(context) {}
+
+  // The best linear model of each order, up to where more states stop helping. The rig's delay is
+  // about `delay` or less.
+  std::vector<Candidate> FitLinear(int delay);
+
+  // Gives units to the most promising linear models and fits them side by side, dropping the worse
+  // half in each round. The best linear model stays in the result.
+  std::vector<Candidate> Race(const std::vector<Candidate>& linear);
+
+  // Tries changes to the best candidate's structure until none helps or the budget is spent.
+  std::vector<Candidate> Climb(std::vector<Candidate> field);
+
+  std::vector<Candidate> FitAll(std::vector<Candidate> candidates, int iterations);
+
+ private:
+  enum class Move;
+  std::optional<Candidate> Apply(Move move, const Candidate& from);
+  bool Exhausted(double share) const;
+
+  const Criterion criterion_;
+  const double budget_;
+  double spent_ = 0;
+  Random random_;
+  const Context& context_;
+};
+
+}  // namespace flyball

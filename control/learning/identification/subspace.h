@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "control/learning/identification/dataset.h"
+#include "control/learning/identification/model.h"
+
+namespace flyball {
+
+// Linear models of any order from one regression, as starting points for a fit.
+//
+// This is predictor-based subspace identification, which stays consistent in closed loop. The past
+// is summarised by Laguerre filters rather than plain lags, so that it reaches far enough back
+// however finely a slow rig was sampled.
+class Subspace {
+ public:
+  Subspace(const Dataset& data, int delay);
+
+  int most_states() const { return states_.rows(); }
+  // Its predictor is stable.
+  Model Reduce(int states) const;
+
+ private:
+  const Dataset& data_;
+  int delay_;
+  Matrix u_, y_;
+  std::vector<int> settled_;  // Columns that have a past and a next sample.
+  Matrix states_;             // A row each, the most telling first.
+};
+
+}  // namespace flyball
