@@ -15,10 +15,10 @@ std::vector<Table> ObserverTables(const Rig& rig, const Twin& twin, double haste
   // Standard deviations, in the order prior, drift, jump, cap.
   Matrix deviation(FB_VARIANCE_ROWS, n + m + p);
   for (int i = 0; i < n; ++i) {
-    deviation.col(i) << 5, 1e-4 * haste * motion[i], 3e-3 * haste * motion[i], 10;
+    deviation.col(i) << 5, 1e-4 * haste * motion[i], 1e-3 * haste * motion[i], 10;
   }
   for (int i = 0; i < m; ++i) {
-    deviation.col(n + i) << 0.05, 3e-4 * haste, 0.01 * haste, 0.2;
+    deviation.col(n + i) << 0.05, 3e-4 * haste, 4e-3 * haste, 0.2;
     deviation.col(n + i) *= rig.inputs[i].span() / model.InputScale(i);
   }
   Matrix sensor(1, p);

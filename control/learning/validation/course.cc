@@ -22,6 +22,19 @@ double Spread(const Eigen::Ref<const Eigen::RowVectorXd, 0, Eigen::InnerStride<>
   return std::sqrt((values.array() - values.mean()).square().mean());
 }
 
+// Whether the error still shrinks at the end of the hold that ends worst.
+bool Approaching(const Trace& trace, int hold) {
+  const int tail = hold / 4;
+  double worst = 0, before = 0;
+  for (int end = hold; end <= trace.errors.cols(); end += hold) {
+    const double error = trace.errors.middleCols(end - tail, tail).norm();
+    if (error <= worst) continue;
+    worst = error;
+    before = trace.errors.middleCols(end - 2 * tail, tail).norm();
+  }
+  return worst < 0.995 * before;
+}
+
 Vector Alternating(int size, double first, double second) {
   return Vector::NullaryExpr(size, [=](Eigen::Index i) { return i % 2 == 0 ? first : second; });
 }
@@ -131,13 +144,14 @@ std::optional<std::string> Course::Fault(const Trace& trace, int hold, double to
 
 int Course::FindHold(Controller& controller) const {
   int hold = kShortestHold + 4 * model_.twin().delay();
-  // Some twins have a tail that no hold cures; there, longer trials would only cost time.
-  std::optional<int> acceptable;
-  for (; hold < kLongestHold; hold *= 2) {
-    const Trace trace = Run(controller, Tour(hold));
-    if (trace.escaped || !Fault(trace, hold, kSettled)) return hold;
-    if (acceptable) return hold;
-    if (!Fault(trace, hold, kAcceptable)) acceptable = hold;
+  // Longer holds only cost time once the error is acceptable, or has stopped shrinking.
+  for (int patience = 2; hold < kLongestHold; hold *= 2) {
+    Scenario tour = Tour(hold);
+    tour.noise_seed.reset();
+    const Trace trace = Run(controller, tour);
+    if (trace.escaped || !Fault(trace, hold, kSettled)) break;
+    const bool approaching = rig_.task.irl || Approaching(trace, hold);
+    if ((!approaching || !Fault(trace, hold, kAcceptable)) && --patience == 0) break;
   }
   return hold;
 }
