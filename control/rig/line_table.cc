@@ -1,7 +1,6 @@
 // The keys of [link] that describe a serial-line board.
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "control/rig/rig_tables.h"
 #include "control/rig/suggest.h"
@@ -21,7 +20,7 @@ std::optional<std::string> OneLine(const TomlSection& section, const char* key) 
   return text;
 }
 
-// "{name}" is a signal, "{name:2}" one with two decimals, "{}" any text, and "{{" a brace.
+// "{name}" is a signal, "{}" any text, and "{{" a brace.
 std::optional<LineTemplate> ParseTemplate(const TomlSection& section, const char* key,
                                           const std::vector<std::string>& names) {
   const std::optional<std::string> text = OneLine(section, key);
@@ -36,14 +35,10 @@ std::optional<LineTemplate> ParseTemplate(const TomlSection& section, const char
       at += doubled;
       continue;
     }
-    std::string name = text->substr(at + 1, close - at - 1);
+    const std::string name = text->substr(at + 1, close - at - 1);
     at = close;
     LineTemplate::Field& field = line.fields.emplace_back();
     std::swap(field.before, line.end);
-    if (name.size() > 2 && name.end()[-2] == ':' && absl::ascii_isdigit(name.back())) {
-      field.decimals = name.back() - '0';
-      name.resize(name.size() - 2);
-    }
     if (const auto found = std::ranges::find(names, name); found != names.end()) {
       field.signal = found - names.begin();
     } else if (!name.empty() || std::string_view(key) == "request") {

@@ -44,18 +44,18 @@ struct Channel {
   double offset = 0;
   std::vector<double> no_value;  // Raw values that mean "no reading".
   Register modbus;
-  int index = 0;  // Its place in a line of Flyball's own serial protocol, from 0.
+  int index = 0;     // Its place in a line of Flyball's own serial protocol, from 0.
+  int decimals = 0;  // Of an input's raw value, written as text.
 
   double ToRaw(double value) const { return (value - offset) / scale; }
-  double FromRaw(double raw) const { return raw * scale + offset; }
+  double FromRaw(double raw) const;
 };
 
 // A line of text with numbers in it, such as "T={temperature} C".
 struct LineTemplate {
   struct Field {
     std::string before;
-    int signal = -1;              // An input or an output; −1 matches any text.
-    std::optional<int> decimals;  // When written.
+    int signal = -1;  // An input or an output; −1 matches any text.
   };
   std::vector<Field> fields;
   std::string end;

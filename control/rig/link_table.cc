@@ -61,6 +61,7 @@ class ChannelParser {
     const TomlSection modbus = owner.Table("modbus"), serial = owner.Table("serial");
     Channel on_line = Scaling(serial, written);
     on_line.index = serial.Integer("index", 0, kMaxSignals - 1).value_or(index);
+    if (written) on_line.decimals = Decimals(serial, signal.span() / std::abs(on_line.scale));
     if (written && !indices_.insert(on_line.index).second) {
       serial.Fail("index", "Two inputs have the same `index`.");
     }
@@ -74,6 +75,17 @@ class ChannelParser {
   std::optional<int> Unit(const TomlSection& section) const {
     const bool bus = spec_.is_modbus() && spec_.protocol != Protocol::kModbusTcp;
     return section.Integer("unit", bus ? 1 : 0, bus ? 247 : 255);
+  }
+
+  // By default, enough for 10,000 steps over the range.
+  static int Decimals(const TomlSection& serial, double raw_span) {
+    const double enough =
+        raw_span > 0 ? std::clamp(std::ceil(4 - std::log10(raw_span)), 0.0, 15.0) : 0;
+    const int decimals = serial.Integer("decimals", 0, 15).value_or(enough);
+    if (serial.present() && raw_span * std::pow(10, decimals) < 1 - 1e-9) {
+      serial.Fail("decimals", "The input's whole range is less than one step. Raise `decimals`.");
+    }
+    return decimals;
   }
 
   static Channel Scaling(const TomlSection& section, bool written) {
@@ -168,7 +180,7 @@ LineSpec TclabProtocol(const std::vector<TomlSection>& inputs,
     }
     if (input.min < 0 || input.max > 100)
       inputs[i].Fail("max", "A TCLab's heaters range from 0 to 100.");
-    line.writes.push_back({LineTemplate{{{input.name + " ", i, 2}}}, LineTemplate{{{"", i}}}});
+    line.writes.push_back({LineTemplate{{{input.name + " ", i}}}, LineTemplate{{{"", i}}}});
   }
   for (int i = 0; i < std::ssize(outputs); ++i) {
     const std::string& name = rig.outputs[i].name;
@@ -193,6 +205,12 @@ double Register::highest() const {
   if (type == RegisterType::kFloat32) return std::numeric_limits<float>::max();
   if (type == RegisterType::kFloat64) return std::numeric_limits<double>::max();
   return std::floor(std::nextafter(std::exp2(16 * width() - IsSigned(type)), 0));
+}
+
+double Channel::FromRaw(double raw) const {
+  // 700 × 0.01 is 7.000000000000001, which would be past a limit of 7. 700 / 100 is 7.
+  const double divisor = 1 / scale;
+  return (divisor == std::round(divisor) ? raw / divisor : raw * scale) + offset;
 }
 
 std::string LinkSpec::address() const {

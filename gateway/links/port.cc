@@ -1,0 +1,230 @@
+#include "gateway/links/port.h"
+
+#include <asm/termbits.h>  // Not <termios.h>, which cannot set rates such as 250000.
+#include <fcntl.h>
+#include <linux/serial.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace flyball {
+namespace {
+
+tcflag_t BaudCode(int baud) {
+  constexpr std::pair<int, tcflag_t> kCodes[] = {
+      {1200, B1200},   {2400, B2400},   {4800, B4800},     {9600, B9600},    {19200, B19200},
+      {38400, B38400}, {57600, B57600}, {115200, B115200}, {230400, B230400}};
+  const auto* found = std::ranges::find(kCodes, baud, &std::pair<int, tcflag_t>::first);
+  return found == std::end(kCodes) ? BOTHER : found->second;
+}
+
+// Returns what went wrong, if anything.
+const char* Configure(int descriptor, const SerialSpec& serial) {
+  termios2 mode{};
+  if (ioctl(descriptor, TCGETS2, &mode) != 0) return "it is not a serial port";
+  // Raw, and without HUPCL, so that the next open does not restart an Arduino again.
+  mode.c_iflag = serial.parity == 'N' ? 0 : INPCK;
+  mode.c_oflag = mode.c_lflag = 0;
+  mode.c_cflag = CLOCAL | CREAD | BaudCode(serial.baud) | (serial.data_bits == 7 ? CS7 : CS8) |
+                 (serial.stop_bits == 2 ? CSTOPB : 0) | (serial.parity != 'N' ? PARENB : 0) |
+                 (serial.parity == 'O' ? PARODD : 0);
+  mode.c_ispeed = mode.c_ospeed = serial.baud;
+  mode.c_cc[VMIN] = 1;  // Silence then reads as EAGAIN, and only a hang-up as 0 bytes.
+  mode.c_cc[VTIME] = 0;
+  if (ioctl(descriptor, TCSETS2, &mode) != 0 || ioctl(descriptor, TCGETS2, &mode) != 0 ||
+      std::abs(static_cast<double>(mode.c_ospeed) / serial.baud - 1) > 0.03) {
+    return "it does not support this `baud` or framing";
+  }
+  if (serial_rs485 rs485{.flags = SER_RS485_ENABLED | SER_RS485_RTS_ON_SEND};
+      serial.rs485 && ioctl(descriptor, TIOCSRS485, &rs485) != 0) {
+    return "its driver has no RS-485 mode; most USB adapters need none, so remove `rs485`";
+  }
+  // FTDI adapters otherwise hold bytes back for 16 ms.
+  if (serial_struct driver{}; ioctl(descriptor, TIOCGSERIAL, &driver) == 0) {
+    driver.flags |= ASYNC_LOW_LATENCY;
+    ioctl(descriptor, TIOCSSERIAL, &driver);
+  }
+  ioctl(descriptor, TCFLSH, TCIOFLUSH);
+  return nullptr;
+}
+
+template <typename Value>
+void SetOption(int socket, int level, int name, Value value) {
+  setsockopt(socket, level, name, &value, sizeof value);
+}
+
+}  // namespace
+
+bool AwaitDescriptor(int descriptor, short events, Deadline deadline) noexcept {
+  pollfd watched{descriptor, events, 0};
+  int ready = 0;
+  do {
+    const Deadline now = Now();
+    const std::int64_t ns = std::chrono::nanoseconds(std::max(deadline, now) - now).count();
+    const timespec timeout{ns / 1'000'000'000, ns % 1'000'000'000};
+    ready = ppoll(&watched, 1, &timeout, nullptr);
+  } while (ready < 0 && errno == EINTR);
+  return ready > 0;
+}
+
+absl::Status Port::Open(Deadline deadline) {
+  if (spec_.is_serial()) return OpenSerial();
+  if (Dial(deadline)) return absl::OkStatus();
+  addresses_.clear();  // The name may lead elsewhere next time.
+  return absl::UnavailableError(
+      absl::StrCat("Cannot connect to ", spec_.address(), ": ", failure_,
+                   ". Check that the device is on, and `host` and `port` in the rig file."));
+}
+
+absl::Status Port::OpenSerial() {
+  const std::string& device = spec_.serial.device;
+  Adopt(open(device.c_str(), O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
+  if (!is_open() && errno != EBUSY) {
+    const int error = errno;
+    return absl::UnavailableError(absl::StrCat(
+        "Cannot open ", device, ": ", failure_ = std::strerror(error), ". ",
+        error == EACCES ? "Join the group that owns it, usually dialout, and log in again."
+                        : "Check the cable, and `device` against ls /dev/serial/by-id."));
+  }
+  if (!is_open() || flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {
+    Close();
+    return absl::FailedPreconditionError(absl::StrCat(
+        device, " is busy: another gateway or program has it open. Stop that one first."));
+  }
+  if (const char* problem = Configure(descriptor_, spec_.serial)) {
+    Close();
+    return absl::UnavailableError(absl::StrCat("Cannot use ", device, ": ", problem, "."));
+  }
+  return absl::OkStatus();
+}
+
+bool Port::Resolve() noexcept {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error =
+          getaddrinfo(spec_.host.c_str(), absl::StrCat(spec_.port).c_str(), &hints, &found)) {
+    failure_ = gai_strerror(error);
+    return false;
+  }
+  for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
+    Address& address = addresses_.emplace_back(Address{.size = entry->ai_addrlen});
+    std::memcpy(&address.storage, entry->ai_addr, entry->ai_addrlen);
+  }
+  freeaddrinfo(found);
+  return true;
+}
+
+bool Port::Dial(Deadline deadline) noexcept {
+  if (addresses_.empty() && !Resolve()) return false;
+  for (std::size_t i = 0; i < addresses_.size(); ++i) {
+    const Deadline now = Now();
+    if (DialOne(addresses_[i],
+                now + (deadline - now) / std::ssize(std::span(addresses_).subspan(i)))) {
+      std::swap(addresses_[0], addresses_[i]);
+      addresses_.resize(1);
+      return true;
+    }
+  }
+  return false;
+}
+
+bool Port::DialOne(const Address& address, Deadline deadline) noexcept {
+  Adopt(socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  int error = 0;
+  socklen_t size = sizeof error;
+  if (!is_open() || (connect(descriptor_, reinterpret_cast<const sockaddr*>(&address.storage),
+                             address.size) != 0 &&
+                     errno != EINPROGRESS)) {
+    error = errno;
+  } else if (!AwaitDescriptor(descriptor_, POLLOUT, deadline)) {
+    error = ETIMEDOUT;
+  } else {
+    getsockopt(descriptor_, SOL_SOCKET, SO_ERROR, &error, &size);
+  }
+  if (error != 0) {
+    HangUp(error);
+    return false;
+  }
+  SetOption(descriptor_, IPPROTO_TCP, TCP_NODELAY, 1);
+  // If this process is killed, the kernel must not go on offering its last command for minutes.
+  SetOption(descriptor_, IPPROTO_TCP, TCP_USER_TIMEOUT,
+            static_cast<int>(1000 * spec_.timeout_s) + 500);
+  return true;
+}
+
+void Port::Adopt(int descriptor) noexcept {
+  const int error = errno;
+  Close();
+  descriptor_ = descriptor;
+  errno = error;
+}
+
+void Port::Close() noexcept {
+  if (!is_open()) return;
+  // A command that is still unsent would arrive after the safe values of the next connection.
+  if (int unsent = 0;
+      !spec_.is_serial() && ioctl(descriptor_, TIOCOUTQ, &unsent) == 0 && unsent > 0) {
+    SetOption(descriptor_, SOL_SOCKET, SO_LINGER, linger{1, 0});
+  }
+  close(descriptor_);
+  descriptor_ = -1;
+  begin_ = end_ = 0;
+}
+
+LinkError Port::HangUp(int error) noexcept {
+  failure_ = error == 0 ? "the other end hung up" : strerrordesc_np(error);
+  if (spec_.is_serial()) flock(descriptor_, LOCK_UN);  // The guardian's copy shares the lock.
+  Close();
+  return LinkError::kDisconnected;
+}
+
+LinkError Port::Send(std::string_view bytes, Deadline deadline) noexcept {
+  if (!is_open()) return LinkError::kDisconnected;
+  while (!bytes.empty()) {
+    const ssize_t sent = spec_.is_serial()
+                             ? write(descriptor_, bytes.data(), bytes.size())
+                             : send(descriptor_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (sent >= 0) {
+      bytes.remove_prefix(sent);
+    } else if (errno != EAGAIN && errno != EINTR) {
+      return HangUp(errno);
+    } else if (!AwaitDescriptor(descriptor_, POLLOUT, deadline)) {
+      return LinkError::kTimeout;
+    }
+  }
+  return LinkError::kNone;
+}
+
+LinkError Port::Receive(Deadline deadline) noexcept {
+  if (!is_open()) return LinkError::kDisconnected;
+  std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
+  end_ -= std::exchange(begin_, 0);
+  if (end_ == buffer_.size()) {
+    end_ = 0;
+    return LinkError::kBadReply;
+  }
+  while (AwaitDescriptor(descriptor_, POLLIN, deadline)) {
+    const ssize_t count = read(descriptor_, buffer_.data() + end_, buffer_.size() - end_);
+    if (count > 0) {
+      end_ += count;
+      last_received_ = Now();
+      return LinkError::kNone;
+    }
+    if (count == 0 || (errno != EAGAIN && errno != EINTR)) return HangUp(count == 0 ? 0 : errno);
+    if (Now() >= deadline) break;
+  }
+  return LinkError::kTimeout;
+}
+
+}  // namespace flyball

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include "gateway/links/link.h"
+
+namespace flyball {
+
+inline Deadline Now() noexcept { return std::chrono::steady_clock::now(); }
+
+inline Deadline After(double seconds, Deadline start = Now()) noexcept {
+  return start +
+         std::chrono::duration_cast<Deadline::duration>(std::chrono::duration<double>(seconds));
+}
+
+// Whether `descriptor` has one of poll's `events`, or has failed, by `deadline`.
+bool AwaitDescriptor(int descriptor, short events, Deadline deadline) noexcept;
+
+// Bytes to and from a serial port or a TCP connection, by deadlines. Closes itself when the other
+// end goes away.
+class Port {
+ public:
+  explicit Port(const LinkSpec& spec) : spec_(spec) {}
+  Port(const Port&) = delete;
+  ~Port() { Close(); }
+
+  absl::Status Open(Deadline deadline);
+  // Connects over TCP. Only the first call looks the host up, which allocates and may block.
+  bool Dial(Deadline deadline) noexcept;
+  void Adopt(int descriptor) noexcept;
+  void Close() noexcept;
+  // Closes because of an errno, or 0 for the end of the stream. Returns kDisconnected.
+  LinkError HangUp(int error) noexcept;
+
+  bool is_open() const noexcept { return descriptor_ >= 0; }
+  int descriptor() const noexcept { return descriptor_; }
+  const char* failure() const noexcept { return failure_; }  // Why it is not open.
+
+  LinkError Send(std::string_view bytes, Deadline deadline) noexcept;
+  // Adds at least one byte to received(). A full buffer, which no valid frame causes, is emptied
+  // first and gives kBadReply.
+  LinkError Receive(Deadline deadline) noexcept;
+  std::string_view received() const noexcept { return {buffer_.data() + begin_, end_ - begin_}; }
+  // The bytes stay readable until the next Receive.
+  void Consume(std::size_t count) noexcept { begin_ += count; }
+  Deadline last_received() const noexcept { return last_received_; }
+
+ private:
+  struct Address {
+    sockaddr_storage storage;
+    socklen_t size;
+  };
+
+  absl::Status OpenSerial();
+  bool Resolve() noexcept;
+  bool DialOne(const Address& address, Deadline deadline) noexcept;
+
+  const LinkSpec& spec_;
+  std::vector<Address> addresses_;
+  int descriptor_ = -1;
+  const char* failure_ = "it is not connected";
+  std::array<char, 8192> buffer_;
+  std::size_t begin_ = 0, end_ = 0;
+  Deadline last_received_;
+};
+
+}  // namespace flyball

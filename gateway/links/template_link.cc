@@ -1,0 +1,238 @@
+// Boards that speak their own lines of text, the TCLab among them.
+//
+// Their replies carry no number, but they come in order. So unanswered requests are counted, and as
+// many replies are passed over. If that leaves a request waiting, an earlier reply was lost rather
+// than late: the line is cleared, with the identity request as a fence, and it is asked again.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "gateway/links/line_reader.h"
+#include "gateway/links/line_text.h"
+#include "gateway/links/wired_link.h"
+
+namespace flyball {
+namespace {
+
+constexpr std::size_t kUsualNumberBytes = 5, kSpareReplyBytes = 64;
+
+std::size_t UsualLength(const std::optional<LineTemplate>& pattern) {
+  if (!pattern) return 0;
+  std::size_t length = pattern->end.size() + 1;
+  for (const LineTemplate::Field& field : pattern->fields)
+    length += field.before.size() + kUsualNumberBytes;
+  return length;
+}
+
+class TemplateLink final : public WiredLink {
+ public:
+  explicit TemplateLink(const RigFile& file)
+      : WiredLink(file),
+        protocol_(spec_.line),
+        reader_(wire_),
+        unasked_(spec_.outputs.size()),
+        heard_(protocol_.reads.size()),
+        scratch_(kMaxSignals) {}
+
+  double cycle_time_s() const noexcept override {
+    double seconds = 0;
+    for (const auto* exchanges : {&protocol_.reads, &protocol_.writes}) {
+      for (const LineExchange& exchange : *exchanges) {
+        if (!exchange.request) continue;
+        seconds += wire_.Gap() +
+                   wire_.WireTime(UsualLength(exchange.request) + UsualLength(exchange.reply));
+      }
+    }
+    return seconds;
+  }
+
+ private:
+  bool IsIdentity(std::string_view line) const {
+    return !protocol_.identity.empty() && line.find(protocol_.identity) != line.npos;
+  }
+
+  bool IsReply(std::string_view line) const {
+    const auto answers = [&](const LineExchange& exchange) {
+      return exchange.request && exchange.reply && Match(*exchange.reply, line);
+    };
+    return std::ranges::any_of(protocol_.reads, answers) ||
+           std::ranges::any_of(protocol_.writes, answers);
+  }
+
+  // Passes lines to `done` until it returns true. Readings that come unasked are kept.
+  template <typename Done>
+  LinkError Listen(Deadline deadline, Done done) noexcept {
+    const Deadline latest =
+        After(spec_.timeout_s, std::max(deadline, Now()));  // If it never pauses.
+    for (std::string_view line; Now() < latest;) {
+      if (const LinkError error = reader_.Next(deadline, line); error != LinkError::kNone)
+        return error;
+      for (std::size_t i = 0; i < heard_.size(); ++i) {
+        if (!protocol_.reads[i].request && Match(*protocol_.reads[i].reply, line, unasked_))
+          heard_[i] = true;
+      }
+      if (done(line)) return LinkError::kNone;
+    }
+    return LinkError::kTimeout;
+  }
+
+  // As Listen, but a failure is noted with whatever else the board said.
+  template <typename Done>
+  LinkError Expect(Deadline deadline, Done done) noexcept {
+    other_.Clear();
+    const LinkError error = Listen(deadline, [&](std::string_view line) {
+      other_.Clear().Text(line);
+      return done(line);
+    });
+    if (error != LinkError::kTimeout) return error == LinkError::kNone ? error : wire_.Fail(error);
+    if (other_.text().empty()) other_.Text(wire_.port().received());
+    return wire_.Fail(other_.text().empty() ? error : LinkError::kBadReply, other_.text());
+  }
+
+  // Takes in what has arrived, and after a timeout waits a while for the late reply.
+  void Settle(Deadline deadline) noexcept {
+    const auto count = [this](std::string_view line) {
+      return owed_ > 0 && IsReply(line) && --owed_ == 0;
+    };
+    if (owed_ > 0) Listen(std::min(quiet_until_, deadline), count);
+    Listen({}, [](std::string_view) { return false; });
+  }
+
+  LinkError Send(Line& line, Deadline deadline) noexcept {
+    wire_.SetSubject("`%.*s`", static_cast<int>(line.text().size()), line.text().data());
+    return wire_.Send(line.Text(protocol_.line_end).text(), deadline);
+  }
+
+  Deadline ReplyDeadline(const LineExchange& exchange, Deadline deadline) const noexcept {
+    return wire_.ReplyDeadline(
+        UsualLength(exchange.request) + UsualLength(exchange.reply) + kSpareReplyBytes, deadline);
+  }
+
+  LinkError Identify(Deadline deadline) noexcept {
+    if (protocol_.identity.empty()) return LinkError::kNone;
+    const LinkError error = Send(request_.Clear().Text(protocol_.identity_request), deadline);
+    if (error != LinkError::kNone) return error;
+    return Expect(ReplyDeadline({}, deadline),
+                  [this](std::string_view line) { return IsIdentity(line); });
+  }
+
+  // Sends the request with `values` in it, and leaves the reply's numbers in scratch_.
+  LinkError Ask(const LineExchange& exchange, std::span<const double> values, Deadline deadline,
+                bool may_repeat = true) noexcept {
+    Settle(deadline);
+    // A line that began before the request is not its answer.
+    bool begun = reader_.has_partial_line();
+    LinkError error =
+        Send(request_.Clear().Fill(*exchange.request, values, spec_.inputs), deadline);
+    if (error != LinkError::kNone || !exchange.reply) return error;
+    bool passed_over = false;
+    error = Expect(ReplyDeadline(exchange, deadline), [&](std::string_view line) {
+      const bool old = std::exchange(begun, false);
+      if (!old && (owed_ == 0 || !IsReply(line))) return Match(*exchange.reply, line, scratch_);
+      passed_over = true;
+      owed_ -= owed_ > 0 && IsReply(line);
+      return false;
+    });
+    if (error == LinkError::kNone) return error;
+    if (passed_over && may_repeat && Identify(deadline) == LinkError::kNone) {
+      owed_ = 0;
+      return Ask(exchange, values, deadline, false);
+    }
+    ++owed_;
+    quiet_until_ = After(wire_.guard_s());
+    return error;
+  }
+
+  LinkError Greet(Deadline deadline) noexcept override {
+    owed_ = 0;
+    Settle(deadline);
+    wire_.port().Consume(wire_.port().received().size());
+    LinkError error = protocol_.identity.empty() ? ReadRaw(deadline, scratch_) : Identify(deadline);
+    // A board that was starting may now answer the earlier attempts too.
+    for (bool chatter = std::exchange(retrying_, error != LinkError::kNone);
+         chatter && !retrying_;) {
+      chatter = Listen(ReplyDeadline({}, deadline),
+                       [this](std::string_view line) {
+                         return IsIdentity(line) || IsReply(line);
+                       }) == LinkError::kNone &&
+                Now() < deadline;
+    }
+    return error;
+  }
+
+  // The loop that was here may be owed a reply.
+  void Inherit() noexcept override {
+    Listen(After(std::min(wire_.guard_s(), 0.02)), [](std::string_view) { return false; });
+  }
+
+  LinkError AwaitUnasked(std::size_t read, Deadline deadline) noexcept {
+    wire_.SetSubject("with a line of readings");
+    Settle({});
+    if (heard_[read]) return LinkError::kNone;
+    return Expect(ReplyDeadline(protocol_.reads[read], deadline),
+                  [&](std::string_view) -> bool { return heard_[read]; });
+  }
+
+  LinkError ReadRaw(Deadline deadline, std::span<double> raw) noexcept override {
+    if (Now() > After(2 * rig_.period_s + spec_.timeout_s, last_read_)) {
+      // What piled up while nobody listened is old, and the port may have dropped the rest.
+      Settle({});
+      std::fill(heard_.begin(), heard_.end(), false);
+      if (reader_.has_partial_line() && owed_ == 0) reader_.SpoilLine();
+    }
+    LinkError worst = LinkError::kNone;
+    for (std::size_t i = 0; i < heard_.size() && worst == LinkError::kNone; ++i) {
+      const LineExchange& read = protocol_.reads[i];
+      worst = read.request ? Ask(read, {}, deadline) : AwaitUnasked(i, deadline);
+      heard_[i] = false;
+      for (const LineTemplate::Field& field : read.reply->fields) {
+        if (worst != LinkError::kNone || field.signal < 0) continue;
+        raw[field.signal] = (read.request ? scratch_ : unasked_)[field.signal];
+      }
+    }
+    last_read_ = Now();
+    return worst;
+  }
+
+  // A reply that repeats an input must agree with the command, to the board's own rounding.
+  LinkError CheckEcho(const LineTemplate& reply, std::span<const double> raw) noexcept {
+    for (const LineTemplate::Field& field : reply.fields) {
+      const int i = field.signal;
+      if (i < 0) continue;
+      const double tolerance = 0.01 * rig_.inputs[i].span() / std::abs(spec_.inputs[i].scale);
+      if (std::abs(scratch_[i] - raw[i]) <= tolerance) continue;
+      ++owed_;  // It may have been an older reply, with the right one to follow.
+      return wire_.Fail(LinkError::kBadReply, other_.text());
+    }
+    return LinkError::kNone;
+  }
+
+  LinkError WriteRaw(Deadline deadline, std::span<double> raw) noexcept override {
+    LinkError worst = LinkError::kNone;
+    for (const LineExchange& write : protocol_.writes) {
+      LinkError error = Ask(write, raw, deadline);
+      if (error == LinkError::kNone && write.reply) error = CheckEcho(*write.reply, raw);
+      worst = std::max(worst, error);
+    }
+    if (worst != LinkError::kNone || protocol_.heartbeat.empty()) return worst;
+    return Send(request_.Clear().Text(protocol_.heartbeat), deadline);
+  }
+
+  const LineSpec& protocol_;
+  LineReader reader_;
+  Line request_, other_;
+  std::vector<double> unasked_;
+  std::vector<bool> heard_;  // For each read: it has come unasked since it was last used.
+  std::vector<double> scratch_;
+  int owed_ = 0;
+  bool retrying_ = false;
+  Deadline quiet_until_, last_read_;
+};
+
+}  // namespace
+
+std::unique_ptr<Link> MakeTemplateLink(const RigFile& file) {
+  return std::make_unique<TemplateLink>(file);
+}
+
+}  // namespace flyball
