@@ -43,7 +43,7 @@ Matrix Units(int count, int tracks, Random& random) {
 Vector Spread(int tracks, int units, double input_span) {
   Vector spread(2 * (1 + tracks) + units);
   spread << 0, Vector::Constant(tracks, 0.1 * input_span),
-      Vector::Constant(units, 0.03 * input_span / std::sqrt(std::max(units, 1))), 0.2,
+      Vector::Constant(units, 0.12 * input_span / std::sqrt(std::max(units, 1))), 0.2,
       Vector::Constant(tracks, 0.05);
   return spread;
 }
@@ -58,6 +58,19 @@ Matrix Bounds(int tracks, int units) {
   return bounds;
 }
 
+// The twin's mean slope in each input over the recorded range, which bridges any dead zone.
+Matrix UsualGain(const Rig& rig, const TwinModel& model) {
+  const Linearisation point = model.OperatingPoint(rig, 0.5);
+  Matrix B(model.inputs(), model.states());
+  for (int i = 0; i < B.rows(); ++i) {
+    Vector high = point.u, low = point.u;
+    high[i] = 1;
+    low[i] = -1;
+    B.row(i) = (model.Linearise(point.x, high).next - model.Linearise(point.x, low).next) / 2;
+  }
+  return B;
+}
+
 // The twin's, the observer's and the identifier's.
 std::vector<Table> IdentifierTables(const Rig& rig, const TwinModel& model,
                                     const PracticalSettings& settings, double haste,
@@ -68,9 +81,13 @@ std::vector<Table> IdentifierTables(const Rig& rig, const TwinModel& model,
   Matrix variance(FB_VARIANCE_ROWS, table.cols + m * features);
   variance.leftCols(table.cols) = ToMatrix(table);
   Vector shares(FB_VARIANCE_ROWS);  // Of the spread: prior, drift, jump and cap.
-  shares << 0.2, 3e-4, 0.02, 1;
+  shares << 0.02, 3e-4, 0.06, 1;
   for (int i = 0; i < m; ++i) {
-    const Vector spread = Spread(t, settings.units, rig.inputs[i].span() / model.InputScale(i));
+    // Limits far wider than the recording say nothing about how large a load may be.
+    const double limits = rig.inputs[i].span() / model.InputScale(i), span = std::min(limits, 10.0);
+    const Vector spread = Spread(t, settings.units, span);
+    // The load drifts more slowly than it would alone, as W takes over part of its work.
+    variance(FB_VARIANCE_DRIFT, model.states() + i) *= std::pow(0.7 * span / limits, 2);
     variance.middleCols(table.cols + i * features, features) =
         (settings.adaptation * haste * shares * spread.transpose()).cwiseAbs2();
   }
@@ -78,7 +95,8 @@ std::vector<Table> IdentifierTables(const Rig& rig, const TwinModel& model,
   tables.insert(tables.end(), {ToTable("identifier_tracks", Tracks(rig, model)),
                                ToTable("identifier_units", Units(settings.units, t, random)),
                                ToTable("identifier_W", Matrix::Zero(m, features)),
-                               ToTable("identifier_bounds", Bounds(t, settings.units))});
+                               ToTable("identifier_bounds", Bounds(t, settings.units)),
+                               ToTable("identifier_usual_B", UsualGain(rig, model))});
   return tables;
 }
 

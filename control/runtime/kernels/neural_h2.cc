@@ -52,7 +52,8 @@ absl::StatusOr<int> PracticalSize(const Policy& policy) {
   const TableShape shapes[] = {{"identifier_tracks", t, FB_TRACK_COLUMNS},
                                {"identifier_units", units, t + 1},
                                {"identifier_W", m, features},
-                               {"identifier_bounds", 2, features}};
+                               {"identifier_bounds", 2, features},
+                               {"identifier_usual_B", m, tables[FB_TWIN_F].rows}};
   RETURN_IF_ERROR(CheckTables(tables.subspan(FB_OBSERVER_TABLES, std::size(shapes)), shapes));
   RETURN_IF_ERROR(CheckTrackTable(policy, tables[FB_IDENTIFIER_TRACKS]));
   RETURN_IF_ERROR(CheckTaskAndFeedback(policy, FB_H2_TASK, tables[FB_TWIN_F].rows + t));

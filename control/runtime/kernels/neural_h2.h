@@ -21,6 +21,9 @@ enum {
   FB_H2_TABLES
 };
 
+/* Per sample, so that P keeps up with the operating point. */
+enum { FB_H2_RECURSIONS = 3 };
+
 typedef struct {
   fb_identifier identifier;
   fb_task task;
@@ -78,8 +81,10 @@ static inline int fb_h2_excited(const fb_h2* c) {
   return excited;
 }
 
-/* Writes the identifier's linearisation in increments, as the feedback's A and B. */
-static inline void fb_h2_model(const fb_h2* c) {
+/* Writes the identifier's linearisation in increments, as the feedback's A and B. B depends on the
+ * last input, so it is smoothed: otherwise gain and input could chase each other from sample to
+ * sample. */
+static inline void fb_h2_model(const fb_h2* c, int first) {
   const fb_identifier* d = &c->identifier;
   const fb_table* scale = d->observer.tables + FB_TWIN_U_SCALE;
   const int n = c->n, m = c->m, nz = c->nz;
@@ -94,7 +99,9 @@ static inline void fb_h2_model(const fb_h2* c) {
   for (int j = 0; j < m; ++j) {
     const fb_real span = fb_task_span(&c->task, j) / scale->at[m + j];
     for (int i = 0; i < n; ++i) c->work[i] = span * d->AB[i * (n + m) + n + j];
-    for (int i = 0; i < nz; ++i) B[i * m + j] = fb_dot(A + i * nz, c->work, n);
+    for (int i = 0; i < nz; ++i) {
+      B[i * m + j] += (fb_dot(A + i * nz, c->work, n) - B[i * m + j]) / (first ? 1 : 5);
+    }
   }
 }
 
@@ -182,8 +189,8 @@ static inline void fb_neural_h2_step(const fb_table* tables, fb_real* state,
   }
   fb_task_begin_sample(&c.task, sample);
   fb_identifier_step(&c.identifier, sample, fb_h2_excited(&c));
-  fb_h2_model(&c);
-  fb_lqr_recurse(&c.feedback.lqr);
+  fb_h2_model(&c, sample->first);
+  for (int i = 0; i < FB_H2_RECURSIONS; ++i) fb_lqr_recurse(&c.feedback.lqr);
   fb_h2_compare(&c, sample);
   fb_feedback_step(&c.feedback, c.error, sample->first);
   fb_h2_feed_forward(&c);

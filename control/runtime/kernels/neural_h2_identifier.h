@@ -14,8 +14,9 @@
 enum {
   FB_IDENTIFIER_TRACKS = FB_OBSERVER_TABLES, /* a row per tracked output, with the columns below */
   FB_IDENTIFIER_UNITS,
-  FB_IDENTIFIER_W,      /* a row per input: where W starts */
-  FB_IDENTIFIER_BOUNDS, /* two rows: the least and the greatest value of each column of W */
+  FB_IDENTIFIER_W,       /* a row per input: where W starts */
+  FB_IDENTIFIER_BOUNDS,  /* two rows: the least and the greatest value of each column of W */
+  FB_IDENTIFIER_USUAL_B, /* a row per input: the twin's mean slope in it */
   FB_IDENTIFIER_TABLES
 };
 
@@ -166,6 +167,17 @@ static inline fb_real fb_identifier_slope(const fb_identifier* d, int i, int j) 
   return slope;
 }
 
+/* Keeps input i's column of B at least a quarter of its usual size, and of its usual sign, where
+ * the twin is flat, as in a dead zone, or wrong, as far from the recording. */
+static inline void fb_identifier_project(const fb_identifier* d, int i) {
+  const int n = d->observer.n, width = n + d->observer.m;
+  const fb_real* usual = d->observer.tables[FB_IDENTIFIER_USUAL_B].at + i * n;
+  const fb_real size = fb_dot(usual, usual, n);
+  fb_real *column = d->AB + n + i, lack = size / 4;
+  for (int row = 0; row < n; ++row) lack -= usual[row] * column[row * width];
+  for (int row = 0; row < n && lack > 0; ++row) column[row * width] += lack / size * usual[row];
+}
+
 static inline void fb_identifier_linearise(const fb_identifier* d) {
   const fb_observer* o = &d->observer;
   const int n = o->n, m = o->m, shared = 1 + d->tracks + d->units;
@@ -180,6 +192,7 @@ static inline void fb_identifier_linearise(const fb_identifier* d) {
       d->twin_B[row * m + i] = d->AB[row * (n + m) + n + i];
       d->AB[row * (n + m) + n + i] *= gain;
     }
+    fb_identifier_project(d, i);
     for (int j = 0; j < d->tracks; ++j) {
       const fb_real slope =
           2 * fb_identifier_slope(d, i, j) / fb_identifier_track(d, j, FB_TRACK_SPAN);

@@ -1,4 +1,4 @@
-/* Linear-quadratic feedback U = -K e for e+ = A e + B U, by one Lyapunov recursion per sample:
+/* Linear-quadratic feedback U = -K e for e+ = A e + B U, by Lyapunov recursion:
  *
  *   K  = (R + g B' P B)^-1 g B' P A
  *   P+ = g (A - BK)' P (A - BK) + Q + K' R K
