@@ -1,1 +1,2 @@
 add_subdirectory(links)
+add_subdirectory(sim)

@@ -61,6 +61,10 @@ bool Scan(const LineTemplate& pattern, std::string_view line, std::span<double> 
 
 }  // namespace
 
+int LinePlaces(const std::vector<Channel>& channels) noexcept {
+  return std::ranges::max_element(channels, {}, &Channel::index)->index + 1;
+}
+
 Line& Line::Clear() noexcept {
   size_ = 0;
   return *this;

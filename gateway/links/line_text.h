@@ -12,6 +12,9 @@ namespace flyball {
 
 inline constexpr int kLineProtocolVersion = 1;
 
+// How many values a line of Flyball's protocol needs to carry `channels`.
+int LinePlaces(const std::vector<Channel>& channels) noexcept;
+
 // A line being put together. Text past its capacity, which no rig file reaches, is dropped.
 class Line {
  public:

@@ -14,14 +14,10 @@ namespace {
 constexpr std::size_t kEnvelopeBytes = 11;  // "123 R*ABCD\n"
 constexpr std::size_t kUsualNumberBytes = 5, kLongNumberBytes = 16;
 
-int Places(const std::vector<Channel>& channels) {
-  return std::ranges::max_element(channels, {}, &Channel::index)->index + 1;
-}
-
 class NativeLineLink final : public WiredLink {
  public:
   explicit NativeLineLink(const RigFile& file)
-      : WiredLink(file), reader_(wire_), input_at_(Places(spec_.inputs), -1) {
+      : WiredLink(file), reader_(wire_), input_at_(LinePlaces(spec_.inputs), -1) {
     for (int i = 0; i < std::ssize(spec_.inputs); ++i) {
       input_at_[spec_.inputs[i].index] = i;
       safe_.push_back(Quantise(i, *rig_.inputs[i].safe));
@@ -29,7 +25,7 @@ class NativeLineLink final : public WiredLink {
   }
 
   double cycle_time_s() const noexcept override {
-    const std::size_t numbers = 2 * spec_.inputs.size() + Places(spec_.outputs);
+    const std::size_t numbers = 2 * spec_.inputs.size() + LinePlaces(spec_.outputs);
     return 2 * wire_.Gap() + wire_.WireTime(4 * kEnvelopeBytes + numbers * kUsualNumberBytes);
   }
 
@@ -84,13 +80,13 @@ class NativeLineLink final : public WiredLink {
     const std::optional<double> version = TakeNumber(rest), inputs = TakeNumber(rest),
                                 outputs = TakeNumber(rest);
     if (version == kLineProtocolVersion && inputs >= input_at_.size() &&
-        outputs >= Places(spec_.outputs) && outputs <= kMaxSignals &&
+        outputs >= LinePlaces(spec_.outputs) && outputs <= kMaxSignals &&
         rest.find(spec_.line.identity) != rest.npos) {
       board_outputs_ = *outputs;
       return LinkError::kNone;
     }
     wire_.SetSubject("the check for version %d, %zu inputs, %d outputs and the name '%s'",
-                     kLineProtocolVersion, input_at_.size(), Places(spec_.outputs),
+                     kLineProtocolVersion, input_at_.size(), LinePlaces(spec_.outputs),
                      spec_.line.identity.c_str());
     return wire_.Fail(LinkError::kBadReply, reply.substr(!reply.empty()));
   }
@@ -100,7 +96,7 @@ class NativeLineLink final : public WiredLink {
                  std::span<double> raw) noexcept {
     std::array<double, kMaxSignals> numbers;
     std::string_view rest = reply;
-    for (int place = 0, places = Places(channels); place < places; ++place) {
+    for (int place = 0, places = LinePlaces(channels); place < places; ++place) {
       std::string_view word = TakeWord(rest);
       const std::optional<double> number = TakeNumber(word);
       if (!number || !word.empty()) return wire_.Fail(LinkError::kBadReply, reply);

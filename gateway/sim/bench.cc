@@ -1,0 +1,98 @@
+#include "gateway/sim/bench.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "control/rig/number.h"
+#include "gateway/links/port.h"
+
+namespace flyball {
+namespace {
+
+// Equations too heavy for their speed make the clock slip, not the program hang.
+constexpr double kMostPeriodsAtOnce = 10'000;
+
+std::string JsonList(std::span<const double> values) {
+  const auto append = [](std::string* text, double value) {
+    *text += std::isfinite(value) ? FormatNumber(value) : "null";
+  };
+  return absl::StrCat("[", absl::StrJoin(values.begin(), values.end(), ", ", append), "]");
+}
+
+}  // namespace
+
+Bench::Bench(const RigFile& file, const BenchOptions& options)
+    : file_(file),
+      options_(options),
+      plant_(file, options.seed),
+      held_(file.rig.outputs.size()),
+      watchdog_s_(file.simulation->watchdog_s),
+      updated_(Now()) {
+  for (const auto& actuator : file.simulation->actuators) inputs_.push_back(actuator.initial);
+  for (const Input& input : rig().inputs) safe_.push_back(*input.safe);
+}
+
+void Bench::Update() {
+  const Deadline now = Now();
+  const double elapsed_s =
+      std::chrono::duration<double>(now - std::exchange(updated_, now)).count();
+  if (!options_.lockstep) {
+    const double time =
+        plant_.time() + std::min(options_.speed * elapsed_s, kMostPeriodsAtOnce * rig().period_s);
+    const double patience_s = std::max(0.5, 10 * rig().period_s / options_.speed);
+    const bool driven = last_write_ && now < After(patience_s, *last_write_);
+    file_.simulation->held && !driven ? plant_.Restart(time) : plant_.AdvanceTo(time);
+  }
+  if (fed_ && watchdog_s_ > 0 && now > After(watchdog_s_, *fed_)) {
+    fed_.reset();
+    for (std::size_t i = 0; i < safe_.size(); ++i) Apply(i, safe_[i]);
+  }
+}
+
+std::vector<double> Bench::ReadRaw() {
+  if (std::exchange(written_since_read_, false) && options_.lockstep) {
+    plant_.AdvanceTo(plant_.time() + rig().period_s);
+  }
+  std::vector<double> raw;
+  for (const double measured : plant_.Measure()) {
+    const Channel& channel = link().outputs[raw.size()];
+    const double value = held_[raw.size()].value_or(measured);
+    raw.push_back(std::isnan(value) && !channel.no_value.empty() ? channel.no_value[0]
+                                                                 : channel.ToRaw(value));
+  }
+  return raw;
+}
+
+void Bench::WriteRaw(int input, double raw) {
+  last_write_ = Now();
+  first_write_ = first_write_.value_or(*last_write_);
+  fed_ = fed_.value_or(*last_write_);
+  written_since_read_ = true;
+  ++writes_;
+  Apply(input, link().inputs[input].FromRaw(raw));
+}
+
+void Bench::Apply(int input, double value) {
+  inputs_[input] = value;
+  plant_.Command(input, value);
+  if (options_.log != nullptr) *options_.log << Status() << std::endl;
+}
+
+void Bench::FeedWatchdog() { fed_ = Now(); }
+
+void Bench::Hold(int output, std::optional<double> value) {
+  held_[output] = value.value_or(plant_.Measure()[output]);
+}
+
+void Bench::Release() { std::ranges::fill(held_, std::nullopt); }
+
+std::string Bench::Status() {
+  return absl::StrCat(R"({"time": )", FormatNumber(plant_.time()), R"(, "writes": )", writes_,
+                      R"(, "inputs": )", JsonList(inputs_), R"(, "outputs": )",
+                      JsonList(plant_.Measure()), "}");
+}
+
+}  // namespace flyball

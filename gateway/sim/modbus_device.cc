@@ -1,0 +1,173 @@
+// A strict Modbus device: it has the rig file's addresses and no others.
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "gateway/links/crc.h"
+#include "gateway/links/modbus_frame.h"
+#include "gateway/links/registers.h"
+#include "gateway/sim/device.h"
+
+namespace flyball {
+namespace {
+
+enum Exception { kNoException, kIllegalFunction, kIllegalAddress, kIllegalValue, kNoSuchUnit = 11 };
+
+// The length of the message that `bytes` start with, as far as they tell.
+std::size_t MessageLength(std::string_view bytes) {
+  const int function = bytes.size() < 2 ? 0 : ByteAt(bytes, 1);
+  const std::size_t count_at = function == kWriteAndReadRegisters                       ? 10
+                               : function == kWriteCoils || function == kWriteRegisters ? 6
+                                                                                        : 0;
+  if (count_at == 0) return 6;
+  return count_at + 1 + (count_at < bytes.size() ? ByteAt(bytes, count_at) : 0);
+}
+
+class ModbusDevice final : public Device {
+ public:
+  explicit ModbusDevice(Bench& bench)
+      : bench_(bench), link_(bench.link()), tcp_(link_.protocol == Protocol::kModbusTcp) {
+    for (const Channel& output : link_.outputs) Store(output.modbus, 0);
+    StoreInputs();
+    if (link_.modbus.heartbeat) Store(*link_.modbus.heartbeat, 0);
+    if (link_.modbus.identity) Store(*link_.modbus.identity, link_.modbus.identity_value);
+  }
+
+  std::optional<std::string> TakeRequest(std::string& received) override {
+    for (std::size_t at = 0; at + kTcpHeaderBytes <= received.size(); ++at) {
+      const std::string_view rest = std::string_view(received).substr(at);
+      const std::size_t length =
+          tcp_ ? kTcpHeaderBytes + WordAt(rest, 4) : MessageLength(rest) + kCrcBytes;
+      if (length <= rest.size() && (tcp_ || Crc16(rest.substr(0, length)) == 0)) {
+        std::string request(rest.substr(0, length));
+        received.erase(0, at + length);
+        return request;
+      }
+      if (tcp_) break;
+    }
+    return {};
+  }
+
+  std::string Answer(const std::string& request) override {
+    const std::string message =
+        tcp_ ? request.substr(kTcpHeaderBytes) : request.substr(0, request.size() - kCrcBytes);
+    if (message.size() < 2) return "";
+    const bool known = units_.contains(ByteAt(message, 0));
+    if (!known && !tcp_) return "";
+    ModbusFrame reply = ModbusFrame().Bytes(message.substr(0, 2));
+    if (const Exception exception = known ? Serve(message, reply) : kNoSuchUnit) {
+      reply = ModbusFrame().Byte(message[0]).Byte(message[1] | kExceptionFlag).Byte(exception);
+    }
+    return std::string((tcp_ ? ModbusFrame::ForTcp(WordAt(request, 0), reply.bytes())
+                             : ModbusFrame::ForRtu(reply.bytes()))
+                           .bytes());
+  }
+
+ private:
+  std::uint16_t& Word(int unit, RegisterTable table, int address) {
+    units_.insert(unit);
+    return words_[{unit, table, address}];
+  }
+
+  void Store(const Register& place, double raw) {
+    std::uint16_t words[4];
+    EncodeRegister(place, raw, words);
+    for (int i = 0; i < place.width(); ++i)
+      Word(place.unit, place.table, place.address + i) = words[i];
+  }
+
+  double Load(const Register& place) {
+    std::uint16_t words[4];
+    for (int i = 0; i < place.width(); ++i)
+      words[i] = Word(place.unit, place.table, place.address + i);
+    return DecodeRegister(place, words);
+  }
+
+  Exception Check(const Block& block) const {
+    const int most = link_.modbus.max_registers;
+    if (block.count < 1 || block.count > (block.bits() && most > 1 ? kMaxBitsPerRequest : most))
+      return kIllegalValue;
+    for (int i = 0; i < block.count; ++i) {
+      if (!words_.contains({block.unit, block.table, block.address + i})) return kIllegalAddress;
+    }
+    return kNoException;
+  }
+
+  void StoreInputs() {
+    for (std::size_t i = 0; i < link_.inputs.size(); ++i)
+      Store(link_.inputs[i].modbus, bench_.RawInput(i));
+  }
+
+  Exception Read(const Block& block, ModbusFrame& reply) {
+    if (const Exception exception = Check(block)) return exception;
+    const std::vector<double> raw = bench_.ReadRaw();
+    for (std::size_t i = 0; i < raw.size(); ++i) Store(link_.outputs[i].modbus, raw[i]);
+    StoreInputs();
+    std::vector<std::uint16_t> values;
+    for (int i = 0; i < block.count; ++i)
+      values.push_back(Word(block.unit, block.table, block.address + i));
+    reply.Values(values, block.bits());
+    return kNoException;
+  }
+
+  Exception Write(const Block& block, std::string_view data) {
+    if (const Exception exception = Check(block)) return exception;
+    if (data.size() != block.bytes()) return kIllegalValue;
+    const std::optional<Register>& heartbeat = link_.modbus.heartbeat;
+    const double beat = heartbeat ? Load(*heartbeat) : 0;
+    std::vector<std::uint16_t> values(block.count);
+    UnpackValues(data, block.bits(), values);
+    for (int i = 0; i < block.count; ++i)
+      Word(block.unit, block.table, block.address + i) = values[i];
+    for (std::size_t i = 0; i < link_.inputs.size(); ++i) {
+      const Register& place = link_.inputs[i].modbus;
+      const int last = place.address + place.width() - 1 - block.address;
+      if (place.unit == block.unit && place.table == block.table && last >= 0 &&
+          last < block.count) {
+        bench_.WriteRaw(i, Load(place));
+      }
+    }
+    if (!heartbeat || Load(*heartbeat) != beat) bench_.FeedWatchdog();
+    return kNoException;
+  }
+
+  // Adds what follows the unit and the function to `reply`.
+  Exception Serve(std::string_view message, ModbusFrame& reply) {
+    using enum RegisterTable;
+    const int unit = ByteAt(message, 0), function = ByteAt(message, 1);
+    if (message.size() != MessageLength(message)) return kIllegalFunction;
+    const auto block = [&](RegisterTable table, int at = 2) {
+      return Block{unit, table, WordAt(message, at), WordAt(message, at + 2)};
+    };
+    if (function >= kReadCoils && function <= kReadInputRegisters) {
+      constexpr RegisterTable kTables[] = {kCoil, kDiscrete, kHolding, kInput};
+      return Read(block(kTables[function - kReadCoils]), reply);
+    }
+    if (function == kWriteAndReadRegisters) {
+      const Exception exception = Write(block(kHolding, 6), message.substr(11));
+      return exception ? exception : Read(block(kHolding), reply);
+    }
+    reply.Bytes(message.substr(2, 4));
+    if (function == kWriteCoil)
+      return Write({unit, kCoil, WordAt(message, 2), 1}, message.substr(4, 1));
+    if (function == kWriteRegister)
+      return Write({unit, kHolding, WordAt(message, 2), 1}, message.substr(4));
+    if (link_.modbus.single_writes || (function != kWriteCoils && function != kWriteRegisters))
+      return kIllegalFunction;
+    return Write(block(function == kWriteCoils ? kCoil : kHolding), message.substr(7));
+  }
+
+  Bench& bench_;
+  const LinkSpec& link_;
+  const bool tcp_;
+  std::map<std::tuple<int, RegisterTable, int>, std::uint16_t> words_;
+  std::set<int> units_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> MakeModbusDevice(Bench& bench) {
+  return std::make_unique<ModbusDevice>(bench);
+}
+
+}  // namespace flyball
