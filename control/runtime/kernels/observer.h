@@ -110,15 +110,24 @@ static inline fb_real fb_observer_absorb(const fb_observer* o, fb_real* residual
   return variance;
 }
 
+static inline fb_real fb_observer_sensor_variance(const fb_observer* o, int i) {
+  const fb_real least = o->tables[FB_OBSERVER_SENSOR].at[i];
+  return o->noise[i] > least ? o->noise[i] : least;
+}
+
+/* The share of output i's residual that is the twin's innovation, and not added sensor noise. */
+static inline fb_real fb_observer_trust(const fb_observer* o, int i) {
+  return o->tables[FB_TWIN_NOISE].at[i * o->p + i] / fb_observer_sensor_variance(o, i);
+}
+
 /* Absorbs output i, as linearised in `y` and `C`. Returns the innovation's expected variance. */
 static inline fb_real fb_observer_measure(const fb_observer* o, int i, const fb_real* measured,
                                           fb_real* innovation) {
-  const fb_real least = o->tables[FB_OBSERVER_SENSOR].at[i];
   fb_fill(o->row, o->size, 0);
   fb_copy(o->row, o->C + i * o->n, o->n);
   o->row[o->n + o->m + i] = 1;
   *innovation = fb_normalise(o->tables + FB_TWIN_Y_SCALE, i, measured[i]) - o->y[i];
-  return fb_observer_absorb(o, innovation, o->noise[i] > least ? o->noise[i] : least);
+  return fb_observer_absorb(o, innovation, fb_observer_sensor_variance(o, i));
 }
 
 /* The first estimate: damped Gauss-Newton towards a state that is nearly at rest and shows the
@@ -179,8 +188,8 @@ static inline void fb_observer_predict(const fb_observer* o) {
   for (int i = 0; i < n; ++i) { /* F = [A - KC, B, -K] */
     fb_copy(o->F + i * size, o->AB + i * (n + m), n + m);
     for (int j = 0; j < p; ++j) {
-      fb_add_scaled(o->F + i * size, -K[i * p + j], o->C + j * n, n);
-      o->F[i * size + n + m + j] = -K[i * p + j];
+      const fb_real gain = o->F[i * size + n + m + j] = -K[i * p + j] * fb_observer_trust(o, j);
+      fb_add_scaled(o->F + i * size, gain, o->C + j * n, n);
     }
   }
   fb_multiply(o->FP, o->F, o->P, n, size, size);
@@ -188,6 +197,12 @@ static inline void fb_observer_predict(const fb_observer* o) {
     for (int j = i; j < size; ++j) {
       o->P[i * size + j] = o->P[j * size + i] =
           j < n ? fb_dot(o->FP + i * size, o->F + j * size, size) : o->FP[i * size + j];
+    }
+  }
+  for (int l = 0; l < p; ++l) { /* What the residual does not reveal of e is process noise. */
+    const fb_real hidden = o->tables[FB_TWIN_NOISE].at[l * p + l] * (1 - fb_observer_trust(o, l));
+    for (int i = 0; i < n && hidden > 0; ++i) {
+      for (int j = 0; j < n; ++j) o->P[i * size + j] += K[i * p + l] * K[j * p + l] * hidden;
     }
   }
   fb_observer_diffuse(o);
@@ -227,6 +242,7 @@ static inline void fb_observer_step(const fb_observer* o, const fb_sample* sampl
   fb_observer_sense(o, o->estimate, o->y, o->C);
   for (int i = 0; i < o->p; ++i) {
     o->y[i] = fb_normalise(o->tables + FB_TWIN_Y_SCALE, i, sample->measured[i]) - o->y[i];
+    o->y[i] *= fb_observer_trust(o, i);
   }
   fb_apply(o->tables + FB_TWIN_K, o->y, o->correction);
 
