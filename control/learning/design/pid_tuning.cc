@@ -50,7 +50,8 @@ Policy Build(const Rig& rig, const Matrix& mix, const Settings& settings, int ho
   }
   for (int j = 0; j < loops.rows(); ++j) {
     loops.row(j) << rig.task.tracks[j].output, kp, kp / integral_time, kp * derivative_time,
-        std::min(1.0, std::exp(settings[kSetpointWeight])), derivative_time / (derivative_time + 6);
+        std::min(1.0, std::exp(settings[kSetpointWeight])), derivative_time / (derivative_time + 6),
+        0;
   }
   Policy policy = PolicyFor(rig, "pid");
   policy.tables = {ToTable("pid_inputs", inputs), ToTable("pid_loops", loops),
@@ -66,6 +67,27 @@ double Score(const Trace& trace, int hold) {
     tails += trace.costs.segment(end - hold / 3, hold / 3).sum();
   }
   return trace.Cost() + kTailWeight * tails / trace.costs.size();
+}
+
+// Lengthens each loop's lead for as long as that improves an announced path.
+Policy WithBestLead(Policy pid, const Course& course, int hold) {
+  const Scenario path = course.Path(hold);
+  const auto cost = [&] { return course.Run(**PolicyController::Create(pid), path).Cost(hold); };
+  const int stride = 1 + hold / 200;
+  double least = cost();
+  for (int j = 0; j < pid.tracks.size(); ++j) {
+    double& lead = pid.tables[FB_PID_LOOPS].values[j * FB_PID_COLUMNS + FB_PID_LEAD];
+    while (lead + stride <= pid.preview) {
+      lead += stride;
+      if (const double next = cost(); next < least) {
+        least = next;
+      } else {
+        lead -= stride;
+        break;
+      }
+    }
+  }
+  return pid;
 }
 
 }  // namespace
@@ -109,7 +131,7 @@ Policy TunePid(const Course& course, int hold) {
     }
     if (!moved) stride /= 2;
   }
-  return Build(course.rig(), mix, best.settings, hold);
+  return WithBestLead(Build(course.rig(), mix, best.settings, hold), course, hold);
 }
 
 }  // namespace flyball

@@ -2,7 +2,8 @@
  *
  *   u = MIX (kp (b r - y) - kd slope) + I,   I+ = I + MIX ki (r - y) + unwind (applied - u)
  *
- * where `slope` is the filtered change of y. The last term stops wind-up at a limit. */
+ * where `slope` is the filtered change of y, and r is read LEAD samples ahead, which offsets the
+ * loop's lag on a known path. The last term stops wind-up at a limit. */
 #ifndef FLYBALL_KERNELS_PID_H_
 #define FLYBALL_KERNELS_PID_H_
 
@@ -15,7 +16,16 @@ enum {
   FB_PID_TABLES
 };
 
-enum { FB_PID_OUTPUT, FB_PID_KP, FB_PID_KI, FB_PID_KD, FB_PID_B, FB_PID_SMOOTHING, FB_PID_COLUMNS };
+enum {
+  FB_PID_OUTPUT,
+  FB_PID_KP,
+  FB_PID_KI,
+  FB_PID_KD,
+  FB_PID_B,
+  FB_PID_SMOOTHING,
+  FB_PID_LEAD,
+  FB_PID_COLUMNS
+};
 
 static inline int fb_pid_size(const fb_table* tables) {
   return 2 * tables[FB_PID_MIX].rows + 2 * tables[FB_PID_MIX].cols;
@@ -34,7 +44,8 @@ static inline void fb_pid_step(const fb_table* tables, fb_real* state, const fb_
   for (int j = 0; j < loops; ++j) {
     const int at = j * FB_PID_COLUMNS;
     const fb_table* loop = tables + FB_PID_LOOPS;
-    const fb_real y = sample->measured[(int)loop->at[at + FB_PID_OUTPUT]], r = sample->reference[j];
+    const fb_real y = sample->measured[(int)loop->at[at + FB_PID_OUTPUT]];
+    const fb_real r = sample->reference[(int)loop->at[at + FB_PID_LEAD] * loops + j];
     const fb_real kp = loop->at[at + FB_PID_KP], b = loop->at[at + FB_PID_B];
     fb_real gathered = loop->at[at + FB_PID_KI] * (r - y);
     if (sample->first) { /* As if it had been at rest on y. */

@@ -17,7 +17,7 @@ using ::testing::HasSubstr;
 Policy Proportional(const Rig& rig, double gain) {
   Policy policy = PolicyFor(rig, "pid");
   policy.tables = {{"pid_inputs", 1, 3, {rig.inputs[0].min, rig.inputs[0].max, 0}},
-                   {"pid_loops", 1, FB_PID_COLUMNS, {0, gain, 1e-3 * gain, 0, 1, 0}},
+                   {"pid_loops", 1, FB_PID_COLUMNS, {0, gain, 1e-3 * gain, 0, 1, 0, 0}},
                    {"pid_mix", 1, 1, {1}}};
   return policy;
 }
@@ -44,9 +44,12 @@ TEST(ValidationTest, RejectsALoopWithoutMarginAndOneThatAnotherTwinBreaks) {
   const Identification sure = {.twin = LagTwin(rig, 1, 0.5)};
   const Identification unsure = {.twin = sure.twin, .ensemble = {LagTwin(rig, 1, 0.5, 3)}};
   EXPECT_TRUE(Judge(Proportional(rig, 2), rig, sure, 1, {})->verdict.accepted);
-  EXPECT_THAT(Judge(Proportional(rig, 3.4), rig, sure, 1, {})->verdict.reason, HasSubstr("gain is 30 % above"));
-  EXPECT_THAT(Judge(Proportional(rig, 2), rig, unsure, 1, {})->verdict.reason, HasSubstr("cannot rule out"));
-  EXPECT_THAT(Judge(Proportional(rig, -1), rig, sure, 1, {})->verdict.reason, HasSubstr("y leaves its limits"));
+  EXPECT_THAT(Judge(Proportional(rig, 3.4), rig, sure, 1, {})->verdict.reason,
+              HasSubstr("gain is 30 % above"));
+  EXPECT_THAT(Judge(Proportional(rig, 2), rig, unsure, 1, {})->verdict.reason,
+              HasSubstr("cannot rule out"));
+  EXPECT_THAT(Judge(Proportional(rig, -1), rig, sure, 1, {})->verdict.reason,
+              HasSubstr("y leaves its limits"));
 }
 
 TEST(ValidationTest, RefusesATaskThatTheInputsCannotReach) {
@@ -70,8 +73,8 @@ TEST(GoalsTest, ASettlingTimeIsMetWithoutMuchToSpare) {
     rig.task.settling_time_s = seconds;
     Report report;
     ASSERT_OK_AND_ASSIGN(const double weight, MoveWeightForSettlingTime(rig, twin, report));
-    const double settling =
-        Forecasted(LookAhead(rig, twin, {.move_weight = weight}).value(), rig, twin, "settling_time");
+    const double settling = Forecasted(LookAhead(rig, twin, {.move_weight = weight}).value(), rig,
+                                       twin, "settling_time");
     EXPECT_LE(settling, seconds + 1e-9);
     EXPECT_GE(settling, 0.6 * seconds);
     EXPECT_THAT(report.warnings, testing::IsEmpty());
