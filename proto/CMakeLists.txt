@@ -47,3 +47,5 @@ flyball_header_set(api HEADERS ${FLYBALL_COMMON_HEADERS} <grpcpp/grpcpp.h> ${stu
   USES flyball_generated)
 
 flyball_library(flyball_proto SOURCES *.cc HEADERS api USES flyball_runtime OpenSSL::Crypto)
+
+add_subdirectory(local)

@@ -1,0 +1,131 @@
+#include "control/runtime/excitation/excitation.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "control/rig/status.h"
+#include "control/runtime/excitation/explorer.h"
+#include "control/runtime/pid.h"
+
+namespace flyball {
+namespace {
+
+// A stabilised rig is explored as a stable one whose inputs are the stabiliser's setpoints.
+class StabilisedExplorer final : public Controller {
+ public:
+  StabilisedExplorer(const Rig& rig, const ExcitationOptions& options)
+      : rig_(rig),
+        moved_(MovedLoops(rig)),
+        pid_(rig, rig.stabiliser),
+        explorer_(OuterRig(), options),
+        previous_(rig.inputs.size()),
+        outer_(rig.inputs.size()) {}
+
+  void Reset() noexcept override {
+    pid_.Reset();
+    explorer_.Reset();
+    first_ = true;
+    saturated_ = 0;
+  }
+
+  void Step(const Observation& observation, std::span<double> command) noexcept override {
+    for (int i = 0; i < moved_.size(); ++i) {
+      previous_[i] = moved_[i] < 0 ? observation.applied[i] : outer_[i];
+      if (moved_[i] < 0 || !first_) continue;
+      const PidLoop& loop = rig_.stabiliser[moved_[i]];
+      previous_[i] = loop.setpoint.value_or(observation.measured[loop.output]);
+    }
+    first_ = false;
+    explorer_.Step({observation.measured, previous_}, outer_);
+    for (int i = 0; i < moved_.size(); ++i) {
+      if (moved_[i] >= 0) pid_.MoveSetpoint(moved_[i], outer_[i]);
+    }
+    pid_.Step({observation.measured, observation.applied}, command);
+
+    bool saturated = false;
+    for (int i = 0; i < moved_.size(); ++i) {
+      if (moved_[i] < 0) {
+        command[i] = outer_[i];
+      } else if (command[i] <= rig_.inputs[i].min || command[i] >= rig_.inputs[i].max) {
+        saturated = true;
+      }
+    }
+    // A stabiliser at its limit stabilises nothing.
+    saturated_ = saturated ? saturated_ + 1 : 0;
+    if (saturated_ == 4) explorer_.Soften();
+  }
+
+ private:
+  // For each input, the loop whose setpoint stands for it, or −1. Of several, a tracked one.
+  static std::vector<int> MovedLoops(const Rig& rig) {
+    std::vector<int> moved(rig.inputs.size(), -1);
+    for (int l = 0; l < rig.stabiliser.size(); ++l) {
+      const PidLoop& loop = rig.stabiliser[l];
+      if (moved[loop.input] < 0 ||
+          std::ranges::count(rig.task.tracks, loop.output, &Track::output)) {
+        moved[loop.input] = l;
+      }
+    }
+    return moved;
+  }
+
+  Rig OuterRig() const {
+    Rig outer = rig_;
+    for (int i = 0; i < moved_.size(); ++i) {
+      if (moved_[i] >= 0) outer.inputs[i] = {rig_.outputs[rig_.stabiliser[moved_[i]].output]};
+    }
+    return outer;
+  }
+
+  const Rig rig_;
+  const std::vector<int> moved_;
+  Pid pid_;
+  Explorer explorer_;
+  std::vector<double> previous_, outer_;
+  bool first_ = true;
+  int saturated_ = 0;  // Samples in a row.
+};
+
+absl::Status CheckOptions(const Rig& rig, const ExcitationOptions& options) {
+  if (!(options.amplitude > 0 && options.amplitude <= 1)) {
+    return absl::InvalidArgumentError(
+        "The amplitude is a share of each input's range: give a number above 0 and at most 1.");
+  }
+  if (options.hold_s &&
+      !(*options.hold_s >= rig.period_s && *options.hold_s < 1e9 * rig.period_s)) {
+    return absl::InvalidArgumentError(
+        "The hold time must be finite, and at least the rig's period.");
+  }
+  const double highest = 0.25 / rig.period_s;
+  const double max_hz = options.max_hz.value_or(highest), min_hz = options.min_hz.value_or(max_hz);
+  if (!(min_hz > 0 && min_hz <= max_hz && max_hz <= highest)) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "The band must run upwards from above 0 to at most %g Hz, which is four samples a cycle.",
+        highest));
+  }
+  for (const ExcitationRange& range : options.ranges) {
+    const Input& input = rig.inputs[range.input];
+    if (!(input.min <= range.min && range.min <= range.max && range.max <= input.max)) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("The range for %s must run upwards and lie within its limits, %g to %g.",
+                          input.name, input.min, input.max));
+    }
+    if (std::ranges::count(rig.stabiliser, range.input, &PidLoop::input)) {
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "The stabiliser needs the whole range of %s. Lower the amplitude instead.", input.name));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Controller>> CreateExcitation(const Rig& rig,
+                                                             const ExcitationOptions& options) {
+  RETURN_IF_ERROR(CheckOptions(rig, options));
+  if (rig.stabiliser.empty()) return std::make_unique<Explorer>(rig, options);
+  return std::make_unique<StabilisedExplorer>(rig, options);
+}
+
+}  // namespace flyball

@@ -1,0 +1,204 @@
+#include "control/runtime/excitation/lag_model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "control/runtime/kernels/common.h"
+
+namespace flyball {
+namespace {
+
+constexpr double kLags[] = {1, 2, 4, 8, 14, 24, 40, 64, 110, 200, 400, 1000, 4000, 30000};
+constexpr int kDelays[] = {0, 1, 2, 4, 7, 11, 17, 26, 40, 60, 90, 140, 220};
+constexpr int kHistory = 256;
+constexpr double kRetention = 1 - 1.0 / 20000;
+constexpr double kRidge = 1e-5;
+constexpr int kSolvingBudget = 2500;  // Multiplications per sample.
+
+}  // namespace
+
+LagModel::LagModel(int inputs, int outputs)
+    : inputs_(inputs),
+      outputs_(outputs),
+      width_(inputs + 2),
+      fits_(outputs),
+      history_(kHistory * inputs),
+      first_u_(inputs),
+      first_y_(outputs),
+      y_(outputs),
+      scratch_(width_ * width_) {
+  for (const int delay : kDelays) {
+    for (const double lag : kLags) {
+      if (delay < 12 * lag) candidates_.push_back({lag, delay});
+    }
+  }
+  // The sharper a resonance, the finer the grid that it needs.
+  for (const double damping : {0.3, 0.12, 0.04}) {
+    for (double half_period = 2.5; half_period < 200; half_period *= 1.05 + damping) {
+      for (const int delay : {0, 3}) candidates_.push_back({half_period, delay, damping});
+    }
+  }
+  Reset();
+}
+
+void LagModel::Reset() noexcept {
+  for (Candidate& candidate : candidates_) {
+    candidate.regressors.assign(width_, 0);
+    candidate.regressors.back() = 1;
+    candidate.ahead = candidate.regressors;
+    candidate.speeds.assign(width_, 0);
+    candidate.gram.assign(width_ * width_, 0);
+    candidate.cross.assign(width_ * outputs_, 0);
+    candidate.weights.assign(width_ * outputs_, 0);
+    candidate.loss.assign(outputs_, INFINITY);
+  }
+  std::ranges::fill(fits_, Fit());
+  std::ranges::fill(history_, 0.0);
+  samples_ = next_to_solve_ = 0;
+  count_ = 0;
+}
+
+std::span<double> LagModel::InputsBefore(int samples) noexcept {
+  return std::span(history_).subspan((samples_ + kHistory - samples) % kHistory * inputs_, inputs_);
+}
+
+void LagModel::Update(std::span<const double> u, std::span<const double> y) noexcept {
+  if (samples_++ == 0) {
+    std::ranges::copy(u, first_u_.begin());
+    std::ranges::copy(y, first_y_.begin());
+  }
+  count_ = kRetention * count_ + 1;
+  for (int i = 0; i < inputs_; ++i) InputsBefore(0)[i] = u[i] - first_u_[i];
+  for (int j = 0; j < outputs_; ++j) {
+    y_[j] = y[j] - first_y_[j];
+    fits_[j].sum = kRetention * fits_[j].sum + y_[j];
+    fits_[j].squares = kRetention * fits_[j].squares + y_[j] * y_[j];
+  }
+  for (Candidate& candidate : candidates_) {
+    Advance(candidate);
+    Accumulate(candidate);
+  }
+
+  const int all = candidates_.size();
+  for (int n = std::clamp(kSolvingBudget / (width_ * width_ * (width_ + outputs_)), 1, all); n > 0;
+       --n) {
+    Solve(candidates_[next_to_solve_]);
+    next_to_solve_ = (next_to_solve_ + 1) % all;
+  }
+  for (int j = 0; j < outputs_; ++j) Choose(j);
+}
+
+void LagModel::Advance(Candidate& candidate) noexcept {
+  const double rate = 1 / candidate.lag;
+  std::vector<double>& x = candidate.regressors;
+  std::vector<double>& ahead = candidate.ahead;
+  const std::span<const double> delayed = InputsBefore(candidate.delay), latest = InputsBefore(0);
+  if (candidate.damping < 1) {
+    const double omega = std::numbers::pi * rate;
+    for (int i = 0; i <= inputs_; ++i) {
+      double& speed = candidate.speeds[i];
+      speed += omega * omega * ((i < inputs_ ? delayed[i] : 1) - x[i]);
+      speed /= 1 + 2 * candidate.damping * omega;
+      x[i] += speed;
+      ahead[i] = i < inputs_ ? latest[i] : 1;
+    }
+    return;
+  }
+  for (int i = 0; i < inputs_; ++i) {
+    x[i] += rate * (delayed[i] - x[i]);
+    ahead[i] += rate * (latest[i] - ahead[i]);
+  }
+  x[inputs_] += rate * (1 - x[inputs_]);
+  if (samples_ == 1) ahead[inputs_] = 1 - std::pow(1 - rate, candidate.delay);
+  ahead[inputs_] += rate * (1 - ahead[inputs_]);
+}
+
+void LagModel::Accumulate(Candidate& candidate) noexcept {
+  const std::vector<double>& x = candidate.regressors;
+  const auto accumulate = [](double* sums, double factor, std::span<const double> terms) {
+    for (const double term : terms) *sums = kRetention * *sums + factor * term, ++sums;
+  };
+  for (int i = 0; i < width_; ++i) {
+    accumulate(&candidate.gram[i * width_], x[i], x);
+    accumulate(&candidate.cross[i * outputs_], x[i], y_);
+  }
+}
+
+void LagModel::Solve(Candidate& candidate) noexcept {
+  scratch_ = candidate.gram;
+  candidate.weights = candidate.cross;
+  // A long lag needs a large gain for the same effect, so the ridge acts on the effect.
+  const double ridge = kRidge / std::pow(1 + candidate.lag / 64, 2);
+  for (int i = 0; i < width_; ++i) scratch_[i * width_ + i] += ridge;
+  const bool solved = fb_solve(scratch_.data(), candidate.weights.data(), width_, outputs_);
+  for (int j = 0; j < outputs_; ++j) {
+    double error = fits_[j].squares;
+    for (int i = 0; i < width_; ++i) {
+      error -= candidate.weights[i * outputs_ + j] * candidate.cross[i * outputs_ + j];
+    }
+    candidate.loss[j] = solved ? error / count_ : INFINITY;
+  }
+}
+
+void LagModel::Choose(int output) noexcept {
+  Fit& fit = fits_[output];
+  const Candidate& previous = candidates_[fit.candidate];
+  // Among near equals, the present choice stays.
+  double least = previous.loss[output] * 0.98;
+  const double before = Predict(output, previous.regressors);
+  for (int c = 0; c < candidates_.size(); ++c) {
+    const Candidate& candidate = candidates_[c];
+    // Until it has swung back, a resonance only imitates a slower rig.
+    const double evident_after =
+        1.4 * candidate.delay + (candidate.damping < 1 ? 4 * candidate.lag : 0);
+    if (candidate.loss[output] < least && samples_ > evident_after) {
+      least = candidate.loss[output];
+      fit.candidate = c;
+    }
+  }
+  const Candidate& best = candidates_[fit.candidate];
+  const double mean = fit.sum / count_;
+  fit.trusted =
+      samples_ > 4 * width_ && best.loss[output] < 0.3 * (fit.squares / count_ - mean * mean);
+
+  const double predicted = Predict(output, best.regressors);
+  fit.offset += before - predicted;
+  const double surprise = y_[output] - predicted - fit.offset;
+  const double memory = std::clamp(best.lag + best.delay, 4.0, 16.0);
+  fit.offset += surprise / memory;
+  fit.variance += (surprise * surprise - fit.variance) / (8 * memory);
+}
+
+double LagModel::Predict(int output, std::span<const double> regressors) const noexcept {
+  const std::vector<double>& weights = candidates_[fits_[output].candidate].weights;
+  double y = 0;
+  for (int i = 0; i < width_; ++i) y += weights[i * outputs_ + output] * regressors[i];
+  return y;
+}
+
+double LagModel::Gain(int output, int input, double samples) const noexcept {
+  const Candidate& best = candidates_[fits_[output].candidate];
+  const double gain = best.weights[input * outputs_ + output];
+  return best.damping < 1 ? gain : gain * (1 - std::pow(1 - 1 / best.lag, samples));
+}
+
+double LagModel::Swing(int output, int input, double samples) const noexcept {
+  const double gain = std::abs(Gain(output, input, samples)), zeta = damping(output);
+  if (zeta >= 1) return gain;
+  // Random pushes add up as the root of their number, and nothing does more than a sine.
+  return gain * std::min(std::sqrt(std::numbers::pi * samples / lag(output) / zeta), 0.5 / zeta);
+}
+
+double LagModel::Drift(int output, double samples) const noexcept {
+  const Fit& fit = fits_[output];
+  const Candidate& best = candidates_[fit.candidate];
+  // An offset that is lost in the scatter is mostly ringing, and acting on it would feed that.
+  const double belief = fit.offset * fit.offset / (fit.offset * fit.offset + fit.variance + 1e-18);
+  double y = first_y_[output] + Predict(output, best.ahead) + belief * fit.offset;
+  y += Gain(output, inputs_, samples) * (1 - best.ahead[inputs_]);
+  for (int i = 0; i < inputs_; ++i) y -= Gain(output, i, samples) * (first_u_[i] + best.ahead[i]);
+  return y;
+}
+
+}  // namespace flyball

@@ -1,0 +1,55 @@
+#include "control/runtime/pid.h"
+
+#include <algorithm>
+
+namespace flyball {
+
+Pid::Pid(const Rig& rig, std::span<const PidLoop> loops)
+    : period_s_(rig.period_s), inputs_(rig.inputs), integral_(rig.inputs.size()) {
+  const std::vector<Track>& tracks = rig.task.tracks;
+  for (const PidLoop& tuning : loops) {
+    const auto track = std::ranges::find(tracks, tuning.output, &Track::output);
+    loops_.push_back(
+        {tuning, track == tracks.end() ? -1 : static_cast<int>(track - tracks.begin())});
+  }
+}
+
+void Pid::TakeOver(const Observation& observation) noexcept {
+  for (int i = 0; i < inputs_.size(); ++i) {
+    integral_[i] = inputs_[i].safe.value_or(observation.applied[i]);
+  }
+  for (Loop& loop : loops_) {
+    loop.first_reading = loop.last_reading = observation.measured[loop.tuning.output];
+    integral_[loop.tuning.input] = observation.applied[loop.tuning.input];
+  }
+  for (const Loop& loop : loops_) {
+    if (loop.tuning.bias) integral_[loop.tuning.input] = *loop.tuning.bias;
+  }
+  first_ = false;
+}
+
+void Pid::Step(const Observation& observation, std::span<double> command) noexcept {
+  if (first_) TakeOver(observation);
+  std::ranges::copy(integral_, command.begin());
+  for (Loop& loop : loops_) {
+    const PidLoop& tuning = loop.tuning;
+    const double y = observation.measured[tuning.output];
+    const bool tracked = loop.track >= 0 && !observation.reference.empty();
+    const double wanted = tracked ? observation.reference[loop.track] : loop.first_reading;
+    loop.error = tuning.setpoint.value_or(wanted) - y;
+    command[tuning.input] +=
+        tuning.kp * loop.error - tuning.kd * (y - loop.last_reading) / period_s_;
+    loop.last_reading = y;
+  }
+  for (const Loop& loop : loops_) {
+    const int i = loop.tuning.input;
+    const double change = loop.tuning.ki * loop.error * period_s_;
+    const bool winds_up = change > 0 ? command[i] >= inputs_[i].max : command[i] <= inputs_[i].min;
+    if (!winds_up) integral_[i] += change;
+  }
+  for (int i = 0; i < inputs_.size(); ++i) {
+    command[i] = std::clamp(command[i], inputs_[i].min, inputs_[i].max);
+  }
+}
+
+}  // namespace flyball

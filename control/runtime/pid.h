@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "control/rig/rig.h"
+#include "control/runtime/controller.h"
+
+namespace flyball {
+
+// The hand-tuned loops of a rig file, as its stabiliser or its fallback. Loops that share an input
+// add up, and an input with no loop gets its safe value.
+//
+// A loop's setpoint is the one in the rig file. Failing that, it is the reference, if the
+// observation has references and the task tracks the loop's output, or else the first reading.
+class Pid final : public Controller {
+ public:
+  Pid(const Rig& rig, std::span<const PidLoop> loops);
+
+  void Reset() noexcept override { first_ = true; }
+  void Step(const Observation& observation, std::span<double> command) noexcept override;
+
+  // Replaces a loop's setpoint from now on.
+  void MoveSetpoint(int loop, double value) noexcept { loops_[loop].tuning.setpoint = value; }
+
+ private:
+  struct Loop {
+    PidLoop tuning;
+    int track = -1;
+    double first_reading = 0;
+    double last_reading = 0;
+    double error = 0;
+  };
+
+  void TakeOver(const Observation& observation) noexcept;
+
+  const double period_s_;
+  const std::vector<Input> inputs_;
+  std::vector<Loop> loops_;
+  std::vector<double> integral_;  // Per input, with its bias.
+  bool first_ = true;
+};
+
+}  // namespace flyball

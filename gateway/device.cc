@@ -1,0 +1,104 @@
+#include "gateway/device.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "control/rig/status.h"
+#include "gateway/guardian.h"
+#include "gateway/probe.h"
+#include "proto/convert.h"
+#include "proto/sha256.h"
+
+namespace flyball {
+
+absl::StatusOr<Descriptor> ClaimDevice(const LinkSpec& link) {
+  if (link.is_serial()) return Descriptor();
+  const Register& first = link.inputs.front().modbus;
+  const std::string place = absl::StrCat(link.address(), "/", first.unit, "/",
+                                         static_cast<int>(first.table), "/", first.address);
+  // An abstract socket's name is taken for the whole machine, and is freed when its process dies.
+  sockaddr_un address = {.sun_family = AF_UNIX};
+  ("flyball-device-" + Sha256().Add(place).Finish())
+      .copy(address.sun_path + 1, sizeof(address.sun_path) - 1);
+  Descriptor claim(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (bind(claim.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)) != 0 &&
+      errno == EADDRINUSE) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "The device at ", link.address(),
+        " is busy: another gateway on this machine drives its inputs. End that one first."));
+  }
+  return claim;
+}
+
+double SafeWriteAllowance(const RigFile& file) {
+  return 0.5 + 3 * file.link->timeout_s + std::min(file.rig.period_s, 1.0);
+}
+
+absl::StatusOr<std::unique_ptr<Device>> Device::Create(const RigFile& file, Guardian& guardian,
+                                                       bool unsafe) {
+  std::unique_ptr<Device> device(new Device(file, guardian, unsafe));
+  ASSIGN_OR_RETURN(device->link_, MakeLink(file));
+  ASSIGN_OR_RETURN(device->claim_, ClaimDevice(*file.link));
+  guardian.Arm(unsafe);
+  return device;
+}
+
+// Follows every use of the link.
+absl::Status Device::Note(absl::Status status) {
+  guardian_.SharePort(link_->descriptor());
+  error_ = absl::IsUnavailable(status) ? ValidUtf8(std::string(status.message())) : "";
+  return status;
+}
+
+absl::Status Device::Connect() {
+  if (!link_) return absl::UnavailableError("The gateway is ending.");
+  RETURN_IF_ERROR(Note(link_->Connect(SecondsFromNow(file_.link->connect_timeout_s))));
+  return unsafe_ ? MakeSafe() : absl::OkStatus();
+}
+
+absl::StatusOr<v1::ProbeResult> Device::Probe(bool trace) {
+  if (!link_) return absl::UnavailableError("The gateway is ending.");
+  absl::StatusOr<v1::ProbeResult> result = flyball::Probe(file_, *link_, trace);
+  RETURN_IF_ERROR(Note(result.status()));
+  return result;
+}
+
+absl::Status Device::CheckReadyToRun(bool in_real_time) {
+  RETURN_IF_ERROR(Connect());
+  return Note(flyball::CheckReadyToRun(file_, *link_, in_real_time));
+}
+
+Link& Device::Arm() {
+  guardian_.Arm(unsafe_ = true);
+  return *link_;
+}
+
+absl::Status Device::MakeSafe() {
+  // The guardian's copy of an unplugged port would keep it locked, and rename it when it is back.
+  guardian_.SharePort(link_->descriptor());
+  const absl::Status written =
+      WriteSafeValues(*link_, file_.rig, SecondsFromNow(SafeWriteAllowance(file_)));
+  guardian_.Arm(unsafe_ = !written.ok());
+  return Note(written);
+}
+
+void Device::Tend() {
+  if (!link_) return;
+  pollfd port = {link_->descriptor(), 0};
+  if (unsafe_) {
+    MakeSafe().IgnoreError();
+  } else if (poll(&port, 1, 0) > 0) {
+    std::vector<double> outputs(file_.rig.outputs.size());
+    link_->Read(SecondsFromNow(file_.link->timeout_s), outputs);
+    Note(absl::UnavailableError(link_->Explain())).IgnoreError();
+  }
+}
+
+void Device::Close() {
+  link_.reset();
+  claim_ = Descriptor();
+  guardian_.SharePort(-1);
+}
+
+}  // namespace flyball

@@ -1,0 +1,262 @@
+#include "gateway/gateway.h"
+
+#include "control/rig/status.h"
+#include "gateway/log.h"
+#include "gateway/probe.h"
+#include "proto/status.h"
+
+namespace flyball {
+namespace {
+
+constexpr std::chrono::seconds kLongestEnding(10);
+
+}  // namespace
+
+Gateway::Gateway(Setting setting, local::Memory memory)
+    : setting_(std::move(setting)), description_(setting_.identity), memory_(std::move(memory)) {
+  NoteDevice();
+  tender_ = std::jthread([this](const std::stop_token& stop) { Tend(stop); });
+}
+
+Gateway::~Gateway() {
+  Leave("The gateway ended.");
+  tender_ = {};
+  last_run_.reset();
+}
+
+v1::Reply Gateway::Execute(const v1::Command& command) {
+  v1::Reply reply;
+  reply.set_command_id(command.id());
+  absl::Status status;
+  if (command.has_stop()) {
+    status = Stop(absl::StrCat("Stopped by ", command.stop().user(), "."));
+  } else if (command.has_start()) {
+    status = Start(command.start());
+  } else if (command.has_apply()) {
+    status = Apply(command.apply());
+  } else if (command.has_reset()) {
+    status = Reset();
+  } else if (command.has_probe()) {
+    const absl::StatusOr<v1::ProbeResult> result = Probe(command.probe().trace());
+    status = result.status();
+    if (result.ok()) *reply.mutable_probe() = *result;
+  } else {
+    status = absl::UnimplementedError("The rig's gateway is too old for this command. Upgrade it.");
+  }
+  if (!status.ok()) *reply.mutable_error() = ToProto(status);
+  return reply;
+}
+
+absl::Status Gateway::Start(const v1::Command::Start& start) {
+  std::unique_lock lock(mutex_);
+  const std::int64_t stops = stops_;
+  lock.unlock();
+  const std::lock_guard command_lock(command_mutex_);
+  CurrentRun();
+  lock.lock();
+  RETURN_IF_ERROR(CheckMayStart(stops));
+  lock.unlock();
+
+  Planner planner(setting_.file.rig);
+  ASSIGN_OR_RETURN(LoopPlan plan, planner.Plan(start));
+  if (const absl::Status room = setting_.spool.Flush(); !room.ok()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("The run's samples could not be kept. ", room.message()));
+  }
+  const std::lock_guard device_lock(device_mutex_);
+  const absl::Status ready = setting_.device.CheckReadyToRun(setting_.speed == 1);
+  NoteDevice();
+  RETURN_IF_ERROR(ready);
+  last_run_.reset();
+  RETURN_IF_ERROR(Remember([](local::Memory& memory) { memory.set_unsafe(true); }));
+
+  lock.lock();
+  RETURN_IF_ERROR(CheckMayStart(stops));
+  const auto latch = [this](const v1::Fault& fault) {
+    Remember([&](local::Memory& memory) { *memory.mutable_fault() = fault; }).IgnoreError();
+  };
+  last_run_ = run_ = std::make_shared<Run>(
+      Run::Setting{setting_.file, setting_.device, setting_.spool, setting_.speed, latch,
+                   [this](const v1::RunEnd& end) { Ended(end); }},
+      start.run_key(), std::move(planner), std::move(plan));
+  description_.mutable_status()->set_run_key(start.run_key());
+  description_.set_run_id(start.run_id());
+  description_.set_owner(start.owner());
+  description_.clear_end();
+  if (leased_run_ == "") leased_run_ = start.run_key();
+  listener_();
+  lock.unlock();
+  Log(absl::StrCat(start.owner(), " started ", start.run_id(), "."));
+  return absl::OkStatus();
+}
+
+absl::Status Gateway::CheckMayStart(std::int64_t stops) const {
+  if (run_) return BusyError(description_);
+  if (memory_.has_fault()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(description_.rig_name(), " has a latched fault: ", memory_.fault().message(),
+                     " Nothing was started. Put that right, then clear it with `flyball reset`."));
+  }
+  if (stops != stops_ || description_.leaving())
+    return absl::AbortedError("The run was stopped before it began.");
+  return absl::OkStatus();
+}
+
+void Gateway::Ended(const v1::RunEnd& end) {
+  NoteDevice();
+  Log(absl::StrCat("The run has ended: ", v1::RunEnd::Outcome_Name(end.outcome()), ". ",
+                   end.reason()));
+  const std::lock_guard lock(mutex_);
+  run_.reset();
+  description_.mutable_status()->clear_run_key();
+  *description_.mutable_end() = end;
+  description_.mutable_end()->clear_adapted_policy_file();
+  changed_.notify_all();
+  listener_();
+}
+
+std::shared_ptr<Run> Gateway::CurrentRun() {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, kLongestEnding, [&] { return !run_ || !run_->loop_over(); });
+  return run_;
+}
+
+absl::Status Gateway::Apply(const v1::Command::Apply& apply) {
+  const std::lock_guard command_lock(command_mutex_);
+  const std::shared_ptr<Run> run = CurrentRun();
+  if (!run || Describe().status().run_key() != apply.run_key()) {
+    return absl::FailedPreconditionError("That run has ended, so nothing was changed.");
+  }
+  return run->Change(apply);
+}
+
+absl::Status Gateway::Stop(const std::string& reason) {
+  std::unique_lock lock(mutex_);
+  ++stops_;
+  if (Run* const run = run_.get()) {
+    run->Stop(reason);
+    changed_.wait_for(lock, kLongestEnding, [&] { return run_.get() != run; });
+  }
+  if (!memory_.unsafe() || description_.status().link_error().empty()) return absl::OkStatus();
+  return absl::UnavailableError(
+      absl::StrCat("No run is on, but the device has not acknowledged the safe values. Make the "
+                   "rig safe by hand. ",
+                   description_.status().link_error()));
+}
+
+void Gateway::CancelStart() {
+  const std::lock_guard lock(mutex_);
+  ++stops_;
+}
+
+void Gateway::Leave(const std::string& reason) {
+  {
+    const std::lock_guard lock(mutex_);
+    description_.set_leaving(true);
+    changed_.notify_all();
+  }
+  Stop(reason).IgnoreError();
+}
+
+absl::Status Gateway::Reset() {
+  const std::lock_guard command_lock(command_mutex_);
+  if (CurrentRun() && Describe().status().has_fault()) {
+    return absl::FailedPreconditionError(
+        "The fallback PID is in control. Stop the run first, or wait for it to end.");
+  }
+  if (!Describe().status().has_fault()) return absl::OkStatus();
+  Log("The fault was reset.");
+  return Remember([](local::Memory& memory) { memory.clear_fault(); });
+}
+
+absl::StatusOr<v1::ProbeResult> Gateway::Probe(bool trace) {
+  const std::lock_guard command_lock(command_mutex_);
+  while (const std::shared_ptr<Run> run = CurrentRun()) {
+    if (const std::vector<double> outputs = run->LatestOutputs(); !outputs.empty()) {
+      v1::ProbeResult result = DescribeReadings(setting_.file, outputs);
+      result.add_warnings("A run is on, so these are its latest readings.");
+      return result;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  const std::lock_guard device_lock(device_mutex_);
+  absl::StatusOr<v1::ProbeResult> result = setting_.device.Probe(trace);
+  NoteDevice();
+  return result;
+}
+
+absl::Status Gateway::Lease() {
+  CurrentRun();
+  const std::lock_guard lock(mutex_);
+  if (run_ || description_.temporary()) return BusyError(description_);
+  if (leased_run_)
+    return absl::FailedPreconditionError(absl::StrCat(
+        description_.rig_name(), " is busy: another command is about to start a run."));
+  leased_run_ = "";
+  return absl::OkStatus();
+}
+
+void Gateway::Release() {
+  const std::lock_guard lock(mutex_);
+  if (leased_run_ == "") ++stops_;
+  if (run_ && leased_run_ == description_.status().run_key())
+    run_->Stop("The command that started it has ended.");
+  leased_run_.reset();
+}
+
+void Gateway::Tend(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, stop, std::chrono::milliseconds(memory_.unsafe() && !run_ ? 20 : 250),
+                      [] { return false; });
+    lock.unlock();
+    const std::unique_lock device_lock(device_mutex_, std::try_to_lock);
+    lock.lock();
+    if (!device_lock || run_) continue;
+    const bool leaving = description_.leaving();
+    lock.unlock();
+    setting_.spool.Flush().IgnoreError();
+    if (!stop.stop_requested()) setting_.device.Tend();
+    NoteDevice();
+    if (leaving && !setting_.device.unsafe()) setting_.device.Close();
+  }
+}
+
+void Gateway::NoteDevice() {
+  const Device& device = setting_.device;
+  std::unique_lock lock(mutex_);
+  const bool safety_changed = memory_.unsafe() != device.unsafe();
+  const bool link_changed = description_.status().link_error() != device.error();
+  description_.mutable_status()->set_link_error(device.error());
+  if (link_changed) listener_();
+  lock.unlock();
+  if (link_changed) Log(device.error().empty() ? "The device answers again." : device.error());
+  if (safety_changed)
+    Remember([&](local::Memory& memory) { memory.set_unsafe(device.unsafe()); }).IgnoreError();
+}
+
+absl::Status Gateway::Remember(const std::function<void(local::Memory&)>& change) {
+  const std::lock_guard memory_lock(memory_mutex_);
+  std::unique_lock lock(mutex_);
+  change(memory_);
+  const local::Memory memory = memory_;
+  listener_();
+  lock.unlock();
+  absl::Status written = setting_.folder.Remember(memory);
+  if (!written.ok()) Log(std::string(written.message()));
+  return written;
+}
+
+local::Description Gateway::Describe() const {
+  const std::lock_guard lock(mutex_);
+  local::Description description = description_;
+  if (memory_.has_fault()) *description.mutable_status()->mutable_fault() = memory_.fault();
+  return description;
+}
+
+void Gateway::Listen(std::function<void()> listener) {
+  const std::lock_guard lock(mutex_);
+  listener_ = std::move(listener);
+}
+
+}  // namespace flyball

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "absl/status/statusor.h"
+#include "gateway/run.h"
+#include "proto/local/gateway_folder.h"
+
+namespace flyball {
+
+// One rig's state, and the commands that change it, wherever they come from. For any threads.
+class Gateway {
+ public:
+  struct Setting {
+    const RigFile& file;
+    const GatewayFolder& folder;  // Locked.
+    Device& device;
+    Spool& spool;
+    double speed = 1;
+    local::Description identity;  // The parts that never change.
+  };
+
+  Gateway(Setting setting, local::Memory memory);
+  ~Gateway();
+
+  // A stop is carried out at once. Other commands wait for each other.
+  v1::Reply Execute(const v1::Command& command);
+  // Returns once the device has the safe values, or says that it has not.
+  absl::Status Stop(const std::string& reason);
+  // Refuses a run that is on the point of starting.
+  void CancelStart();
+  // Stops, refuses all further runs, and lets go of the device once it is safe.
+  void Leave(const std::string& reason);
+
+  // The first run that starts after Lease is stopped by Release.
+  absl::Status Lease();
+  void Release();
+
+  local::Description Describe() const;
+  // `listener` is told of each change to the status, and must not wait or call back.
+  void Listen(std::function<void()> listener);
+
+ private:
+  absl::Status Start(const v1::Command::Start& start);
+  absl::Status CheckMayStart(std::int64_t stops) const;
+  absl::Status Apply(const v1::Command::Apply& apply);
+  absl::Status Reset();
+  absl::StatusOr<v1::ProbeResult> Probe(bool trace);
+
+  void Ended(const v1::RunEnd& end);
+  void Tend(const std::stop_token& stop);
+  // The run in progress, if any. One that is just ending is waited for.
+  std::shared_ptr<Run> CurrentRun();
+  // Copies the device's state into the status and the memory. Only for whoever has the device.
+  void NoteDevice();
+  absl::Status Remember(const std::function<void(local::Memory&)>& change);
+
+  const Setting setting_;
+  std::mutex command_mutex_;  // Held for a command other than a stop.
+  std::mutex device_mutex_;   // Held while the device is used outside a run.
+  std::mutex memory_mutex_;   // Held while the memory is written to disk.
+  std::shared_ptr<Run>
+      last_run_;  // Keeps a run alive until the next, so none joins its own thread.
+
+  mutable std::mutex mutex_;  // For the rest. Never held across I/O.
+  std::condition_variable_any changed_;
+  local::Description description_;
+  local::Memory memory_;
+  std::shared_ptr<Run> run_;
+  std::int64_t stops_ = 0;
+  std::optional<std::string> leased_run_;  // Its key, which is empty until it starts.
+  std::function<void()> listener_ = [] {};
+  std::jthread tender_;
+};
+
+}  // namespace flyball

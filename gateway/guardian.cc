@@ -1,0 +1,130 @@
+#include "gateway/guardian.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "control/rig/status.h"
+#include "gateway/device.h"
+#include "gateway/links/link.h"
+#include "gateway/loop/real_time.h"
+
+namespace flyball {
+namespace {
+
+constexpr int kPollMs = 50;
+// Counting its own polls, and not the time, the guardian is not misled when the whole machine
+// pauses.
+constexpr int kOverduePolls = 10;
+
+static_assert(std::atomic<Instant>::is_always_lock_free);
+
+// A byte, with room for a descriptor.
+struct PortMessage {
+  char byte = 0;
+  iovec data = {&byte, 1};
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
+  msghdr header = {
+      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};
+};
+
+// So that a signal meant for the gateway, by its group, terminal or name, leaves this process be.
+void StandApart(std::span<char*> arguments) {
+  setsid();
+  for (char* argument : arguments) std::memset(argument, 0, std::strlen(argument));
+  constexpr char kName[] = "flyball-guard";
+  const char* const end = arguments.back();
+  if (end - arguments.front() >= sizeof(kName))
+    std::memcpy(arguments.front(), kName, sizeof(kName));
+  prctl(PR_SET_NAME, kName);
+  const Descriptor null(open("/dev/null", O_RDWR));
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(null.get(), stream);
+}
+
+// Returns once the gateway's process has gone.
+void Watch(pid_t gateway, int line, const Guardian::Shared& shared, Link& link) {
+  for (int overdue = 0;;) {
+    pollfd event = {line, POLLIN};
+    if (poll(&event, 1, shared.armed ? kPollMs : 5 * kPollMs) > 0) {
+      PortMessage message;
+      if (recvmsg(line, &message.header, 0) <= 0) return;
+      int port = -1;
+      if (const cmsghdr* rights = CMSG_FIRSTHDR(&message.header))
+        std::memcpy(&port, CMSG_DATA(rights), sizeof(port));
+      link.Adopt(port);
+      continue;
+    }
+    overdue = std::chrono::steady_clock::now() > shared.check_in.load() ? overdue + 1 : 0;
+    if (overdue >= kOverduePolls && getppid() == gateway) kill(gateway, SIGKILL);
+  }
+}
+
+void KeepTrying(const RigFile& file, const GatewayFolder& folder, Link& link) {
+  for (const Instant end = SecondsFromNow(kLingeringS); std::chrono::steady_clock::now() < end;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(kPollMs));
+    if (!folder.exists()) return;
+    const absl::StatusOr<Descriptor> lock = folder.Lock(0.2), claim = ClaimDevice(*file.link);
+    if (!lock.ok() || !claim.ok() ||
+        WriteSafeValues(link, file.rig, SecondsFromNow(SafeWriteAllowance(file))).ok())
+      return;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Guardian>> Guardian::Start(const RigFile& file,
+                                                          const GatewayFolder& folder,
+                                                          Descriptor& lock,
+                                                          std::span<char*> arguments) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Link> link, MakeLink(file));
+  int ends[2];
+  void* memory =
+      mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+    return FileError("start", "the guardian");
+  }
+  Descriptor ours(ends[0]);
+  const Descriptor theirs(ends[1]);
+  Shared* const shared = new (memory) Shared;
+  const pid_t gateway = getpid(), child = fork();
+  if (child < 0) return FileError("start", "the guardian");
+  if (child > 0) return std::unique_ptr<Guardian>(new Guardian(shared, std::move(ours)));
+
+  ours = Descriptor();
+  StandApart(arguments);
+  UseRealTimePriority(kGuardianPriority);
+  Watch(gateway, theirs.get(), *shared, *link);
+  if (shared->armed &&
+      !WriteSafeValues(*link, file.rig, SecondsFromNow(SafeWriteAllowance(file))).ok()) {
+    lock = Descriptor();
+    KeepTrying(file, folder, *link);
+  }
+  _exit(0);
+}
+
+void Guardian::SharePort(int descriptor) noexcept {
+  PortMessage message;
+  if (descriptor < 0) {
+    message.header.msg_controllen = 0;
+  } else {
+    cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
+    *rights = {
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    std::memcpy(CMSG_DATA(rights), &descriptor, sizeof(descriptor));
+  }
+  sendmsg(line_.get(), &message.header, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+bool Guardian::alive() const noexcept {
+  pollfd event = {line_.get(), POLLIN};
+  return poll(&event, 1, 0) <= 0;
+}
+
+}  // namespace flyball

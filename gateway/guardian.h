@@ -1,0 +1,53 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <memory>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "control/rig/rig_file.h"
+#include "gateway/loop/clock.h"
+#include "proto/file.h"
+#include "proto/local/gateway_folder.h"
+
+namespace flyball {
+
+// How long a gateway's processes stay on, once nobody needs them, to reach a device or a server.
+inline constexpr double kLingeringS = 3600;
+
+// A small process, in a session of its own, that writes the safe values if the gateway's process
+// dies while it is armed. It kills a gateway whose loop fails to check in. If the device is out of
+// reach, it keeps trying until another gateway takes the rig.
+class Guardian {
+ public:
+  // Forks, so call it before any thread starts. The guardian shares `lock` until it has made its
+  // first attempt, and renames itself by writing over `arguments`.
+  static absl::StatusOr<std::unique_ptr<Guardian>> Start(const RigFile& file,
+                                                         const GatewayFolder& folder,
+                                                         Descriptor& lock,
+                                                         std::span<char*> arguments);
+
+  // The rest neither allocate nor wait.
+  void Arm(bool armed) noexcept { shared_->armed = armed; }
+  // The instant by which this will next be changed; Instant::max() while no loop runs.
+  std::atomic<Instant>& check_in() noexcept { return shared_->check_in; }
+  // Gives it the open serial port, since opening one again would reset an Arduino. −1 takes it
+  // back.
+  void SharePort(int descriptor) noexcept;
+  bool alive() const noexcept;
+
+  struct Shared {
+    std::atomic<bool> armed = false;
+    std::atomic<Instant> check_in = Instant::max();
+  };
+
+ private:
+  Guardian(Shared* shared, Descriptor line) : shared_(shared), line_(std::move(line)) {}
+
+  Shared* const shared_;
+  const Descriptor line_;  // Its closing tells either side that the other has gone.
+};
+
+}  // namespace flyball

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <semaphore.h>
+
+#include <chrono>
+
+namespace flyball {
+
+using Instant = std::chrono::steady_clock::time_point;
+using Duration = std::chrono::steady_clock::duration;
+
+inline Duration FromSeconds(double seconds) {
+  return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
+}
+inline double ToSeconds(Duration duration) {
+  return std::chrono::duration<double>(duration).count();
+}
+inline Instant SecondsFromNow(double seconds) {
+  return std::chrono::steady_clock::now() + FromSeconds(seconds);
+}
+
+// Monotonic time, which setting the wall clock does not affect. Tests replace it.
+class Clock {
+ public:
+  Clock() { sem_init(&woken_, 0, 0); }
+  Clock(const Clock&) = delete;
+  virtual ~Clock() { sem_destroy(&woken_); }
+
+  virtual Instant Now() noexcept { return std::chrono::steady_clock::now(); }
+
+  // May return early.
+  virtual void SleepUntil(Instant instant) noexcept {
+    const long long ns = std::chrono::nanoseconds(instant.time_since_epoch()).count();
+    const timespec until = {static_cast<time_t>(ns / 1'000'000'000),
+                            static_cast<long>(ns % 1'000'000'000)};
+    sem_clockwait(&woken_, CLOCK_MONOTONIC, &until);
+  }
+
+  // Cuts the present sleep short, or the next. For any thread.
+  void Wake() noexcept { sem_post(&woken_); }
+
+ private:
+  sem_t woken_;
+};
+
+}  // namespace flyball

@@ -1,0 +1,127 @@
+#include "gateway/loop/control_loop.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace flyball {
+namespace {
+
+constexpr int kFadeSamples = 8;
+
+Rig WithTracks(Rig rig, const std::vector<Track>& tracks) {
+  rig.task.tracks = tracks;
+  return rig;
+}
+
+Sample BlankSample(const Rig& rig, int tracks) {
+  const std::vector<double> inputs(rig.inputs.size());
+  return {.outputs = std::vector<double>(rig.outputs.size()),
+          .applied = inputs,
+          .commanded = inputs,
+          .references = std::vector<double>(tracks),
+          .shadow = inputs};
+}
+
+// Room for the recorder to wait 30 s for the disk, within about 8 MB.
+int RingCapacity(const Rig& rig) {
+  const double sample_bytes = 300 + 8 * (3 * rig.inputs.size() + 2 * rig.outputs.size());
+  return std::min(std::max(30 / rig.period_s, 8192.0), 8e6 / sample_bytes);
+}
+
+}  // namespace
+
+ControlLoop::ControlLoop(const RigFile& file, Link& link, Clock& clock, LoopPlan plan)
+    : rig_(file.rig),
+      link_(link),
+      clock_(clock),
+      link_allowance_(FromSeconds(rig_.period_s + file.link->timeout_s + link.cycle_time_s())),
+      longest_gap_(std::max(10, file.link->max_missed)),
+      supervisor_(rig_, file.link->max_missed),
+      pilot_(std::move(plan.pilot)),
+      shadow_(std::move(plan.shadow)),
+      fallback_(WithTracks(rig_, plan.tracks), rig_.fallback),
+      references_(std::move(plan.references), rig_.period_s),
+      sample_(BlankSample(rig_, plan.tracks.size())),
+      ring_(sample_, RingCapacity(rig_)) {
+  for (const Input& input : rig_.inputs) command_.push_back(*input.safe);
+  applied_ = command_;
+}
+
+void ControlLoop::Tick(std::int64_t number, Instant next_due) noexcept {
+  sample_.number = number;
+  sample_.shadowed = shadow_ != nullptr;
+  std::ranges::fill(sample_.commanded, NAN);
+  std::ranges::fill(sample_.shadow, NAN);
+  link_.Read(clock_.Now() + link_allowance_, sample_.outputs);
+
+  const Instant read = clock_.Now();
+  const int preview = std::max(pilot_.controller->preview(), shadow_ ? shadow_->preview() : 0);
+  const std::span<const double> references = references_.At(number, preview);
+  std::ranges::copy(references.first(sample_.references.size()), sample_.references.begin());
+  const bool valid = supervisor_.CheckReadings(sample_.outputs);
+  if (valid) Control(references);
+  sample_.fallback = supervisor_.mode() == Supervisor::Mode::kFallback;
+  command_ = sample_.commanded;
+  if (valid && !sample_.fallback) FadeIn();
+  supervisor_.Limit(command_);
+
+  const Instant decided = clock_.Now();
+  const bool written =
+      link_.Write(decided + link_allowance_, command_, applied_) == LinkError::kNone;
+  sample_.applied = applied_;
+  if (!written) std::ranges::fill(sample_.applied, NAN);
+  invalid_samples_ +=
+      !written || !std::ranges::all_of(sample_.outputs, [](double y) { return std::isfinite(y); });
+  supervisor_.CheckTick(written, clock_.Now() > next_due,
+                        ToSeconds(decided - read) > rig_.period_s / 2);
+  if (!ring_.Push(sample_)) supervisor_.Latch({Fault::kSpoolFull});
+}
+
+void ControlLoop::Control(std::span<const double> references) noexcept {
+  const auto observe = [&](const Controller& controller) {
+    return Observation{sample_.outputs, applied_,
+                       references.first((controller.preview() + 1) * sample_.references.size())};
+  };
+  const bool stale =
+      sample_.number - std::exchange(last_controlled_, sample_.number) > longest_gap_;
+  if (supervisor_.mode() == Supervisor::Mode::kControl) {
+    // An excitation carries on, since it would have to start small again.
+    if (stale && !references.empty()) pilot_.controller->Reset();
+    pilot_.controller->Step(observe(*pilot_.controller), sample_.commanded);
+    supervisor_.CheckCommand(sample_.commanded);
+  }
+  if (supervisor_.mode() == Supervisor::Mode::kFallback) {
+    if (!fallback_since_) fallback_since_ = sample_.number;
+    fallback_.Step(observe(fallback_), sample_.commanded);
+    supervisor_.CheckCommand(sample_.commanded);
+    if ((sample_.number - *fallback_since_) * rig_.period_s >= rig_.fallback_s)
+      supervisor_.EndFallback();
+  } else if (shadow_) {
+    if (stale) shadow_->Reset();
+    shadow_->Step(observe(*shadow_), sample_.shadow);
+  }
+  if (pilot_.monitor) {
+    if (const std::optional<int> output = pilot_.monitor->Step(observe(fallback_))) {
+      supervisor_.Latch({Fault::kNoResponse, *output, sample_.outputs[*output]});
+    }
+  }
+}
+
+// A new controller starts from the input that it finds, and moves it a growing share of the way.
+void ControlLoop::FadeIn() noexcept {
+  if (fading_ == 0) return;
+  const double share = 1 - fading_-- / (kFadeSamples + 1.0);
+  for (int i = 0; i < command_.size(); ++i)
+    command_[i] = std::lerp(applied_[i], command_[i], share);
+}
+
+void ControlLoop::Apply(LoopChange& change) noexcept {
+  if (change.pilot) {
+    std::swap(pilot_, *change.pilot);
+    fading_ = kFadeSamples;
+  }
+  if (change.shadow) std::swap(shadow_, *change.shadow);
+  for (auto& [track, entry] : change.references) references_.Exchange(track, entry);
+}
+
+}  // namespace flyball

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "control/rig/rig_file.h"
+#include "control/runtime/controller.h"
+#include "control/runtime/pid.h"
+#include "control/runtime/reference.h"
+#include "gateway/links/link.h"
+#include "gateway/loop/clock.h"
+#include "gateway/loop/response_monitor.h"
+#include "gateway/loop/sample_ring.h"
+#include "gateway/loop/supervisor.h"
+
+namespace flyball {
+
+// A controller, with what watches over it.
+struct Pilot {
+  std::unique_ptr<Controller> controller;
+  std::unique_ptr<ResponseMonitor> monitor;  // Optional.
+};
+
+struct LoopPlan {
+  Pilot pilot;
+  std::unique_ptr<Controller> shadow;  // Optional: computes and is logged, but does not control.
+  std::vector<Track> tracks;           // None in a recording.
+  std::vector<ReferenceWindow::Entry> references;  // One for each track.
+  std::optional<std::int64_t> samples;             // The run's length, if it has one.
+};
+
+// What to alter between two ticks. Afterwards it holds what was replaced, so that the loop's thread
+// never frees anything.
+struct LoopChange {
+  std::optional<Pilot> pilot;
+  std::optional<std::unique_ptr<Controller>> shadow;
+  std::vector<std::pair<int, ReferenceWindow::Entry>> references;  // By track.
+};
+
+// The work of one run's ticks. After construction it allocates nothing and takes no lock.
+class ControlLoop {
+ public:
+  ControlLoop(const RigFile& file, Link& link, Clock& clock, LoopPlan plan);
+
+  // Reads, steps the controller, supervises, writes and records. Sample numbers increase, and may
+  // skip. The tick overruns if it ends after `next_due`.
+  void Tick(std::int64_t number, Instant next_due) noexcept;
+  void Apply(LoopChange& change) noexcept;
+
+  // The longest that a tick can take.
+  Duration longest_tick() const noexcept { return 2 * link_allowance_; }
+  std::int64_t invalid_samples() const noexcept { return invalid_samples_; }
+  Supervisor& supervisor() noexcept { return supervisor_; }
+  SampleRing& ring() noexcept { return ring_; }
+  const Controller& controller() const noexcept { return *pilot_.controller; }
+
+ private:
+  void Control(std::span<const double> references) noexcept;
+  void FadeIn() noexcept;
+
+  const Rig& rig_;
+  Link& link_;
+  Clock& clock_;
+  const Duration link_allowance_;  // For a read, and for a write.
+  const int longest_gap_;          // That a policy's state outlives.
+  Supervisor supervisor_;
+  Pilot pilot_;
+  std::unique_ptr<Controller> shadow_;
+  Pid fallback_;
+  ReferenceWindow references_;
+  Sample sample_;
+  SampleRing ring_;
+  std::vector<double> command_;  // The latest that was sent,
+  std::vector<double> applied_;  // and the same after the link's rounding.
+  std::int64_t last_controlled_ = 0;
+  std::optional<std::int64_t> fallback_since_;
+  std::int64_t invalid_samples_ = 0;
+  int fading_ = 0;  // Samples left until a new controller has full say.
+};
+
+}  // namespace flyball

@@ -1,0 +1,65 @@
+#include "gateway/loop/supervisor.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace flyball {
+
+Supervisor::Supervisor(const Rig& rig, int max_missed) : rig_(rig), max_missed_(max_missed) {
+  for (const Input& input : rig.inputs) last_command_.push_back(*input.safe);
+}
+
+void Supervisor::Latch(Trip trip, bool blame_controller) noexcept {
+  const bool fall_back = blame_controller && mode_ == Mode::kControl && !rig_.fallback.empty();
+  mode_ = fall_back ? Mode::kFallback : Mode::kSafe;
+  overrun_share_ = 0;
+  if (trip_.fault == Fault::kNone) trip_ = trip;
+}
+
+bool Supervisor::CheckReadings(std::span<const double> measured) noexcept {
+  int invalid = -1;
+  for (int j = 0; j < measured.size(); ++j) {
+    if (!std::isfinite(measured[j])) {
+      if (invalid < 0) invalid = j;
+    } else if (measured[j] < rig_.outputs[j].min || measured[j] > rig_.outputs[j].max) {
+      Latch({Fault::kOutputOutOfRange, j, measured[j]});
+    }
+  }
+  missed_reads_ = invalid < 0 ? 0 : missed_reads_ + 1;
+  if (missed_reads_ >= max_missed_) Latch({Fault::kInvalidReading, invalid});
+  return invalid < 0 && mode_ != Mode::kSafe;
+}
+
+bool Supervisor::CheckCommand(std::span<const double> command) noexcept {
+  for (int i = 0; i < command.size(); ++i) {
+    if (!std::isfinite(command[i])) {
+      Latch({Fault::kNonFiniteCommand, i, command[i]}, /*blame_controller=*/true);
+      return false;
+    }
+  }
+  return true;
+}
+
+void Supervisor::Limit(std::span<double> command) noexcept {
+  for (int i = 0; i < command.size(); ++i) {
+    const Input& input = rig_.inputs[i];
+    double& last = last_command_[i];
+    if (mode_ == Mode::kSafe) {
+      last = *input.safe;
+    } else if (std::isfinite(command[i])) {
+      const double step = input.max_rate.value_or(INFINITY) * rig_.period_s;
+      last = std::clamp(std::clamp(command[i], last - step, last + step), input.min, input.max);
+    }
+    command[i] = last;
+  }
+}
+
+void Supervisor::CheckTick(bool written, bool overran, bool controller_slow) noexcept {
+  missed_writes_ = written ? 0 : missed_writes_ + 1;
+  if (missed_writes_ >= max_missed_) Latch({Fault::kWriteFailed});
+  // A stall, however long, is one overrun, so only a loop that cannot keep up gets this far.
+  overrun_share_ += (overran - overrun_share_) / std::max(16.0, 1 / rig_.period_s);
+  if (overrun_share_ > 0.7) Latch({Fault::kOverruns}, controller_slow);
+}
+
+}  // namespace flyball

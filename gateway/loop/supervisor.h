@@ -1,0 +1,63 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "control/rig/rig.h"
+
+namespace flyball {
+
+enum class Fault {
+  kNone,
+  kOutputOutOfRange,
+  kInvalidReading,
+  kWriteFailed,
+  kNonFiniteCommand,
+  kOverruns,
+  kNoResponse,
+  kSpoolFull,
+};
+
+struct Trip {
+  Fault fault = Fault::kNone;
+  int signal = 0;    // The input or output concerned.
+  double value = 0;  // Its value.
+};
+
+// Limits every command and latches the first fault of a run. Real-time: nothing here allocates,
+// locks, logs or does I/O.
+class Supervisor {
+ public:
+  enum class Mode { kControl, kFallback, kSafe };
+
+  // Every input must have a safe value. `max_missed` bad samples in a row trip the run.
+  Supervisor(const Rig& rig, int max_missed);
+
+  // Returns whether the readings can be used: all present, and within their limits.
+  bool CheckReadings(std::span<const double> measured) noexcept;
+  bool CheckCommand(std::span<const double> command) noexcept;
+  // Rewrites `command` into what may be sent to the rig. A NaN holds that input where it was.
+  void Limit(std::span<double> command) noexcept;
+  // Ends a tick.
+  void CheckTick(bool written, bool overran, bool controller_slow) noexcept;
+
+  // If the controller is to blame and the rig has a fallback, that gets its turn. Otherwise the
+  // inputs go to their safe values.
+  void Latch(Trip trip, bool blame_controller = false) noexcept;
+  void EndFallback() noexcept { mode_ = Mode::kSafe; }
+
+  Mode mode() const noexcept { return mode_; }
+  const Trip& trip() const noexcept { return trip_; }
+
+ private:
+  const Rig& rig_;
+  const int max_missed_;
+  std::vector<double> last_command_;
+  Mode mode_ = Mode::kControl;
+  Trip trip_;
+  int missed_reads_ = 0;
+  int missed_writes_ = 0;
+  double overrun_share_ = 0;  // Of recent ticks.
+};
+
+}  // namespace flyball

@@ -1,0 +1,265 @@
+#include "gateway/planner.h"
+
+#include <numeric>
+
+#include "absl/strings/str_join.h"
+#include "control/rig/status.h"
+#include "control/runtime/excitation/excitation.h"
+#include "control/runtime/policy_controller.h"
+#include "proto/model_file.h"
+#include "proto/sha256.h"
+
+namespace flyball {
+namespace {
+
+constexpr double kLongestRunS = 10 * 365 * 86400.0;
+constexpr double kDayS = 86400;  // How far a formula is checked in a run with no end.
+
+absl::StatusOr<std::unique_ptr<Controller>> MakeExcitation(const Rig& rig,
+                                                           const v1::RunSpec& spec) {
+  const v1::Excitation& excitation = spec.recording();
+  if (!v1::Excitation::Kind_IsValid(excitation.kind())) {
+    return absl::InvalidArgumentError("This gateway does not know that kind of excitation.");
+  }
+  static_assert(static_cast<int>(ExcitationKind::kChirp) == v1::Excitation::CHIRP);
+  ExcitationOptions options = {.kind = static_cast<ExcitationKind>(excitation.kind()),
+                               .seed = excitation.seed()};
+  if (excitation.has_amplitude()) options.amplitude = excitation.amplitude();
+  if (excitation.has_hold_s()) options.hold_s = excitation.hold_s();
+  if (excitation.has_min_hz()) options.min_hz = excitation.min_hz();
+  if (excitation.has_max_hz()) options.max_hz = excitation.max_hz();
+  if (!spec.until_stopped()) options.duration_s = spec.duration_s();
+  for (const v1::Excitation::Range& range : excitation.ranges()) {
+    const auto input = std::ranges::find(rig.inputs, range.input(), &Input::name);
+    if (input == rig.inputs.end())
+      return absl::InvalidArgumentError(
+          absl::StrCat(rig.name, " has no input named ", range.input(), "."));
+    options.ranges.push_back(
+        {static_cast<int>(input - rig.inputs.begin()), range.min(), range.max()});
+  }
+  return CreateExcitation(rig, options);
+}
+
+absl::StatusOr<Reference> MakeReference(const v1::Reference& reference) {
+  if (reference.has_setpoint()) return Reference::Constant(reference.setpoint());
+  if (reference.has_expression()) return Reference::Formula(reference.expression());
+  const v1::Reference::Points& points =
+      reference.has_steps() ? reference.steps() : reference.ramps();
+  return Reference::Points(
+      {points.time_s().begin(), points.time_s().end()},
+      {points.value().begin(), points.value().end()},
+      reference.has_steps() ? Reference::Between::kHold : Reference::Between::kRamp);
+}
+
+std::string Describe(const v1::Reference& reference) {
+  if (reference.has_setpoint()) return absl::StrCat(reference.setpoint());
+  if (reference.has_expression()) return reference.expression();
+  return reference.has_steps() ? "steps" : "ramps";
+}
+
+// The end of `extent` that lies outside [min, max], allowing for rounding.
+std::optional<double> Outside(const Reference::Extent& extent, double min, double max) {
+  const double slack = 1e-9 * (max - min);
+  if (extent.min < min - slack) return extent.min;
+  if (extent.max > max + slack) return extent.max;
+  return std::nullopt;
+}
+
+std::unique_ptr<ResponseMonitor> MakeMonitor(Rig rig, const Policy& policy) {
+  if (!policy.twin || !CheckSameRig(policy.signature, rig).ok()) return nullptr;
+  // A policy stops at the limits that it was trained with.
+  for (int i = 0; i < rig.inputs.size(); ++i) {
+    rig.inputs[i].min = std::max(rig.inputs[i].min, policy.signature.inputs[i].min);
+    rig.inputs[i].max = std::min(rig.inputs[i].max, policy.signature.inputs[i].max);
+  }
+  return std::make_unique<ResponseMonitor>(rig, *policy.twin, policy.tracks);
+}
+
+}  // namespace
+
+absl::StatusOr<LoopPlan> Planner::Plan(const v1::Command::Start& start) {
+  const v1::RunSpec& spec = start.spec();
+  duration_s_ = spec.until_stopped() ? kDayS : spec.duration_s();
+  if (!(duration_s_ > 0 && duration_s_ <= kLongestRunS)) {
+    return absl::InvalidArgumentError("A run's duration must be positive, and at most ten years.");
+  }
+  LoopPlan plan;
+  if (spec.has_deployment()) {
+    ASSIGN_OR_RETURN(plan, PlanDeployment(start));
+  } else if (spec.has_recording()) {
+    ASSIGN_OR_RETURN(plan.pilot.controller, MakeExcitation(*rig_, spec));
+  } else {
+    return absl::InvalidArgumentError("A run must be a recording or a deployment.");
+  }
+  if (!spec.until_stopped()) plan.samples = std::ceil(duration_s_ / rig_->period_s * (1 - 1e-12));
+  return plan;
+}
+
+absl::StatusOr<LoopPlan> Planner::PlanDeployment(const v1::Command::Start& start) {
+  const v1::Deployment& deployment = start.spec().deployment();
+  const v1::Overrides& overrides = deployment.overrides();
+  untrained_allowed_ = overrides.untrained_references();
+  LoopPlan plan;
+  ASSIGN_OR_RETURN(plan.pilot, PolicyPilot(start.policy_file(), deployment.policy(), overrides));
+  ASSIGN_OR_RETURN(plan.shadow,
+                   Shadow(start.shadow_policy_file(), deployment.shadow_policy(), overrides));
+  plan.tracks = tracks_;
+  extents_.resize(tracks_.size());
+  ASSIGN_OR_RETURN(TrackReferences references, References(deployment.references(), overrides));
+  for (int t = 0; t < tracks_.size(); ++t) {
+    const auto found = std::ranges::find(references, t, &TrackReferences::value_type::first);
+    if (found == references.end()) {
+      const std::string& name = rig_->outputs[tracks_[t].output].name;
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "%s has no reference. Give one from %g to %g, as in --setpoint %s=%g.", name,
+          tracks_[t].min, tracks_[t].max, name, std::midpoint(tracks_[t].min, tracks_[t].max)));
+    }
+    plan.references.push_back(std::move(found->second));
+  }
+  return plan;
+}
+
+absl::StatusOr<LoopChange> Planner::Change(const v1::Command::Apply& apply, v1::Event& event) {
+  if (tracks_.empty())
+    return absl::FailedPreconditionError(
+        "This run is a recording, which has no policy or reference to change.");
+  const v1::Change& wanted = apply.change();
+  LoopChange change;
+  std::string text;
+  if (wanted.has_references()) {
+    ASSIGN_OR_RETURN(change.references,
+                     References(wanted.references().references(), wanted.overrides()));
+    event.set_kind("reference");
+    for (int i = 0; i < change.references.size(); ++i) {
+      absl::StrAppend(&text, i ? ", " : "set ",
+                      rig_->outputs[tracks_[change.references[i].first].output].name, " to ",
+                      Describe(wanted.references().references(i)));
+    }
+  } else if (wanted.has_swap_policy()) {
+    ASSIGN_OR_RETURN(change.pilot,
+                     PolicyPilot(apply.policy_file(), wanted.swap_policy(), wanted.overrides()));
+    event.set_kind("swap");
+    text = absl::StrCat("put ",
+                        apply.policy_file().empty() ? "the hand-tuned PID" : wanted.swap_policy(),
+                        " in control");
+  } else if (wanted.has_shadow_policy()) {
+    ASSIGN_OR_RETURN(change.shadow,
+                     Shadow(apply.policy_file(), wanted.shadow_policy(), wanted.overrides()));
+    event.set_kind("shadow");
+    text = *change.shadow ? absl::StrCat("made ", wanted.shadow_policy(), " the shadow")
+                          : "ended the shadow";
+  }
+  if (text.empty()) return absl::InvalidArgumentError("The change is empty.");
+  event.set_text(absl::StrCat(apply.user(), " ", text, "."));
+  return change;
+}
+
+absl::StatusOr<Pilot> Planner::HandTunedPilot() {
+  Rig rig = *rig_;
+  std::vector<PidLoop> loops = rig.fallback.empty() ? rig.stabiliser : rig.fallback;
+  if (tracks_.empty()) tracks_ = rig.task.tracks;
+  if (loops.empty() || tracks_.empty()) {
+    return absl::InvalidArgumentError(
+        "To run without a policy, the rig file needs a task, and a fallback or a stabiliser.");
+  }
+  rig.task.tracks = tracks_;
+  for (PidLoop& loop : loops) {
+    if (std::ranges::count(tracks_, loop.output, &Track::output)) loop.setpoint.reset();
+  }
+  return Pilot{std::make_unique<Pid>(rig, loops)};
+}
+
+absl::StatusOr<Pilot> Planner::PolicyPilot(const std::string& bytes, const std::string& name,
+                                           const v1::Overrides& overrides) {
+  if (bytes.empty() && name.empty()) return HandTunedPilot();
+  // Going back to an earlier policy needs no second waiver.
+  v1::Overrides waived = overrides;
+  if (!accepted_.insert(Sha256().Add(bytes).Finish()).second) {
+    waived.set_rejected_policy(true);
+    waived.set_other_rig(true);
+  }
+  ASSIGN_OR_RETURN(Policy policy, Load(bytes, name, waived));
+  if (!policy.verdict.accepted && !waived.rejected_policy()) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        name, " did not pass validation, so it was not deployed. ", policy.verdict.reason));
+  }
+  tracks_ = policy.tracks;
+  for (int t = 0; t < extents_.size(); ++t) RETURN_IF_ERROR(CheckTrained(t, overrides));
+  Pilot pilot = {.monitor = MakeMonitor(*rig_, policy)};
+  ASSIGN_OR_RETURN(pilot.controller, PolicyController::Create(std::move(policy)));
+  return pilot;
+}
+
+absl::StatusOr<std::unique_ptr<Controller>> Planner::Shadow(const std::string& bytes,
+                                                            const std::string& name,
+                                                            const v1::Overrides& overrides) const {
+  if (bytes.empty()) return nullptr;
+  ASSIGN_OR_RETURN(Policy policy, Load(bytes, name, overrides));
+  return PolicyController::Create(std::move(policy));
+}
+
+absl::StatusOr<Policy> Planner::Load(const std::string& bytes, const std::string& name,
+                                     const v1::Overrides& overrides) const {
+  ASSIGN_OR_RETURN(Policy policy, DecodePolicy(bytes, name));
+  const bool fits = policy.signature.inputs.size() == rig_->inputs.size() &&
+                    policy.signature.outputs.size() == rig_->outputs.size();
+  if (!fits || !overrides.other_rig()) RETURN_IF_ERROR(CheckSameRig(policy.signature, *rig_));
+  if (!tracks_.empty() &&
+      !std::ranges::equal(tracks_, policy.tracks, {}, &Track::output, &Track::output)) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        name, " tracks other outputs than this run does. Deploy it in a run of its own."));
+  }
+  return policy;
+}
+
+absl::StatusOr<int> Planner::FindTrack(const std::string& output) const {
+  if (output.empty() && tracks_.size() == 1) return 0;
+  std::vector<std::string> names;
+  for (const Track& track : tracks_) {
+    if (rig_->outputs[track.output].name == output) return names.size();
+    names.push_back(rig_->outputs[track.output].name);
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("There is a reference for \"", output,
+                   "\", but the tracked outputs are: ", absl::StrJoin(names, ", "), "."));
+}
+
+absl::StatusOr<Planner::TrackReferences> Planner::References(
+    const google::protobuf::RepeatedPtrField<v1::Reference>& references,
+    const v1::Overrides& overrides) {
+  TrackReferences made;
+  for (const v1::Reference& wanted : references) {
+    ASSIGN_OR_RETURN(const int t, FindTrack(wanted.output()));
+    const Output& output = rig_->outputs[tracks_[t].output];
+    if (std::ranges::count(made, t, &TrackReferences::value_type::first)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(output.name, " has two references. Give it one."));
+    }
+    ASSIGN_OR_RETURN(Reference reference, MakeReference(wanted));
+    ASSIGN_OR_RETURN(extents_[t], reference.FindExtent(rig_->period_s, duration_s_));
+    if (const std::optional<double> value = Outside(extents_[t], output.min, output.max)) {
+      return absl::FailedPreconditionError(absl::StrFormat(
+          "The reference for %s reaches %g, outside its limits of %g to %g. The trained range is "
+          "%g to %g.",
+          output.name, *value, output.min, output.max, tracks_[t].min, tracks_[t].max));
+    }
+    RETURN_IF_ERROR(CheckTrained(t, overrides));
+    const Reference::Extent allowed = {
+        std::max(output.min, std::min(extents_[t].min, tracks_[t].min)),
+        std::min(output.max, std::max(extents_[t].max, tracks_[t].max))};
+    made.push_back({t, {std::move(reference), allowed}});
+  }
+  return made;
+}
+
+absl::Status Planner::CheckTrained(int t, const v1::Overrides& overrides) const {
+  const Track& track = tracks_[t];
+  const std::optional<double> value = Outside(extents_[t], track.min, track.max);
+  if (!value || untrained_allowed_ || overrides.untrained_references()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrFormat("The reference for %s reaches %g, outside the trained range of %g to %g. "
+                      "Keep it inside, or widen the task's range and train again.",
+                      rig_->outputs[track.output].name, *value, track.min, track.max));
+}
+
+}  // namespace flyball

@@ -1,0 +1,110 @@
+#include "gateway/probe.h"
+
+#include "control/rig/number.h"
+#include "control/rig/status.h"
+#include "gateway/loop/clock.h"
+#include "proto/convert.h"
+
+namespace flyball {
+namespace {
+
+constexpr int kAttempts = 5;
+
+// What stands in the way of a run, if anything.
+std::string ReadingProblem(const Output& output, double value) {
+  if (!std::isfinite(value)) return absl::StrCat(output.name, " has no valid reading.");
+  if (value >= output.min && value <= output.max) return "";
+  return absl::StrFormat("%s reads %g, outside its limits of %g to %g.", output.name, value,
+                         output.min, output.max);
+}
+
+std::string PeriodProblem(const RigFile& file, double cycle_s) {
+  if (cycle_s <= file.rig.period_s) return "";
+  return absl::StrFormat(
+      "The link needs about %.3g s to read and write once, but the period is %g s. Raise "
+      "`period_s`, or speed up the link.",
+      cycle_s, file.rig.period_s);
+}
+
+}  // namespace
+
+v1::ProbeResult DescribeReadings(const RigFile& file, std::span<const double> outputs) {
+  v1::ProbeResult result;
+  for (int j = 0; j < outputs.size(); ++j) {
+    const Output& output = file.rig.outputs[j];
+    v1::ProbeResult::Reading& reading = *result.add_outputs();
+    reading.set_name(output.name);
+    reading.set_unit(output.unit);
+    reading.set_value(outputs[j]);
+    if (const std::string problem = ReadingProblem(output, outputs[j]); !problem.empty())
+      result.add_warnings(problem);
+  }
+  if (!file.link->feeds_watchdog()) {
+    result.add_warnings(
+        "No watchdog in the device is being fed. If the cable is cut or this computer loses power, "
+        "the inputs stay as they are until the link is back.");
+  }
+  return result;
+}
+
+absl::StatusOr<v1::ProbeResult> Probe(const RigFile& file, Link& link, bool trace) {
+  RETURN_IF_ERROR(link.Connect(SecondsFromNow(file.link->connect_timeout_s)));
+  std::vector<std::string> frames;
+  int requests = 0;
+  link.Trace([&](bool sent, std::string_view frame) {
+    requests += sent;
+    if (trace) frames.push_back(ValidUtf8((sent ? "> " : "< ") + std::string(frame)));
+  });
+  std::vector<double> outputs(file.rig.outputs.size());
+  LinkError error = LinkError::kTimeout;
+  double read_s = 0;
+  for (int attempt = 0; attempt < file.link->max_missed && error > LinkError::kNoValue; ++attempt) {
+    requests = 0;
+    const Instant start = std::chrono::steady_clock::now();
+    error =
+        link.Read(start + FromSeconds(file.link->connect_timeout_s + link.cycle_time_s()), outputs);
+    read_s = ToSeconds(std::chrono::steady_clock::now() - start);
+  }
+  link.Trace(nullptr);
+  if (error > LinkError::kNoValue) return absl::UnavailableError(ValidUtf8(link.Explain()));
+
+  v1::ProbeResult result = DescribeReadings(file, outputs);
+  for (int j = 0; j < outputs.size(); ++j)
+    result.mutable_outputs(j)->set_raw(FormatNumber(link.raw()[j]));
+  result.mutable_trace()->Add(frames.begin(), frames.end());
+  // The write cannot be tried, so it is taken to wait for the device as long as one request did.
+  // Where a board prints unasked, or one request does both, there is nothing to add.
+  const double latency_s = std::max(0.0, read_s - link.cycle_time_s()) / std::max(requests, 1);
+  const double write_s = file.link->modbus.function_23 ? 0 : latency_s;
+  result.set_cycle_s(requests == 0 ? link.cycle_time_s()
+                                   : std::max(read_s, link.cycle_time_s()) + write_s);
+  if (const std::string problem = PeriodProblem(file, result.cycle_s()); !problem.empty())
+    result.add_warnings(problem);
+  return result;
+}
+
+absl::StatusOr<v1::ProbeResult> ProbeOnce(const RigFile& file, bool trace) {
+  RigFile unhurried = file;
+  unhurried.rig.period_s = std::max(file.rig.period_s, 3600.0);
+  ASSIGN_OR_RETURN(const std::unique_ptr<Link> link, MakeLink(unhurried));
+  return Probe(file, *link, trace);
+}
+
+// The best of a few tries counts, so that one slow or invalid reply refuses nothing.
+absl::Status CheckReadyToRun(const RigFile& file, Link& link, bool in_real_time) {
+  std::string problem;
+  double cycle_s = in_real_time ? INFINITY : 0;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    ASSIGN_OR_RETURN(const v1::ProbeResult result, Probe(file, link, false));
+    cycle_s = std::min(cycle_s, result.cycle_s());
+    problem = PeriodProblem(file, cycle_s);
+    for (int j = 0; j < result.outputs_size() && problem.empty(); ++j) {
+      problem = ReadingProblem(file.rig.outputs[j], result.outputs(j).value());
+    }
+    if (problem.empty()) return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat(problem, " Nothing was moved. Check the rig with `flyball probe`."));
+}
+
+}  // namespace flyball

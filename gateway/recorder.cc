@@ -1,0 +1,111 @@
+#include "gateway/recorder.h"
+
+namespace flyball {
+namespace {
+
+constexpr int kBatchValues = 32'000;
+constexpr int kRecentSamples = 100;
+constexpr int kRecentValues = 6000;
+// Every gap shows in the samples' numbers. Events for them all would bury the other events.
+constexpr int kGapEvents = 100;
+
+int CountValues(const Sample& sample) {
+  return 2 + sample.outputs.size() + 3 * sample.applied.size() + sample.references.size();
+}
+
+void AddRow(const std::vector<double>& values,
+            google::protobuf::RepeatedPtrField<v1::Column>& columns) {
+  while (columns.size() < values.size()) columns.Add();
+  for (int i = 0; i < values.size(); ++i) columns[i].add_values(values[i]);
+}
+
+void AddSample(const Sample& sample, double period_s, bool with_shadow, v1::Samples& samples) {
+  samples.add_number(sample.number);
+  // Rounded to the nanosecond, so that 3 × 0.1 is 0.3.
+  samples.add_time(std::round(sample.number * period_s * 1e9) / 1e9);
+  AddRow(sample.outputs, *samples.mutable_outputs());
+  AddRow(sample.applied, *samples.mutable_applied());
+  AddRow(sample.commanded, *samples.mutable_commanded());
+  AddRow(sample.references, *samples.mutable_references());
+  if (with_shadow) AddRow(sample.shadow, *samples.mutable_shadow());
+}
+
+}  // namespace
+
+absl::Status Recorder::Drain() {
+  {
+    const std::lock_guard lock(mutex_);
+    for (Sample sample; ring_.Pop(sample);) Take(sample);
+    if (batch_.has_samples() || !batch_.events().empty()) Seal();
+  }
+  return SpoolSealed();
+}
+
+void Recorder::Finish(const v1::RunEnd& end) {
+  {
+    const std::lock_guard lock(mutex_);
+    *batch_.mutable_end() = end;
+    Seal();
+  }
+  SpoolSealed().IgnoreError();
+}
+
+void Recorder::Take(const Sample& sample) {
+  const int rows = batch_.samples().time_size();
+  if (rows > 0 &&
+      (sample.shadowed != recent_.back().shadowed || rows * CountValues(sample) > kBatchValues))
+    Seal();
+  if (sample.number > next_number_ && gaps_++ < kGapEvents) {
+    AddEventLocked(next_number_, "gap",
+                   absl::StrCat("Missed samples: ", sample.number - next_number_, "."));
+  }
+  if (sample.fallback && !std::exchange(saw_fallback_, true)) {
+    AddEventLocked(sample.number, "fallback", "The fallback PID took over.");
+  }
+  next_number_ = sample.number + 1;
+  AddSample(sample, period_s_, sample.shadowed, *batch_.mutable_samples());
+  recent_.push_back(sample);
+  if (recent_.size() > std::min(kRecentSamples, kRecentValues / CountValues(sample)))
+    recent_.pop_front();
+}
+
+void Recorder::Seal() {
+  batch_.set_run_key(run_key_);
+  batch_.set_sequence(++sequence_);
+  sealed_.push_back(batch_.SerializeAsString());
+  batch_.Clear();
+}
+
+absl::Status Recorder::SpoolSealed() {
+  absl::Status status;
+  for (std::string& bytes : sealed_) status.Update(spool_.Append(std::move(bytes)));
+  sealed_.clear();
+  return status;
+}
+
+void Recorder::AddEvent(std::int64_t number, const v1::Event& event) {
+  const std::lock_guard lock(mutex_);
+  AddEventLocked(number, event.kind(), event.text());
+}
+
+void Recorder::AddEventLocked(std::int64_t number, const std::string& kind,
+                              const std::string& text) {
+  v1::Event& event = *batch_.add_events();
+  event.set_time_s(number * period_s_);
+  event.set_kind(kind);
+  event.set_text(text);
+}
+
+v1::Samples Recorder::Recent() const {
+  const std::lock_guard lock(mutex_);
+  v1::Samples samples;
+  for (const Sample& sample : recent_) AddSample(sample, period_s_, false, samples);
+  return samples;
+}
+
+std::vector<double> Recorder::LatestOutputs() const {
+  const std::lock_guard lock(mutex_);
+  return recent_.empty() ? std::vector<double>() : recent_.back().outputs;
+}
+
+}  // namespace flyball

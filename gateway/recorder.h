@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "flyball/v1/gateways.pb.h"
+#include "gateway/loop/sample_ring.h"
+#include "storage/spool.h"
+
+namespace flyball {
+
+// Moves one run's samples and events from the loop's ring to the spool, in numbered batches.
+class Recorder {
+ public:
+  Recorder(std::string run_key, double period_s, SampleRing& ring, Spool& spool)
+      : run_key_(std::move(run_key)), period_s_(period_s), ring_(ring), spool_(spool) {}
+
+  // For one thread. Drain fails if the spool is full, though nothing is dropped.
+  absl::Status Drain();
+  void Finish(const v1::RunEnd& end);
+  bool saw_fallback() const { return saw_fallback_; }
+
+  // For any thread.
+  void AddEvent(std::int64_t number, const v1::Event& event);
+  v1::Samples Recent() const;
+  std::vector<double> LatestOutputs() const;
+
+ private:
+  void Take(const Sample& sample);
+  void AddEventLocked(std::int64_t number, const std::string& kind, const std::string& text);
+  void Seal();
+  absl::Status SpoolSealed();
+
+  const std::string run_key_;
+  const double period_s_;
+  SampleRing& ring_;
+  Spool& spool_;
+  std::vector<std::string> sealed_;
+  std::uint64_t sequence_ = 0;
+  std::int64_t next_number_ = 0;
+  std::int64_t gaps_ = 0;
+  bool saw_fallback_ = false;
+
+  mutable std::mutex mutex_;
+  v1::Batch batch_;
+  std::deque<Sample> recent_;
+};
+
+}  // namespace flyball

@@ -1,0 +1,177 @@
+#include "gateway/run.h"
+
+#include "absl/time/clock.h"
+#include "control/rig/status.h"
+#include "control/runtime/policy_controller.h"
+#include "gateway/guardian.h"
+#include "gateway/loop/real_time.h"
+#include "proto/convert.h"
+#include "proto/model_file.h"
+
+namespace flyball {
+namespace {
+
+constexpr std::chrono::milliseconds kSpoolInterval(100);
+
+// In the order of Fault.
+constexpr const char* kFaultCodes[] = {
+    "",         "output_out_of_range", "invalid_reading", "write_failed", "non_finite_command",
+    "overruns", "no_response",         "spool_full"};
+static_assert(std::size(kFaultCodes) == static_cast<int>(Fault::kSpoolFull) + 1);
+
+}  // namespace
+
+Run::Run(Setting setting, const std::string& key, Planner planner, LoopPlan plan)
+    : setting_(std::move(setting)),
+      planner_(std::move(planner)),
+      link_(setting_.device.Arm()),
+      pace_{setting_.file.rig.period_s, plan.samples, setting_.speed},
+      loop_(setting_.file, link_, clock_, std::move(plan)),
+      pacer_(loop_, clock_, pace_, setting_.device.guardian().check_in()),
+      recorder_(key, pace_.period_s, loop_.ring(), setting_.spool),
+      loop_thread_([this] { Control(); }),
+      recording_thread_([this] { Record(); }) {}
+
+Run::~Run() { Stop("The gateway ended."); }
+
+void Run::Stop(const std::string& reason) {
+  const std::lock_guard lock(mutex_);
+  if (stop_reason_.empty()) stop_reason_ = reason;
+  pacer_.Stop();
+}
+
+bool Run::loop_over() const {
+  const std::lock_guard lock(mutex_);
+  return loop_over_;
+}
+
+absl::Status Run::Change(const v1::Command::Apply& apply) {
+  Planner planner = planner_;
+  v1::Event event;
+  ASSIGN_OR_RETURN(LoopChange change, planner.Change(apply, event));
+  const std::optional<std::int64_t> first_sample = pacer_.Apply(change);
+  if (!first_sample)
+    return absl::FailedPreconditionError("The run has ended or tripped, so nothing was changed.");
+  planner_ = std::move(planner);
+  recorder_.AddEvent(*first_sample, event);
+  return absl::OkStatus();
+}
+
+void Run::Control() {
+  pthread_setname_np(pthread_self(), "flyball-loop");
+  // A loop on a faster clock may never sleep, and would then starve the machine.
+  timing_.set_locked_memory(pace_.speed == 1 && LockMemory());
+  timing_.set_real_time_priority(pace_.speed == 1 && UseRealTimePriority(kLoopPriority));
+  completed_ = pacer_.Run();
+
+  std::atomic<Instant>& check_in = setting_.device.guardian().check_in();
+  check_in = SecondsFromNow(2 * SafeWriteAllowance(setting_.file));
+  link_error_ = link_.Explain();
+  made_safe_ = setting_.device.MakeSafe();
+  check_in = Instant::max();
+  const std::lock_guard lock(mutex_);
+  loop_over_ = true;
+  changed_.notify_all();
+}
+
+void Run::Record() {
+  for (bool over = false; !over;) {
+    {
+      std::unique_lock lock(mutex_);
+      over = changed_.wait_for(lock, kSpoolInterval, [&] { return loop_over_; });
+    }
+    spooled_.Update(recorder_.Drain());
+    if (!spooled_.ok()) pacer_.ReportSpoolFull();
+    if (recorder_.saw_fallback()) LatchOnce();
+  }
+  const v1::RunEnd end = DescribeEnd();
+  recorder_.Finish(end);
+  setting_.ended(end);
+}
+
+void Run::LatchOnce() {
+  const Trip& trip = loop_.supervisor().trip();
+  if (fault_ || trip.fault == Fault::kNone) return;
+  fault_.emplace();
+  fault_->set_code(kFaultCodes[static_cast<int>(trip.fault)]);
+  fault_->set_message(ValidUtf8(Explain(trip)));
+  *fault_->mutable_time() = ToProto(absl::Now());
+  *fault_->mutable_before() = recorder_.Recent();
+  setting_.latch(*fault_);
+}
+
+std::string Run::Explain(const Trip& trip) const {
+  const Rig& rig = setting_.file.rig;
+  const int missed = setting_.file.link->max_missed;
+  switch (trip.fault) {
+    case Fault::kOutputOutOfRange: {
+      const Output& output = rig.outputs[trip.signal];
+      return absl::StrFormat("%s read %g, out of its range of %g to %g.", output.name, trip.value,
+                             output.min, output.max);
+    }
+    case Fault::kInvalidReading:
+      return absl::StrFormat("%s had a stale or invalid reading in %d samples in a row. %s",
+                             rig.outputs[trip.signal].name, missed, link_error_);
+    case Fault::kWriteFailed:
+      return absl::StrFormat("The device stopped acknowledging the inputs. %s",
+                             made_safe_.ok() ? link_error_ : made_safe_.message());
+    case Fault::kNonFiniteCommand:
+      return absl::StrFormat("The controller asked for %g on %s.", trip.value,
+                             rig.inputs[trip.signal].name);
+    case Fault::kOverruns:
+      return absl::StrFormat(
+          "The loop kept overrunning its period of %g s. Raise `period_s`, or speed up the link or "
+          "the controller.",
+          rig.period_s);
+    case Fault::kNoResponse:
+      return absl::StrFormat(
+          "%s stayed at %g while an input was held at its limit, with none of the response that "
+          "the twin expects. Check that the sensor is attached and that the actuator works.",
+          rig.outputs[trip.signal].name, trip.value);
+    default:
+      return absl::StrCat("The samples could not be kept. ",
+                          spooled_.ok() ? "The disk is too slow." : spooled_.message());
+  }
+}
+
+v1::RunEnd Run::DescribeEnd() {
+  if (!made_safe_.ok()) loop_.supervisor().Latch({Fault::kWriteFailed});
+  LatchOnce();
+  v1::RunEnd end;
+  if (fault_) {
+    end.set_outcome(v1::RunEnd::TRIPPED);
+    end.set_reason(fault_->message());
+    *end.mutable_fault() = *fault_;
+  } else {
+    const std::lock_guard lock(mutex_);
+    end.set_outcome(completed_ ? v1::RunEnd::COMPLETED : v1::RunEnd::STOPPED);
+    if (!completed_) end.set_reason(stop_reason_);
+  }
+  if (!made_safe_.ok()) {
+    absl::StrAppend(end.mutable_reason(),
+                    " The device has not acknowledged the safe values. Make the rig safe by hand; "
+                    "they are written as soon as the link is back.");
+  }
+  *end.mutable_time() = ToProto(absl::Now());
+
+  const LoopTiming& measured = pacer_.timing();
+  timing_.set_ticks(measured.cycle.count());
+  timing_.set_missed_ticks(measured.missed);
+  timing_.set_invalid_samples(loop_.invalid_samples());
+  timing_.set_lateness_p50_s(measured.lateness.Quantile(0.5));
+  timing_.set_lateness_p99_s(measured.lateness.Quantile(0.99));
+  timing_.set_lateness_max_s(measured.lateness.max());
+  timing_.set_cycle_p50_s(measured.cycle.Quantile(0.5));
+  timing_.set_cycle_p99_s(measured.cycle.Quantile(0.99));
+  timing_.set_cycle_max_s(measured.cycle.max());
+  *end.mutable_timing() = timing_;
+
+  // What a policy learned in a run that tripped may be what it learned from a broken sensor.
+  const auto* policy = dynamic_cast<const PolicyController*>(&loop_.controller());
+  if (const std::optional<Policy> adapted = policy && !fault_ ? policy->Adapted() : std::nullopt) {
+    end.set_adapted_policy_file(EncodePolicy(*adapted));
+  }
+  return end;
+}
+
+}  // namespace flyball

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "absl/status/status.h"
+#include "gateway/device.h"
+#include "gateway/loop/pacer.h"
+#include "gateway/planner.h"
+#include "gateway/recorder.h"
+
+namespace flyball {
+
+// One run, from its first tick to its end in the spool. One thread runs the loop and then writes
+// the safe values; another records. The run has the device to itself until `ended` is called.
+class Run {
+ public:
+  struct Setting {
+    const RigFile& file;
+    Device& device;
+    Spool& spool;
+    double speed = 1;
+    // Called on the recording thread: the first as soon as there is a fault, and the second last.
+    std::function<void(const v1::Fault&)> latch;
+    std::function<void(const v1::RunEnd&)> ended;
+  };
+
+  Run(Setting setting, const std::string& key, Planner planner, LoopPlan plan);
+  ~Run();
+
+  // Does not wait. The first reason counts.
+  void Stop(const std::string& reason);
+  // One thread at a time.
+  absl::Status Change(const v1::Command::Apply& apply);
+
+  bool loop_over() const;
+  std::vector<double> LatestOutputs() const { return recorder_.LatestOutputs(); }
+
+ private:
+  void Control();
+  void Record();
+  void LatchOnce();
+  std::string Explain(const Trip& trip) const;
+  v1::RunEnd DescribeEnd();
+
+  const Setting setting_;
+  Planner planner_;
+  Clock clock_;
+  Link& link_;
+  const Pace pace_;
+  ControlLoop loop_;
+  Pacer pacer_;
+  Recorder recorder_;
+  v1::Timing timing_;
+  std::optional<v1::Fault> fault_;
+  absl::Status spooled_;
+
+  // The loop's thread sets these before loop_over_.
+  bool completed_ = false;
+  std::string link_error_;
+  absl::Status made_safe_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  bool loop_over_ = false;
+  std::string stop_reason_;
+  std::jthread loop_thread_;
+  std::jthread recording_thread_;
+};
+
+}  // namespace flyball

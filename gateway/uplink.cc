@@ -1,0 +1,156 @@
+#include "gateway/uplink.h"
+
+#include <unistd.h>
+
+#include <future>
+#include <list>
+
+#include "control/rig/status.h"
+#include "gateway/log.h"
+#include "proto/convert.h"
+#include "proto/status.h"
+
+namespace flyball {
+namespace {
+
+constexpr int kDeliveryBytes = 512 << 10;
+
+std::string HostName() {
+  char name[256] = {};
+  gethostname(name, sizeof(name) - 1);
+  return ValidUtf8(name);
+}
+
+absl::Status Failure(const grpc::Status& end) {
+  return end.ok() ? absl::UnavailableError("The server closed the connection.") : FromGrpc(end);
+}
+
+}  // namespace
+
+Uplink::Uplink(Dialler dial, Gateway& gateway, Spool& spool)
+    : dial_(std::move(dial)), gateway_(gateway), spool_(spool) {
+  const local::Description description = gateway.Describe();
+  hello_.set_rig_file(description.rig_file());
+  hello_.set_instance(description.instance());
+  hello_.set_host(HostName());
+  hello_.set_version(FLYBALL_VERSION);
+  gateway.Listen([this] { Post(std::nullopt); });
+  commands_ = std::jthread([this](const std::stop_token& stop) {
+    for (int failures = 0; !stop.stop_requested(); Pause(failures++, stop)) {
+      const absl::Status ended = TakeCommands(stop);
+      if (state() == absl::OkStatus()) failures = 0;
+      if (!stop.stop_requested()) SetState(ended);
+    }
+  });
+  delivery_ = std::jthread([this](const std::stop_token& stop) {
+    for (absl::Status last; !stop.stop_requested(); Pause(2, stop)) {
+      const absl::Status ended = Deliver(stop);
+      if (!stop.stop_requested() && std::exchange(last, ended).code() != ended.code()) {
+        Log(absl::StrCat("Samples are kept in the spool for now: ", ended.message()));
+      }
+    }
+  });
+}
+
+Uplink::~Uplink() {
+  commands_ = {};
+  delivery_ = {};
+  gateway_.Listen([] {});
+}
+
+void Uplink::Pause(int failures, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  posted_.wait_for(lock, stop, std::chrono::milliseconds(100 * (1 + std::min(failures, 9))),
+                   [] { return false; });
+}
+
+std::optional<absl::Status> Uplink::state() const {
+  const std::lock_guard lock(mutex_);
+  return state_;
+}
+
+void Uplink::SetState(const absl::Status& state) {
+  std::unique_lock lock(mutex_);
+  const std::optional<absl::Status> before = std::exchange(state_, state);
+  lock.unlock();
+  if (before && before->code() == state.code()) return;
+  Log(state.ok() ? "Connected to the server."
+                 : absl::StrCat("Not connected to the server: ", state.message()));
+}
+
+absl::Status Uplink::TakeCommands(const std::stop_token& stop) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<grpc::Channel> channel, dial_());
+  grpc::ClientContext context;
+  const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
+  const std::unique_ptr<CommandStream> stream = v1::Gateways::Stub(channel).Connect(&context);
+  {
+    const std::lock_guard lock(mutex_);
+    outbox_ = {std::nullopt};
+  }
+  {
+    const std::jthread sender([&](const std::stop_token& ended) { SendMessages(*stream, ended); });
+    // Each command has a thread, so that a stop waits for nothing.
+    std::list<std::future<void>> working;
+    for (v1::Command command; stream->Read(&command);) {
+      if (command.has_welcome()) {
+        SetState(absl::OkStatus());
+        continue;
+      }
+      if (command.has_stop()) gateway_.CancelStart();
+      working.remove_if([](const std::future<void>& work) {
+        return work.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+      });
+      working.push_back(std::async(std::launch::async, [this, command = std::move(command)] {
+        Post(gateway_.Execute(command));
+      }));
+    }
+    gateway_.CancelStart();  // Whoever asked for it can no longer hear that it began.
+  }
+  return Failure(stream->Finish());
+}
+
+void Uplink::Post(std::optional<v1::Reply> reply) {
+  const std::lock_guard lock(mutex_);
+  if (reply || outbox_.empty()) outbox_.push_back(std::move(reply));
+  posted_.notify_all();
+}
+
+void Uplink::SendMessages(CommandStream& stream, const std::stop_token& stop) {
+  v1::GatewayMessage message;
+  *message.mutable_hello() = hello_;
+  do {
+    {
+      std::unique_lock lock(mutex_);
+      if (!posted_.wait(lock, stop, [&] { return !outbox_.empty(); })) return;
+      if (outbox_.front()) *message.mutable_reply() = *std::move(outbox_.front());
+      outbox_.pop_front();
+    }
+    *message.mutable_status() = gateway_.Describe().status();
+  } while (stream.Write(std::exchange(message, {})));
+}
+
+absl::Status Uplink::Deliver(const std::stop_token& stop) {
+  ASSIGN_OR_RETURN(std::vector<Spool::Entry> entries, spool_.Oldest(kDeliveryBytes, stop));
+  if (entries.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::shared_ptr<grpc::Channel> channel, dial_());
+  grpc::ClientContext context;
+  const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
+  const auto stream = v1::Gateways::Stub(channel).Deliver(&context);
+  v1::Delivery delivery;
+  *delivery.mutable_hello() = hello_;
+  while (!entries.empty()) {
+    for (const Spool::Entry& entry : entries) {
+      if (delivery.add_batches()->ParseFromString(entry.bytes)) continue;
+      delivery.mutable_batches()->RemoveLast();
+      Log("A damaged entry of the spool was left out. It shows as a gap in its run.");
+    }
+    v1::Acknowledgement acknowledgement;
+    if (!stream->Write(delivery) || !stream->Read(&acknowledgement)) break;
+    spool_.Acknowledge(entries.back().id);
+    delivery.Clear();
+    ASSIGN_OR_RETURN(entries, spool_.Oldest(kDeliveryBytes, stop));
+  }
+  return Failure(stream->Finish());
+}
+
+}  // namespace flyball

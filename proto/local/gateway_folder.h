@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "local/gateway.grpc.pb.h"
+#include "proto/file.h"
+
+namespace flyball {
+
+// Where one rig's gateway keeps its socket, its spool and its memory: FLYBALL_HOME/gateways/NAME.
+class GatewayFolder {
+ public:
+  // Neither of these creates it.
+  static absl::StatusOr<GatewayFolder> For(const std::string& rig_name);
+  static std::vector<GatewayFolder> All();
+
+  bool exists() const;
+  std::filesystem::path socket() const { return path_ / "socket"; }
+  std::filesystem::path spool() const { return path_ / "spool.db"; }
+
+  // Creates the folder and makes it this process's until the descriptor is closed. Returns
+  // FailedPrecondition if it is still another's after `patience_s`.
+  absl::StatusOr<Descriptor> Lock(double patience_s) const;
+
+  // A memory that cannot be read counts as a latched fault.
+  absl::StatusOr<local::Memory> Recall() const;
+  // Needs the lock. After the first time it needs no new space, so it works on a full disk.
+  absl::Status Remember(local::Memory memory) const;
+
+  // A line to the gateway, which may not be there.
+  std::unique_ptr<local::Gateway::Stub> Dial() const;
+
+ private:
+  explicit GatewayFolder(std::filesystem::path path) : path_(std::move(path)) {}
+
+  std::filesystem::path path_;
+};
+
+// Nothing if no gateway answers.
+std::optional<local::Description> Describe(local::Gateway::Stub& gateway);
+
+// "RIG is busy with run-3, which ann started. ..."
+absl::Status BusyError(const local::Description& gateway);
+
+}  // namespace flyball

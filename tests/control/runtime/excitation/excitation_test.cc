@@ -1,0 +1,102 @@
+#include "control/runtime/excitation/excitation.h"
+
+#include "tests/control/runtime/excitation/plants.h"
+#include "tests/support/status_matchers.h"
+
+namespace flyball {
+namespace {
+
+// The tenths of the track's range that hold at least 0.5 % of the samples.
+int TenthsCovered(const Recording& recording, const Track& track) {
+  std::map<double, int> counts;
+  for (const double y : recording.outputs[track.output])
+    ++counts[std::floor(10 * (y - track.min) / track.span())];
+  return std::ranges::count_if(counts, [&](const auto& count) {
+    return count.first >= 0 && count.first < 10 && count.second >= recording.time.size() / 200;
+  });
+}
+
+Plant Named(const std::string& name) {
+  const std::vector<Plant> plants = Plants();
+  return *std::ranges::find(plants, name, [](const Plant& plant) { return plant.rig.name; });
+}
+
+void ExpectSafeAndCovering(int seeds) {
+  for (const Plant& plant : Plants()) {
+    for (int seed = 0; seed < seeds; ++seed) {
+      SCOPED_TRACE(absl::StrCat(plant.rig.name, ", seed ", seed));
+      const Recording recording = Record(plant, {.seed = static_cast<std::uint64_t>(seed)}, 1250);
+      EXPECT_EQ(recording.time.size(), 1250) << "It left its limits.";
+      for (const Track& track : plant.rig.task.tracks)
+        EXPECT_GE(TenthsCovered(recording, track), 7);
+    }
+  }
+}
+
+TEST(ExcitationTest, CoversTheTaskWithinTheLimitsOnEveryKindOfRig) { ExpectSafeAndCovering(3); }
+
+TEST(ExcitationTest, EveryKindStartsSmallGrowsAndStaysWithinTheLimits) {
+  for (const char* name :
+       {"surge_tank", "high_gain", "motor_position", "ringing_spring", "pendulum"}) {
+    const Plant plant = Named(name);
+    for (int kind = 0; kind <= static_cast<int>(ExcitationKind::kChirp); ++kind) {
+      SCOPED_TRACE(absl::StrCat(name, ", kind ", kind));
+      const Recording recording = Record(plant, {.kind = static_cast<ExcitationKind>(kind)}, 1250);
+      ASSERT_EQ(recording.time.size(), 1250);
+      EXPECT_GE(TenthsCovered(recording, plant.rig.task.tracks[0]), 2);
+      for (int k = 0; k < 20; ++k)
+        EXPECT_LT(std::abs(recording.inputs[0][k]), 0.15 * plant.rig.inputs[0].span());
+    }
+  }
+}
+
+TEST(ExcitationTest, WithNoTaskUsesTheMiddleOfTheOutputsRange) {
+  Plant plant = Named("surge_tank");
+  plant.rig.task = {};
+  const Recording recording = Record(plant, {}, 1250);
+  EXPECT_GE(TenthsCovered(recording, {0, 1, 5}), 9);
+  EXPECT_LT(std::ranges::max(recording.outputs[0]), 7);
+}
+
+TEST(ExcitationTest, KeepsToARangeOnceItHasArrivedThere) {
+  const std::vector<double> u =
+      Record(Named("surge_tank"), {.ranges = {{0, 5, 8}}}, 1250).inputs[0];
+  EXPECT_LT(u[10], 1);
+  const auto [low, high] = std::ranges::minmax(std::span(u).subspan(250));
+  EXPECT_NEAR(low, 5, 1e-6);
+  EXPECT_NEAR(high, 8, 1e-6);
+}
+
+TEST(ExcitationTest, PrbsSettlesOnTwoLevelsOfTheGivenAmplitudeAndBitLength) {
+  const std::vector<double> u =
+      Record(Named("surge_tank"), {.kind = ExcitationKind::kPrbs, .amplitude = 0.1, .hold_s = 0.1},
+             2000)
+          .inputs[0];
+  int reversals = 0, others = 0;
+  for (int k = 1000; k < u.size(); ++k) {
+    const double step = std::abs(u[k] - u[k - 1]);
+    const bool reversal = k % 5 == 0 && std::abs(step - 1.5) < 1e-9;
+    reversals += reversal;
+    others += !reversal && step > 1e-9;
+  }
+  EXPECT_NEAR(reversals, 100, 25);
+  EXPECT_LE(others, 3);
+}
+
+TEST(ExcitationTest, TheSeedDecidesTheSequence) {
+  const Plant plant = Named("spring");
+  EXPECT_EQ(Record(plant, {.seed = 4}, 200).inputs, Record(plant, {.seed = 4}, 200).inputs);
+  EXPECT_NE(Record(plant, {.seed = 4}, 200).inputs, Record(plant, {.seed = 5}, 200).inputs);
+}
+
+TEST(ExcitationTest, RefusesOptionsThatMakeNoSense) {
+  const Rig rig = Named("surge_tank").rig;
+  constexpr auto kBad = absl::StatusCode::kInvalidArgument;
+  EXPECT_THAT(CreateExcitation(rig, {.amplitude = 1.5}), FailsWith(kBad, "amplitude"));
+  EXPECT_THAT(CreateExcitation(rig, {.hold_s = 0.001}), FailsWith(kBad, "hold"));
+  EXPECT_THAT(CreateExcitation(rig, {.max_hz = 30}), FailsWith(kBad, "12.5 Hz"));
+  EXPECT_THAT(CreateExcitation(rig, {.ranges = {{0, 5, 16}}}), FailsWith(kBad, "0 to 15"));
+}
+
+}  // namespace
+}  // namespace flyball

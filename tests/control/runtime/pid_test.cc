@@ -1,0 +1,36 @@
+#include "control/runtime/pid.h"
+
+#include <gtest/gtest.h>
+
+namespace flyball {
+namespace {
+
+Rig TwoInputs() {
+  return {"rig", 0.5, {{{"a", "", -10, 10}, 0.0}, {{"b", "", 0, 1}, 0.25}}, {{{"y", "", -9, 9}}}};
+}
+
+std::array<double, 2> Step(Pid& pid, double measured) {
+  const double applied[] = {1, 0.9};
+  std::array<double, 2> command;
+  pid.Step({{&measured, 1}, applied}, command);
+  return command;
+}
+
+TEST(HandTunedPidTest, FollowsItsFormulaFromTheInputThatItFinds) {
+  const PidLoop loops[] = {{.kp = 2, .ki = 3, .kd = 5, .setpoint = 1}};
+  Pid pid(TwoInputs(), loops);
+  EXPECT_DOUBLE_EQ(Step(pid, 0.5)[0], 1 + 2 * 0.5);
+  const std::array<double, 2> command = Step(pid, 0.75);
+  EXPECT_DOUBLE_EQ(command[0], 1 + 2 * 0.25 + 3 * 0.5 * 0.5 - 5 * 0.25 / 0.5);
+  EXPECT_EQ(command[1], 0.25) << "An input with no loop is safe.";
+}
+
+TEST(HandTunedPidTest, DoesNotWindUp) {
+  const PidLoop loops[] = {{.kp = 4, .ki = 1, .bias = 0, .setpoint = 5}};
+  Pid pid(TwoInputs(), loops);
+  for (int k = 0; k < 100; ++k) EXPECT_EQ(Step(pid, 0)[0], 10);
+  EXPECT_EQ(Step(pid, 5)[0], 0);
+}
+
+}  // namespace
+}  // namespace flyball

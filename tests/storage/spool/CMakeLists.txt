@@ -1,0 +1,1 @@
+flyball_test(spool_test SOURCES *_test.cc USES flyball_spool)

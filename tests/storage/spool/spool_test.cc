@@ -1,0 +1,75 @@
+#include "storage/spool.h"
+
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "tests/support/status_matchers.h"
+
+namespace flyball {
+namespace {
+
+using ::testing::ElementsAre;
+
+class SpoolTest : public ::testing::Test {
+ protected:
+  SpoolTest() { std::filesystem::create_directory(folder_); }
+  ~SpoolTest() override { std::filesystem::remove_all(folder_); }
+
+  void Reopen(std::int64_t limit = 1 << 20) {
+    spool_.reset();
+    ASSERT_OK_AND_ASSIGN(spool_, Spool::Open(folder_ / "spool.db", limit));
+  }
+
+  std::vector<std::string> Deliver(std::int64_t max_bytes, bool acknowledge = true) {
+    std::vector<std::string> taken;
+    const std::vector<Spool::Entry> entries = spool_->Oldest(max_bytes, {}).value();
+    for (const Spool::Entry& entry : entries) taken.push_back(entry.bytes);
+    if (acknowledge) spool_->Acknowledge(entries.back().id);
+    return taken;
+  }
+
+  const std::filesystem::path folder_ = absl::StrCat(::testing::TempDir(), "spool-", getpid());
+  std::unique_ptr<Spool> spool_;
+};
+
+TEST_F(SpoolTest, OffersEntriesInOrderUntilTheyAreAcknowledged) {
+  Reopen();
+  for (const char* entry : {"one", "two", "three"}) ASSERT_OK(spool_->Append(entry));
+  EXPECT_THAT(Deliver(4, false), ElementsAre("one", "two"));
+  EXPECT_THAT(Deliver(1), ElementsAre("one"));
+  Reopen();
+  ASSERT_OK(spool_->Append("four"));
+  EXPECT_EQ(spool_->bytes(), 12);
+  EXPECT_THAT(Deliver(100), ElementsAre("two", "three", "four"));
+  EXPECT_EQ(spool_->bytes(), 0);
+}
+
+TEST_F(SpoolTest, ReportsItsLimitAndStillKeepsTheEntry) {
+  Reopen(5);
+  ASSERT_OK(spool_->Append("one"));
+  EXPECT_THAT(spool_->Append("two"), FailsWith(absl::StatusCode::kResourceExhausted, "limit"));
+  EXPECT_THAT(Deliver(100), ElementsAre("one", "two"));
+  EXPECT_OK(spool_->Flush());
+}
+
+TEST_F(SpoolTest, DeliversFromMemoryWhileTheDiskRefusesAndWritesOnceItDoesNot) {
+  Reopen();
+  ASSERT_OK(spool_->Append("one"));
+  std::signal(SIGXFSZ, SIG_IGN);
+  rlimit usual;
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit none = {0, usual.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &none);
+  const bool refused = !spool_->Append("two").ok() && !spool_->Append("three").ok();
+  const std::vector<std::string> first = Deliver(100), second = Deliver(1);
+  setrlimit(RLIMIT_FSIZE, &usual);
+  EXPECT_TRUE(refused);
+  EXPECT_THAT(first, ElementsAre("one"));
+  EXPECT_THAT(second, ElementsAre("two"));
+  Reopen();
+  EXPECT_THAT(Deliver(100), ElementsAre("three"));
+}
+
+}  // namespace
+}  // namespace flyball
