@@ -21,6 +21,8 @@ ResponseMonitor::ResponseMonitor(const Rig& rig, const Twin& twin, std::span<con
       xu_(twin.states() + inputs_.size()),
       u_(inputs_.size()),
       y_(rig.outputs.size()) {
+  for (const Input& input : inputs_) safe_.push_back(*input.safe);
+  resting_ = state_;
   const int p = y_.size();
   for (int t = 0; t < tracks.size(); ++t) {
     const int j = tracks[t].output;
@@ -43,6 +45,7 @@ std::optional<int> ResponseMonitor::Step(const Observation& observation) noexcep
   std::ranges::copy(observation.applied, Delayed().begin());
   ++samples_;
   Filter(observation.measured);
+  Advance(resting_, safe_);
 
   bool pinned = false;
   for (int i = 0; i < inputs_.size(); ++i) pinned = pinned || Pinned(i, observation.applied[i]);
@@ -65,7 +68,10 @@ std::span<double> ResponseMonitor::Delayed() noexcept {
 // Takes the rig to have been as it is now for a while.
 void ResponseMonitor::Settle(const Observation& observation) noexcept {
   for (int i = 0; i < history_.size(); ++i) history_[i] = observation.applied[i % u_.size()];
-  for (int k = 0; k < kSettlingSteps; ++k) Filter(observation.measured);
+  for (int k = 0; k < kSettlingSteps; ++k) {
+    Filter(observation.measured);
+    Advance(resting_, safe_);
+  }
 }
 
 void ResponseMonitor::Filter(std::span<const double> measured) noexcept {
@@ -83,7 +89,7 @@ void ResponseMonitor::Follow(Watch& watch, const Observation& observation) noexc
   const double reading = observation.measured[watch.output];
   if (!(std::abs(reading - watch.reading) <= watch.flat)) {
     watch.reading = reading;
-    watch.predicted = Sense(state_, watch.output);
+
     watch.age = 0;
     std::ranges::copy(observation.applied, watch.held.begin());
     watch.states.fill(state_);
@@ -93,9 +99,9 @@ void ResponseMonitor::Follow(Watch& watch, const Observation& observation) noexc
   const std::span<const double> actual = Delayed();
   for (int scenario = 0; scenario < kScenarios; ++scenario) {
     for (int i = 0; i < u_.size(); ++i) {
-      const bool off = scenario == kAllOff || (scenario == kPinnedOff && Pinned(i, actual[i]));
+      const bool off = scenario == kPinnedOff && Pinned(i, actual[i]);
       u_[i] = !diverged           ? actual[i]
-              : off               ? *inputs_[i].safe
+              : off               ? safe_[i]
               : scenario == kHeld ? watch.held[i]
                                   : actual[i];
     }
@@ -114,10 +120,10 @@ bool ResponseMonitor::Suspect(const Watch& watch, const Observation& observation
   if (std::abs(response(kHeld)) > watch.significant &&
       (watch.flat == 0 || response(kHeld) * error > 0))
     return true;
-  return std::ranges::all_of(std::array{kPinnedOff, kAllOff}, [&](Scenario off) {
-    return std::copysign(1, error) * response(off) > watch.significant &&
-           (expected - watch.predicted) / response(off) > 0.9;
-  });
+  const double towards = std::copysign(1, error), rest = Sense(resting_, watch.output);
+  return towards * response(kPinnedOff) > watch.significant &&
+         towards * (expected - rest) > watch.significant &&
+         (watch.reading - rest) / (expected - rest) < 0.12;
 }
 
 bool ResponseMonitor::Pinned(int input, double value) const noexcept {

@@ -19,7 +19,7 @@ namespace flyball {
 // the sensor is suspect only if the difference is large while
 //
 //   the inputs have since moved and the reading has not (a steady load cancels out of this), or
-//   the reading is what it would be with the inputs at their safe values.
+//   the reading is what it would be had the inputs been at their safe values all along.
 class ResponseMonitor {
  public:
   ResponseMonitor(const Rig& rig, const Twin& twin, std::span<const Track> tracks);
@@ -28,7 +28,7 @@ class ResponseMonitor {
   std::optional<int> Step(const Observation& observation) noexcept;
 
  private:
-  enum Scenario { kActual, kHeld, kPinnedOff, kAllOff, kScenarios };
+  enum Scenario { kActual, kHeld, kPinnedOff, kScenarios };
 
   // One stretch of a flat reading.
   struct Watch {
@@ -37,7 +37,7 @@ class ResponseMonitor {
     double flat = 0;         // How far the reading may stray from `reading`.
     double significant = 0;  // A response that could not be missed.
     double reading = NAN;
-    double predicted = 0;  // The twin's output at the start.
+
     int age = 0;
     int suspect_for = 0;
     std::vector<double> held;
@@ -58,6 +58,8 @@ class ResponseMonitor {
   const Twin twin_;
   const std::vector<fb_table> tables_;
   std::vector<Watch> watches_;
+  std::vector<double> safe_;
+  std::vector<double> resting_;  // The state had the inputs been safe all along.
   std::vector<double> state_, correction_, history_, xu_, u_, y_;
   long samples_ = 0;
   int pinned_for_ = 0;

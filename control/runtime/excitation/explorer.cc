@@ -274,12 +274,31 @@ void Explorer::NextLevel() noexcept {
   if (fixed) length = *options_.hold_s / rig_.period_s;
 
   SizeSwings();
+  if (!has_levels() && !opening_ && Centred(length)) {
+    level_end_ = now_ + std::lround(length);
+    return;
+  }
   ChooseTargets();
   // While the inputs are held back, short levels let them get on.
   if (Aim(length) && !fixed) length = std::min(length, std::max(kShortestLevel, now_ / 8.0));
   if (opening_) length = std::max(kShortestLevel, now_ / 4.0);
   level_start_ = now_;
   level_end_ = now_ + std::lround(length);
+}
+
+// Whether a waveform can keep its centre, and so its shape.
+bool Explorer::Centred(double samples) const noexcept {
+  for (int i = 0; i < u_.size(); ++i) {
+    const Range allowed = Allowed(i, samples);
+    if (actuators_[i].level < allowed.low || actuators_[i].level > allowed.high) return false;
+  }
+  for (int j = 0; j < y_.size(); ++j) {
+    const Range& band = sensors_[j].band;
+    const double off =
+        std::abs(Forecast(j, std::min(2 * time_scale_, budget_ / 10)) - band.middle());
+    if (!Stirred(j) || off > (sensors_[j].steered ? 0.15 : 0.5) * band.width()) return false;
+  }
+  return true;
 }
 
 void Explorer::ChooseTargets() noexcept {
@@ -291,7 +310,7 @@ void Explorer::ChooseTargets() noexcept {
   for (Actuator& actuator : actuators_) {
     actuator.whim = has_levels() ? random_.Uniform() : actuator.level;
     // Until something responds, push hard, and mostly to the side that has more room.
-    if (!stirred) actuator.whim = random_.Uniform() > actuator.start;
+    if (!stirred && opening_) actuator.whim = random_.Uniform() > actuator.start;
   }
   if (missed && attempts_ > 0 && attempts_++ < 3) return;
   attempts_ = 1;
@@ -376,7 +395,7 @@ void Explorer::SizeSwings() noexcept {
       const Range& band = sensors_[j].band;
       const double room =
           has_levels() ? std::min(0.2 * band.width(), 0.5 * std::min(band.low, 1 - band.high))
-                       : 0.45 * band.width();
+                       : (options_.kind == ExcitationKind::kMultisine ? 0.8 : 0.45) * band.width();
       if (Stirred(j))
         swing = std::min(swing, room / (model_.Swing(j, i, push) * std::sqrt(u_.size()) + 1e-9));
     }

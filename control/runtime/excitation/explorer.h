@@ -78,6 +78,7 @@ class Explorer final : public Controller {
   void Retreat() noexcept;
   void NextLevel() noexcept;
   bool RestInOpening() noexcept;
+  bool Centred(double samples) const noexcept;
   void ChooseTargets() noexcept;
   // Sets the levels that reach the targets in `samples`, and returns whether they had to be held
   // in.

@@ -44,8 +44,8 @@ TEST(ExcitationTest, EveryKindStartsSmallGrowsAndStaysWithinTheLimits) {
       const Recording recording = Record(plant, {.kind = static_cast<ExcitationKind>(kind)}, 1250);
       ASSERT_EQ(recording.time.size(), 1250);
       EXPECT_GE(TenthsCovered(recording, plant.rig.task.tracks[0]), 2);
-      for (int k = 0; k < 20; ++k)
-        EXPECT_LT(std::abs(recording.inputs[0][k]), 0.15 * plant.rig.inputs[0].span());
+      for (int k = 0; k < 15; ++k)
+        EXPECT_LT(std::abs(recording.inputs[0][k]), 0.12 * plant.rig.inputs[0].span());
     }
   }
 }
