@@ -5,6 +5,7 @@
 
 #include "control/learning/design/linear_quadratic.h"
 #include "control/learning/design/observer.h"
+#include "control/learning/model/band.h"
 #include "control/rig/status.h"
 #include "control/runtime/kernels/look_ahead.h"
 
@@ -14,7 +15,6 @@ namespace {
 constexpr int kMostSummaries = 6;
 constexpr int kLongestSummary = 100;  // Samples of preview that the actor reads.
 constexpr double kBandWeight = 300;   // Against 1 for a tracking error of the same size.
-constexpr double kLimitMargin = 0.05;
 
 absl::StatusOr<TrackingLaw> CentralLaw(const Rig& rig, const TwinModel& model, double move_weight) {
   const int preview = std::clamp(rig.task.preview - model.twin().delay(), 0, kLongestSummary);
@@ -57,22 +57,13 @@ Table InputTable(const Rig& rig, const TwinModel& model, double move_weight) {
   return ToTable("actor_inputs", rows);
 }
 
-// Without a band of its own, an output keeps a margin from the limits that would trip the run.
 Table BandTable(const Rig& rig, const TwinModel& model) {
   Matrix rows(model.outputs(), 3);
   for (int i = 0; i < rows.rows(); ++i) {
-    const Output& output = rig.outputs[i];
-    double low = output.min + kLimitMargin * output.span();
-    double high = output.max - kLimitMargin * output.span();
-    double span = output.span() / 2;
-    for (const Track& track : rig.task.tracks) {
-      if (track.output != i) continue;
-      low = std::min(low, (output.min + track.min) / 2);
-      high = std::max(high, (output.max + track.max) / 2);
-      span = track.span();
-    }
-    rows.row(i) << model.NormalOutput(i, output.band_min.value_or(low)),
-        model.NormalOutput(i, output.band_max.value_or(high)),
+    const auto [low, high] = Band(rig, i);
+    const auto track = std::ranges::find(rig.task.tracks, i, &Track::output);
+    const double span = track == rig.task.tracks.end() ? (high - low) / 2 : track->span();
+    rows.row(i) << model.NormalOutput(i, low), model.NormalOutput(i, high),
         kBandWeight * std::pow(model.OutputScale(i) / span, 2);
   }
   return ToTable("plan_bands", rows);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "control/learning/model/band.h"
+
 namespace flyball {
 namespace {
 
@@ -14,7 +16,7 @@ constexpr double kCentreWeight = 1e-3;  // Chooses among equally good points.
 Matrix RestEquations(const TwinModel& model, const Rig& rig, const Linearisation& point,
                      const Vector& position, double reserve, const Vector& motion) {
   const int n = model.states(), m = model.inputs(), t = rig.task.tracks.size(), last = n + m;
-  Matrix rows = Matrix::Zero(n + t + m + last, last + 1);
+  Matrix rows = Matrix::Zero(n + t + m + model.outputs() + last, last + 1);
   rows.topRows(n) << point.A - Matrix::Identity(n, n), point.B, point.next - point.x;
   for (int i = 0; i < n; ++i) rows.row(i) *= kRestWeight / motion[i];
   for (int j = 0; j < t; ++j) {
@@ -29,6 +31,14 @@ Matrix RestEquations(const TwinModel& model, const Rig& rig, const Linearisation
     const double excess = share - std::clamp(share, reserve, 1 - reserve);
     if (excess != 0) rows(n + t + i, n + i) = kLimitWeight * model.InputScale(i) / input.span();
     rows(n + t + i, last) = kLimitWeight * excess;
+  }
+  for (int i = 0; i < model.outputs(); ++i) {
+    const auto [low, high] = Band(rig, i);
+    const double y = model.TrueOutput(i, point.y[i]), weight = kLimitWeight / rig.outputs[i].span();
+    const double excess = y - std::clamp(y, low, high);
+    if (excess != 0)
+      rows.row(n + t + m + i).head(n) = weight * model.OutputScale(i) * point.C.row(i);
+    rows(n + t + m + i, last) = weight * excess;
   }
   rows.bottomLeftCorner(last, last).diagonal().setConstant(kCentreWeight);
   rows.col(last).tail(last) << kCentreWeight * point.x, kCentreWeight * point.u;

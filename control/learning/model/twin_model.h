@@ -51,7 +51,8 @@ class TwinModel {
   Linearisation Linearise(const Vector& x, const Vector& u) const;
 
   // The point of rest whose tracked outputs come closest to `position`, where 0 and 1 are the ends
-  // of each one's range, while the inputs keep `reserve` of their spans away from their limits.
+  // of each one's range, while the inputs keep `reserve` of their spans away from their limits
+  // and the outputs stay in their bands.
   Linearisation OperatingPoint(const Rig& rig, const Vector& position, double reserve = 0) const;
   // The same for one position on every track.
   Linearisation OperatingPoint(const Rig& rig, double position, double reserve = 0) const;

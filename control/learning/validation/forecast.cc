@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "control/learning/numerics/parallel.h"
 #include "control/rig/status.h"
 #include "control/runtime/policy_controller.h"
@@ -83,6 +84,20 @@ void AddTrackingFigures(const std::string& prefix, const Outcome& outcome, const
       "% per sample");
 }
 
+void WarnOfBands(const Trace& tour, const Rig& rig, Report& report) {
+  for (int i = 0; i < rig.outputs.size(); ++i) {
+    const Output& output = rig.outputs[i];
+    const double excess =
+        std::max(tour.outputs.row(i).maxCoeff() - output.band_max.value_or(INFINITY),
+                 output.band_min.value_or(-INFINITY) - tour.outputs.row(i).minCoeff());
+    if (excess < 0.01 * output.span()) continue;
+    report.warnings.push_back(absl::StrFormat(
+        "On the twin, %s leaves its band by %.2g. Only the default method plans for bands, and a "
+        "sudden load can still push an output out for a moment.",
+        output.name, excess));
+  }
+}
+
 Plot TourPlot(std::span<const Contender> contenders, const std::vector<Outcome>& outcomes,
               const Course& course, int hold, int j) {
   const Rig& rig = course.rig();
@@ -129,6 +144,7 @@ absl::Status Forecast(std::span<const Contender> contenders, const Course& cours
   });
 
   const Rig& rig = course.rig();
+  WarnOfBands(outcomes.front().tour, rig, report);
   for (int c = 0; c < contenders.size(); ++c) {
     const std::string& name = contenders[c].name;
     const Outcome& outcome = outcomes[c];

@@ -21,7 +21,7 @@ struct Contender {
 int SettlingSamples(const Trace& trace, int start, int hold);
 
 // Adds each contender's errors, settling time, overshoot, effort and margins on the course to the
-// report, with a plot of their tours.
+// report, with a plot of their tours. The first contender is the policy in question.
 absl::Status Forecast(std::span<const Contender> contenders, const Course& course, int hold,
                       const Context& context, Report& report);
 

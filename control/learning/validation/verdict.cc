@@ -49,7 +49,7 @@ absl::Status CheckControllable(const Rig& rig, const Identification& identificat
     const double low = std::max(reach(0), track.min), high = std::min(reach(1), track.max);
     const std::string fact = absl::StrFormat(
         "the twin says that the inputs can hold %s only from %.3g to %.3g, where the task asks for "
-        "%g to %g. Narrow the task's range, widen the inputs' limits, or record a wider range.",
+        "%g to %g. Narrow the task's range, widen the limits and bands, or record a wider range.",
         name, reach(0), reach(1), track.min, track.max);
     if (high - low < kLeastReach * track.span()) return absl::FailedPreconditionError(fact);
     if (high - low < 0.9 * track.span()) report.warnings.push_back("T" + fact.substr(1));

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <algorithm>
+#include <utility>
+
+#include "control/rig/rig.h"
+
+namespace flyball {
+
+// Where a policy should keep an output: in its own band, or else a margin away from the limits that
+// would trip the run. That margin leaves room for the task's range.
+inline std::pair<double, double> Band(const Rig& rig, int index) {
+  const Output& output = rig.outputs[index];
+  const double margin = 0.05 * output.span();
+  double low = output.min + margin, high = output.max - margin;
+  for (const Track& track : rig.task.tracks) {
+    if (track.output != index) continue;
+    low = std::min(low, (output.min + track.min) / 2);
+    high = std::max(high, (output.max + track.max) / 2);
+  }
+  low = output.band_min.value_or(output.band_max && *output.band_max <= low ? output.min : low);
+  return {low, output.band_max.value_or(low >= high ? output.max : high)};
+}
+
+}  // namespace flyball
