@@ -11,6 +11,9 @@
 namespace flyball {
 namespace {
 
+// The share of its range by which a setpoint may move an input in one sample.
+constexpr double kFirstKick = 0.08;
+
 // A stabilised rig is explored as a stable one whose inputs are the stabiliser's setpoints.
 class StabilisedExplorer final : public Controller {
  public:
@@ -27,6 +30,7 @@ class StabilisedExplorer final : public Controller {
     explorer_.Reset();
     first_ = true;
     saturated_ = 0;
+    kick_ = kFirstKick;
   }
 
   void Step(const Observation& observation, std::span<double> command) noexcept override {
@@ -39,7 +43,10 @@ class StabilisedExplorer final : public Controller {
     first_ = false;
     explorer_.Step({observation.measured, previous_}, outer_);
     for (int i = 0; i < moved_.size(); ++i) {
-      if (moved_[i] >= 0) pid_.MoveSetpoint(moved_[i], outer_[i]);
+      if (moved_[i] < 0) continue;
+      const double step = kick_ * rig_.inputs[i].span() / std::abs(rig_.stabiliser[moved_[i]].kp);
+      outer_[i] = std::clamp(outer_[i], previous_[i] - step, previous_[i] + step);
+      pid_.MoveSetpoint(moved_[i], outer_[i]);
     }
     pid_.Step({observation.measured, observation.applied}, command);
 
@@ -53,7 +60,9 @@ class StabilisedExplorer final : public Controller {
     }
     // A stabiliser at its limit stabilises nothing.
     saturated_ = saturated ? saturated_ + 1 : 0;
-    if (saturated_ == 4) explorer_.Soften();
+    if (saturated_ != 3) return;
+    explorer_.Soften();
+    kick_ = std::max(0.6 * kick_, kFirstKick / 8);
   }
 
  private:
@@ -85,6 +94,7 @@ class StabilisedExplorer final : public Controller {
   std::vector<double> previous_, outer_;
   bool first_ = true;
   int saturated_ = 0;  // Samples in a row.
+  double kick_ = kFirstKick;
 };
 
 absl::Status CheckOptions(const Rig& rig, const ExcitationOptions& options) {

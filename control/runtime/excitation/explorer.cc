@@ -83,13 +83,14 @@ void Explorer::Begin() noexcept {
   for (int j = 0; j < y_.size(); ++j) {
     sensors_[j] = {.steered = tracks.empty() || std::ranges::count(tracks, j, &Track::output),
                    .band = BandOf(j),
+                   .start = y_[j],
                    .seen = {y_[j], y_[j]},
                    .place = random_.Uniform(),
                    .smooth = y_[j]};
   }
   level_start_ = retreat_end_ = attempts_ = 0;
   level_end_ = kListening;
-  growth_ = worst_excursion_ = 0;
+  growth_ = worst_excursion_ = ringing_ = 0;
   boldness_ = 0.7;
   opening_ = resting_ = true;
 }
@@ -130,8 +131,9 @@ void Explorer::Drive(std::span<double> command) noexcept {
 }
 
 bool Explorer::Stirred(int output) const noexcept {
+  const Sensor& sensor = sensors_[output];
   return model_.trusted(output) ||
-         sensors_[output].seen.width() > 0.1 * sensors_[output].band.width();
+         (sensor.seen.width() > 0.1 * sensor.band.width() && sensor.seen.Meets(sensor.band));
 }
 
 // The time scale is that of the slowest output that has responded. Until one has, it is guessed
@@ -139,7 +141,7 @@ bool Explorer::Stirred(int output) const noexcept {
 void Explorer::MeasureTimeScale() noexcept {
   double slowest = 0;
   bool puzzling = false;  // An output moves a lot, for no known reason.
-  delay_ = ringing_ = 0;
+  delay_ = 0;
   for (int j = 0; j < y_.size(); ++j) {
     if (!model_.trusted(j)) {
       puzzling = puzzling || sensors_[j].seen.width() > 0.3 * sensors_[j].band.width();
@@ -147,8 +149,6 @@ void Explorer::MeasureTimeScale() noexcept {
     }
     if (sensors_[j].steered) slowest = std::max(slowest, model_.lag(j) + model_.delay(j));
     delay_ = std::max<double>(delay_, model_.delay(j));
-    if (model_.damping(j) < 0.2)
-      ringing_ = std::max(ringing_, model_.lag(j) * 0.03 / model_.damping(j));
   }
   growth_ += puzzling ? 0.5 : slowest > 0 ? 2 : 1;
   time_scale_ = slowest > 0 ? slowest : now_ / 6.0;
@@ -175,9 +175,10 @@ Tempo Explorer::WaveformTempo() const noexcept {
 }
 
 double Explorer::Excursion(const Sensor& sensor, double ahead) const noexcept {
-  // An output that starts outside its band may stay as far out as it has always been.
-  const double low = std::min(sensor.band.low, sensor.seen.high);
-  const double high = std::max(sensor.band.high, sensor.seen.low);
+  // Until it is under way, an output that starts outside its band may go back to where it was.
+  const double home =
+      opening_ || !sensor.seen.Meets(sensor.band) ? sensor.start : sensor.band.middle();
+  const double low = std::min(sensor.band.low, home), high = std::max(sensor.band.high, home);
   const double y = sensor.smooth + ahead * sensor.slope;
   return std::max({0.0, (low - y) / (low + 1e-9), (y - high) / (1 - high + 1e-9)});
 }
@@ -283,7 +284,7 @@ void Explorer::NextLevel() noexcept {
   if (Aim(length) && !fixed) length = std::min(length, std::max(kShortestLevel, now_ / 8.0));
   if (opening_) length = std::max(kShortestLevel, now_ / 4.0);
   level_start_ = now_;
-  level_end_ = now_ + std::lround(length);
+  level_end_ = now_ + std::lround(fixed ? length : std::max(length, 1.5 * ringing_));
 }
 
 // Whether a waveform can keep its centre, and so its shape.
@@ -319,7 +320,7 @@ void Explorer::ChooseTargets() noexcept {
     sensor.target = sensor.band.middle();
     if (!has_levels()) continue;
     // Irrational strides fill the band evenly, and the cosine favours its ends.
-    sensor.place += std::sqrt(5.0 + 4 * j * (j + 1)) / 2 + random_.Uniform(-0.1, 0.1);
+    sensor.place += (j + 1) * std::numbers::phi + random_.Uniform(-0.1, 0.1);
     const double side = std::cos(std::numbers::pi * std::fmod(sensor.place, 1));
     sensor.target += side * sensor.band.width() / 2 * std::min(1.0, 0.5 + boldness_);
   }
@@ -381,7 +382,25 @@ bool Explorer::Aim(double samples) noexcept {
       actuator.level = level;
     }
   }
+  ringing_ = EasingAgainstRinging();
   return held_in;
+}
+
+// Easing over τ divides the ringing that a move starts by about ωτ.
+double Explorer::EasingAgainstRinging() const noexcept {
+  double easing = 0;
+  for (int j = 0; j < y_.size(); ++j) {
+    const double zeta = model_.damping(j), end = std::clamp(sensors_[j].forecast, 0.05, 0.95);
+    if (zeta >= 1 || !Stirred(j)) continue;
+    double move = 0;
+    for (int i = 0; i < u_.size(); ++i)
+      move += model_.Gain(j, i, 0) * (actuators_[i].level - actuators_[i].eased);
+    const double overshoot = std::abs(move) * std::exp(-std::numbers::pi * zeta);
+    const double room = 0.3 * std::min(end, 1 - end);
+    const double division = std::clamp(overshoot / room - 0.5, 0.06 / zeta, 6.0);
+    easing = std::max(easing, division * model_.lag(j) / std::numbers::pi);
+  }
+  return easing;
 }
 
 // As large as the outputs have room for, and at most half as large again as before.

@@ -40,6 +40,7 @@ class Explorer final : public Controller {
 
     double middle() const { return (low + high) / 2; }
     double width() const { return high - low; }
+    bool Meets(const Range& other) const { return low <= other.high && other.low <= high; }
   };
 
   struct Actuator {
@@ -57,6 +58,7 @@ class Explorer final : public Controller {
   struct Sensor {
     bool steered = false;  // Whether it has targets, or only has to stay in its band.
     Range band;
+    double start = 0;
     Range seen;
     double target = 0;
     double place = 0;   // In a sequence that spreads targets evenly.
@@ -83,6 +85,7 @@ class Explorer final : public Controller {
   // Sets the levels that reach the targets in `samples`, and returns whether they had to be held
   // in.
   bool Aim(double samples) noexcept;
+  double EasingAgainstRinging() const noexcept;
   void SizeSwings() noexcept;
   Range Allowed(int input, double samples) const noexcept;
   double Forecast(int output, double samples) const noexcept;

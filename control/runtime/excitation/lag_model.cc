@@ -36,7 +36,7 @@ LagModel::LagModel(int inputs, int outputs)
   // The sharper a resonance, the finer the grid that it needs.
   for (const double damping : {0.3, 0.12, 0.04}) {
     for (double half_period = 2.5; half_period < 200; half_period *= 1.05 + damping) {
-      for (const int delay : {0, 3}) candidates_.push_back({half_period, delay, damping});
+      for (const int delay : {0, 3, 8, 16}) candidates_.push_back({half_period, delay, damping});
     }
   }
   Reset();

@@ -202,6 +202,9 @@ void AddMechanicalRigs(std::vector<Plant>& plants) {
                     {},
                     0.001});
   plants.back().rig.stabiliser = {{.kp = 4.5, .kd = 0.7}};
+  plants.push_back(plants.back());
+  plants.back().rig.name = "weak_pendulum";
+  plants.back().rig.inputs[0] = {{"u", "", -1.5, 1.5}, 0.0};
   plants.push_back({MakeRig("ball_and_beam", 0.02, {{-0.3, 0.3}}, {{-0.5, 0.5}}, {{-0.3, 0.3}}),
                     {0.1, 0},
                     [](auto x, auto u, auto d) {
@@ -235,6 +238,37 @@ std::vector<Plant> Plants() {
   AddIntegratingRigs(plants);
   AddMechanicalRigs(plants);
   return plants;
+}
+
+Plant RandomPlant(std::uint64_t seed) {
+  Random random(seed, 7);
+  const auto spread = [&](double low, double high) {
+    return low * std::pow(high / low, random.Uniform());
+  };
+  const int kind = random.Below(4);
+  const bool two_sided = kind == 3 || random.Below(2);
+  const double lag = spread(4, 120), second = lag * spread(0.05, 1) + 1, zeta = spread(0.04, 0.7);
+  const double gain = spread(1.1, 6) * (two_sided && random.Below(2) ? -1 : 1),
+               power = spread(0.7, 1.6);
+  const double margin = spread(0.2, 1.5);
+  const Span limits = {two_sided ? -1 - 2 * margin : -0.1, two_sided ? 1 + 2 * margin : 1 + margin};
+  const char* const names[] = {"lag", "two lags", "resonance", "integrator"};
+  return {
+      MakeRig(names[kind], 1, {{two_sided ? -1.0 : 0.0, 1}}, {limits}, {{two_sided ? -1 : 0.2, 1}}),
+      {0, 0},
+      [=](auto x, auto u, auto d) {
+        const double push = gain * std::copysign(std::pow(std::abs(u[0]), power), u[0]);
+        const double omega = 3 / (lag + 4);
+        d[0] = kind == 0   ? (push - x[0]) / lag
+               : kind == 1 ? (x[1] - x[0]) / lag
+               : kind == 2 ? x[1]
+                           : x[1] / (lag + 30);
+        d[1] = kind == 2 ? omega * omega * (push - x[0]) - 2 * zeta * omega * x[1]
+                         : (push - x[1]) / std::min(second, 15.0);
+      },
+      {},
+      spread(0.001, 0.012),
+      static_cast<int>(spread(1, 25)) - 1};
 }
 
 Recording Record(const Plant& plant, ExcitationOptions options, int samples) {

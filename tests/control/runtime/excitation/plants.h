@@ -24,6 +24,10 @@ struct Plant {
 
 std::vector<Plant> Plants();
 
+// A stable, integrating or resonant rig with one input, of random gain, sign, speed, delay and
+// noise.
+Plant RandomPlant(std::uint64_t seed);
+
 // Ends early if an output leaves its limits.
 Recording Record(const Plant& plant, ExcitationOptions options, int samples);
 
