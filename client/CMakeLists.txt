@@ -1,5 +1,11 @@
-flyball_library(flyball_cli SOURCES cli/*.cc USES flyball_rig protobuf::libprotobuf)
+flyball_library(flyball_cli SOURCES cli/*.cc HEADERS api USES flyball_proto)
 # Reading the command line takes no time, and CLI11 compiles in half the time without optimisation.
 set_source_files_properties(cli/dispatch.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
-flyball_program(flyball SOURCES main.cc commands/*.cc HEADERS grpc USES flyball_cli flyball_runtime)
+flyball_library(flyball_client SOURCES api/*.cc gateway/*.cc views/*.cc HEADERS api
+  USES flyball_cli flyball_local)
+flyball_program(flyball SOURCES main.cc commands/*.cc HEADERS api USES flyball_client)
+flyball_embed(flyball ExampleRigs ${PROJECT_SOURCE_DIR}/deploy/rigs *.toml)
+# The work is done elsewhere, so these are compiled for a quick build.
+target_compile_options(flyball_client PRIVATE -O1)
+target_compile_options(flyball PRIVATE -O1)

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "control/rig/number.h"
+#include "proto/convert.h"
 
 namespace flyball {
 namespace {
@@ -19,6 +20,12 @@ std::optional<std::int64_t> ParseCount(const std::string& text) {
 }  // namespace
 
 std::string Parameter::name() const { return usage.substr(0, usage.find_first_of(" .")); }
+
+std::vector<Parameter> Join(const std::vector<std::vector<Parameter>>& lists) {
+  std::vector<Parameter> all;
+  for (const auto& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
 
 std::string Arguments::Text(const std::string& name, std::string fallback) const {
   const auto found = values_.find(name);
@@ -42,6 +49,22 @@ std::optional<double> Arguments::Seconds(const std::string& name) const {
   return ParseSeconds(Text(name));
 }
 
+absl::StatusOr<std::map<std::string, std::string>> Arguments::Pairs(const std::string& name) const {
+  std::map<std::string, std::string> pairs;
+  for (const std::string& text : All(name)) {
+    const std::size_t sign = text.find('=');
+    if (sign == std::string::npos || sign == 0) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(name, " takes NAME=VALUE, not \"", text, "\"."));
+    }
+    if (!pairs.emplace(text.substr(0, sign), text.substr(sign + 1)).second) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(name, " gives ", text.substr(0, sign), " twice."));
+    }
+  }
+  return pairs;
+}
+
 const std::vector<Parameter>& CommonOptions() {
   static const std::vector<Parameter> options = {
       {"--json", "Print one JSON value in place of text", Takes::kNothing},
@@ -56,6 +79,10 @@ const std::vector<Parameter>& CommonOptions() {
 
 std::optional<double> ParseSeconds(const std::string& text) {
   if (const std::optional<double> seconds = ParseNumber(text)) return seconds;
+  if (text.ends_with("d")) {
+    const std::optional<double> days = ParseNumber(text.substr(0, text.size() - 1));
+    return days ? std::optional(*days * 86400) : std::nullopt;
+  }
   absl::Duration duration;
   if (!absl::ParseDuration(text, &duration)) return std::nullopt;
   const double seconds = absl::ToDoubleSeconds(duration);
@@ -70,29 +97,14 @@ absl::Status CheckValue(const Parameter& parameter, const std::string& value) {
     expected = "a whole number from 0";
   } else if (parameter.takes == Takes::kDuration && ParseSeconds(value).value_or(0) <= 0) {
     expected = "a positive duration, such as 500ms, 30s, 10m or 1.5h";
+  } else if (parameter.takes == Takes::kOffset && !ParseSeconds(value)) {
+    expected = "a time, such as 0, 30s or 10m";
+  } else if (parameter.takes == Takes::kText && ValidUtf8(value) != value) {
+    expected = "text in UTF-8";
   }
   if (expected == nullptr) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat(parameter.name(), " takes ", expected, ", not \"", value, "\"."));
-}
-
-int ExitStatus(const absl::Status& status) {
-  switch (status.code()) {
-    case absl::StatusCode::kOk:
-      return 0;
-    case absl::StatusCode::kInvalidArgument:
-    case absl::StatusCode::kNotFound:
-    case absl::StatusCode::kAlreadyExists:
-    case absl::StatusCode::kOutOfRange:
-      return 2;
-    case absl::StatusCode::kFailedPrecondition:
-    case absl::StatusCode::kPermissionDenied:
-    case absl::StatusCode::kUnauthenticated:
-    case absl::StatusCode::kAborted:
-      return 3;
-    default:
-      return 1;
-  }
 }
 
 }  // namespace flyball

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace flyball {
 
@@ -18,7 +18,8 @@ enum class Takes {
   kNothing,   // A flag.
   kNumber,    // Finite.
   kCount,     // A whole number from 0.
-  kDuration,  // Positive, such as 90s, 1.5h or 2m30s. A bare number means seconds.
+  kDuration,  // Positive, such as 90s, 2m30s, 1.5h or 7d. A bare number means seconds.
+  kOffset,    // The same, of any sign.
 };
 
 struct Parameter {
@@ -36,6 +37,9 @@ struct Parameter {
 
 inline constexpr bool kRequired = true;
 
+// The lists, one after another.
+std::vector<Parameter> Join(const std::vector<std::vector<Parameter>>& lists);
+
 // What the user typed, by Parameter::name.
 class Arguments {
  public:
@@ -50,6 +54,9 @@ class Arguments {
   std::optional<double> Number(const std::string& name) const;
   std::optional<std::int64_t> Count(const std::string& name) const;
   std::optional<double> Seconds(const std::string& name) const;
+
+  // The values of an option that takes NAME=VALUE.
+  absl::StatusOr<std::map<std::string, std::string>> Pairs(const std::string& name) const;
 
   bool json() const { return Has("--json"); }
 
@@ -74,7 +81,5 @@ const std::vector<Parameter>& CommonOptions();
 absl::Status CheckValue(const Parameter& parameter, const std::string& value);
 
 std::optional<double> ParseSeconds(const std::string& text);
-
-int ExitStatus(const absl::Status& status);
 
 }  // namespace flyball

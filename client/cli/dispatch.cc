@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "client/cli/help.h"
 #include "client/cli/terminal.h"
+#include "control/rig/exit_status.h"
 #include "control/rig/status.h"
 
 namespace flyball {
@@ -28,8 +29,7 @@ void Declare(const Parameter& parameter, CLI::App& app) {
 }
 
 absl::StatusOr<Arguments> Parse(const Command& command, std::vector<std::string> words) {
-  std::vector<Parameter> parameters = command.parameters;
-  parameters.insert(parameters.end(), CommonOptions().begin(), CommonOptions().end());
+  const std::vector<Parameter> parameters = Join({command.parameters, CommonOptions()});
   CLI::App app;
   app.allow_extras();
   for (const Parameter& parameter : parameters) Declare(parameter, app);
@@ -74,6 +74,14 @@ void MoveLeadingOptions(std::vector<std::string>& words) {
   std::rotate(words.begin(), name, words.end());
 }
 
+// A noun may be typed in either number.
+void RespellNoun(std::string& word) {
+  static const std::map<std::string, std::string> kNouns = {
+      {"dataset", "datasets"}, {"job", "jobs"}, {"policies", "policy"},
+      {"rigs", "rig"},         {"run", "runs"}, {"twins", "twin"}};
+  if (const auto noun = kNouns.find(word); noun != kNouns.end()) word = noun->second;
+}
+
 // Removes the command's name from `words`.
 const Command* TakeCommand(std::span<const Command> commands, std::vector<std::string>& words) {
   for (auto end = words.begin() + std::min<std::size_t>(words.size(), 2); end != words.begin();
@@ -116,6 +124,7 @@ absl::Status Run(std::span<const Command> commands, std::vector<std::string> wor
     words.erase(words.begin());
   }
   MoveLeadingOptions(words);
+  if (!words.empty()) RespellNoun(words[0]);
   const Command* command = TakeCommand(commands, words);
   if (command == nullptr) return ListCommands(commands, words, help);
   if (help) {

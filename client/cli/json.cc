@@ -3,10 +3,10 @@
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/message.h>
 #include <google/protobuf/util/json_util.h>
-#include <google/protobuf/wrappers.pb.h>
 
 #include <cmath>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/escaping.h"
 #include "client/cli/terminal.h"
@@ -18,7 +18,7 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
-// Protobuf's own mapping, which suits strings and well-known types.
+// Protobuf's own mapping, which suits its well-known types.
 std::string Canonical(const Message& message) {
   std::string text;
   return google::protobuf::util::MessageToJsonString(message, &text).ok() ? text : "null";
@@ -80,11 +80,8 @@ Json Field(const Message& message, const FieldDescriptor* field) {
 
 }  // namespace
 
-Json::Json(const std::string& text) {
-  google::protobuf::StringValue value;
-  value.set_value(text);
-  text_ = Canonical(value);
-}
+Json::Json(const std::string& text)
+    : text_(nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)) {}
 
 Json::Json(double number) : text_(std::isfinite(number) ? FormatNumber(number) : "null") {}
 
@@ -94,11 +91,7 @@ Json::Json(const Message& message) {
     text_ = Canonical(message);
     return;
   }
-  Members members;
-  for (int i = 0; i < type.field_count(); ++i) {
-    members.emplace_back(type.field(i)->name(), Field(message, type.field(i)));
-  }
-  *this = Object(members);
+  *this = Object({}).With(message);
 }
 
 Json Json::Object(const Members& members) {
@@ -123,6 +116,15 @@ Json Json::With(const Members& members) const {
   }
   object.text_ += "}";
   return object;
+}
+
+Json Json::With(const Message& message) const {
+  const google::protobuf::Descriptor& type = *message.GetDescriptor();
+  Members members;
+  for (int i = 0; i < type.field_count(); ++i) {
+    members.emplace_back(type.field(i)->name(), Field(message, type.field(i)));
+  }
+  return With(members);
 }
 
 void PrintJson(const Json& value) { PrintRaw(value.text() + "\n"); }

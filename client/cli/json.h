@@ -34,6 +34,7 @@ class Json {
 
   // This object with more members.
   Json With(const Members& members) const;
+  Json With(const google::protobuf::Message& message) const;
 
   const std::string& text() const { return text_; }
 

@@ -1,6 +1,7 @@
 #include "client/cli/terminal.h"
 
 #include <sys/ioctl.h>
+#include <unicode/utf8.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -44,6 +45,15 @@ void Warn(std::string_view line) { Note("Warning: " + std::string(line)); }
 
 void Suggest(std::string_view command_line) { Note("Next: " + std::string(command_line)); }
 
+void Suggest(const Arguments& arguments, std::string command_line) {
+  for (const Parameter& option : CommonOptions()) {
+    if (option.takes == Takes::kNothing || !arguments.Has(option.name())) continue;
+    absl::StrAppend(&command_line, " ", option.name(), " ",
+                    ShellWord(arguments.Text(option.name())));
+  }
+  Suggest(command_line);
+}
+
 absl::Status Confirm(const Arguments& arguments, std::string_view question) {
   if (arguments.Has("--yes") || !isatty(STDIN_FILENO)) return absl::OkStatus();
   WriteError(Printable(question) + " [y/N] ");
@@ -58,18 +68,13 @@ absl::Status Confirm(const Arguments& arguments, std::string_view question) {
 std::string Printable(std::string_view text) {
   std::string safe;
   safe.reserve(text.size());
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const unsigned char byte = text[i];
-    // U+0080 to U+009F are control characters too.
-    const bool high_control = byte == 0xC2 && i + 1 < text.size() && (text[i + 1] & 0xE0) == 0x80;
-    if (high_control) ++i;
-    if (byte == '\t') {
-      safe += ' ';
-    } else if (high_control || (absl::ascii_iscntrl(byte) && byte != '\n')) {
-      safe += "\uFFFD";
-    } else {
-      safe += text[i];
-    }
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
+  for (std::size_t next = 0; next < text.size();) {
+    const std::size_t start = next;
+    UChar32 c = 0;  // Negative if the bytes are no character.
+    U8_NEXT(bytes, next, text.size(), c);
+    const bool control = (c < ' ' && c != '\n') || (c >= 0x7F && c <= 0x9F);
+    safe += c == '\t' ? " " : control ? "\uFFFD" : text.substr(start, next - start);
   }
   return safe;
 }
@@ -94,6 +99,13 @@ std::string FormatSeconds(double seconds) {
 
 int TextWidth(std::string_view text) {
   return static_cast<int>(std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; }));
+}
+
+std::string Shortened(std::string_view text, int width) {
+  if (TextWidth(text) <= width) return std::string(text);
+  std::size_t end = 0;
+  U8_FWD_N(text.data(), end, text.size(), width - 1);
+  return std::string(text.substr(0, end)) + "…";
 }
 
 std::string Wrap(std::string_view text, int width) {

@@ -22,11 +22,14 @@ void Note(std::string_view line);
 void Warn(std::string_view line);
 // Says what to run next.
 void Suggest(std::string_view command_line);
+// The same, on the server that these arguments name.
+void Suggest(const Arguments& arguments, std::string command_line);
 
 // Asks only at a terminal, and not with --yes. Aborted unless the answer is yes.
 absl::Status Confirm(const Arguments& arguments, std::string_view question);
 inline const Parameter kYesOption = {"--yes", "Do not ask for confirmation", Takes::kNothing};
 
+// Valid UTF-8 with no control character but the newline.
 std::string Printable(std::string_view text);
 // Quoted for a shell, if it needs to be.
 std::string ShellWord(std::string_view text);
@@ -35,6 +38,7 @@ std::string Rounded(double value);
 // "250 ms", "12.5 s", "3m20s".
 std::string FormatSeconds(double seconds);
 std::string Wrap(std::string_view text, int width);
+std::string Shortened(std::string_view text, int width);
 // In characters.
 int TextWidth(std::string_view text);
 

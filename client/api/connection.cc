@@ -1,0 +1,71 @@
+#include "client/api/connection.h"
+
+#include <chrono>
+#include <thread>
+
+#include "client/cli/process.h"
+#include "client/cli/terminal.h"
+#include "proto/local_server.h"
+#include "proto/status.h"
+
+namespace flyball {
+namespace {
+
+absl::Status StartLocalServer() {
+  ASSIGN_OR_RETURN(const std::string program, SiblingProgram("flyball-server"));
+  return EnsureLocalServer(program).status();
+}
+
+}  // namespace
+
+absl::StatusOr<Connection> Connection::Open(const Arguments& arguments) {
+  Connection connection;
+  connection.options_ = {.server = arguments.Text("--server"),
+                         .token_file = arguments.Text("--token-file"),
+                         .ca_file = arguments.Text("--ca")};
+  if (arguments.Has("--server") && connection.options_.server.empty()) {
+    return absl::InvalidArgumentError("--server is empty. Leave it out to use the local server.");
+  }
+  if (UsesLocalServer(connection.options_)) RETURN_IF_ERROR(StartLocalServer());
+  ASSIGN_OR_RETURN(const Endpoint endpoint, ResolveEndpoint(connection.options_));
+  connection.address_ = endpoint.address;
+  connection.channel_ = OpenChannel(endpoint);
+  return connection;
+}
+
+absl::Status Connection::Persist(const std::function<absl::Status()>& attempt,
+                                 const std::function<bool(double)>& worth_waiting) const {
+  using Clock = std::chrono::steady_clock;
+  using namespace std::chrono_literals;
+  std::optional<Clock::time_point> lost;
+  while (true) {
+    const bool was_connected = channel_->GetState(false) == GRPC_CHANNEL_READY;
+    absl::Status status = attempt();
+    if (!absl::IsUnavailable(status)) return status;
+    if (!lost) Warn("The server has gone. Waiting for it to come back.");
+    if (!lost || was_connected) lost = Clock::now();
+    if (!worth_waiting(std::chrono::duration<double>(Clock::now() - *lost).count())) return status;
+    std::this_thread::sleep_for(100ms);
+    if (UsesLocalServer(options_)) StartLocalServer().IgnoreError();
+    channel_->WaitForConnected(std::chrono::system_clock::now() + 200ms);
+  }
+}
+
+absl::Status Connection::Explain(const grpc::Status& status) const {
+  // The server itself says Unavailable too, about a gateway.
+  if (status.error_code() != grpc::UNAVAILABLE || channel_->GetState(false) == GRPC_CHANNEL_READY) {
+    return FromGrpc(status);
+  }
+  return absl::UnavailableError(absl::StrFormat(
+      "Cannot reach the server at %s (%s). %s", address_, status.error_message(),
+      UsesLocalServer(options_) ? "Its log is server.log in FLYBALL_HOME."
+                                : "Check that flyball-server runs there, and --server and --ca."));
+}
+
+v1::GetRequest ById(const std::string& id) {
+  v1::GetRequest request;
+  request.set_id(id);
+  return request;
+}
+
+}  // namespace flyball

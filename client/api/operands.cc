@@ -1,0 +1,110 @@
+#include "client/api/operands.h"
+
+#include <filesystem>
+
+#include "absl/strings/match.h"
+#include "flyball/v1/models.grpc.pb.h"
+#include "flyball/v1/rigs.grpc.pb.h"
+#include "flyball/v1/runs.grpc.pb.h"
+#include "proto/convert.h"
+#include "proto/file.h"
+#include "proto/model_file.h"
+
+namespace flyball {
+namespace {
+
+absl::StatusOr<std::string> FetchFile(const Arguments& arguments, v1::Model::Kind kind,
+                                      const std::string& id) {
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  const absl::StatusOr<v1::Model> model = GetModel(server, kind, id, true);
+  if (!model.ok()) return NeitherFile(model.status());
+  return model->file();
+}
+
+}  // namespace
+
+bool NamesFile(const std::string& word) {
+  std::error_code error;
+  const std::filesystem::file_status status = std::filesystem::status(word, error);
+  // A folder is no operand, and is often named after a rig.
+  if (exists(status) && !is_directory(status)) return true;
+  for (const char* ending : {".toml", ".csv", ".txt", ".mat", ".lvm", ".policy", ".twin"}) {
+    if (absl::EndsWithIgnoreCase(word, ending)) return true;
+  }
+  return word == "-" || absl::StrContains(word, '/') || ValidUtf8(word) != word;
+}
+
+absl::Status NeitherFile(const absl::Status& status) {
+  if (!absl::IsNotFound(status)) return status;
+  return absl::NotFoundError(absl::StrCat(status.message(), " Nor is there a file of that name."));
+}
+
+absl::StatusOr<RigFile> LoadRig(const Arguments& arguments, const std::string& word) {
+  if (NamesFile(word)) return ReadRigFile(word);
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  const absl::StatusOr<v1::Rig> rig = server.Call(&v1::Rigs::Stub::Get, ByRig(word));
+  if (!rig.ok()) return NeitherFile(rig.status());
+  return ParseRigFile(rig->rig_file(), word);
+}
+
+absl::StatusOr<std::string> RigName(const std::string& word) {
+  if (!NamesFile(word)) return word;
+  ASSIGN_OR_RETURN(const RigFile file, ReadRigFile(word));
+  return file.rig.name;
+}
+
+v1::RigRequest ByRig(const std::string& name) {
+  v1::RigRequest request;
+  request.set_rig(name);
+  return request;
+}
+
+absl::StatusOr<v1::Run> FindRun(const Connection& server, const std::string& word) {
+  ASSIGN_OR_RETURN(std::string id, RigName(word));
+  if (const auto rig = server.Call(&v1::Rigs::Stub::Get, ByRig(id)); rig.ok()) {
+    if (rig->run().empty()) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "Nothing is running on ", id, ". `flyball watch latest` shows the last run."));
+    }
+    id = rig->run();
+  }
+  return server.Call(&v1::Runs::Stub::Get, ById(id));
+}
+
+absl::StatusOr<Policy> LoadPolicy(const Arguments& arguments, const std::string& word) {
+  if (NamesFile(word)) return ReadPolicy(word);
+  ASSIGN_OR_RETURN(const std::string file, FetchFile(arguments, v1::Model::POLICY, word));
+  return DecodePolicy(file, word);
+}
+
+absl::StatusOr<Twin> LoadTwin(const Arguments& arguments, const std::string& word) {
+  if (NamesFile(word)) return ReadTwin(word);
+  ASSIGN_OR_RETURN(const std::string file, FetchFile(arguments, v1::Model::TWIN, word));
+  return DecodeTwin(file, word);
+}
+
+absl::StatusOr<v1::Model> GetModel(const Connection& server, v1::Model::Kind kind,
+                                   const std::string& id, bool with_file) {
+  v1::GetModelRequest request;
+  request.set_id(id);
+  request.set_kind(kind);
+  request.set_with_file(with_file);
+  return server.Call(&v1::Models::Stub::Get, request);
+}
+
+absl::StatusOr<std::string> PolicyId(const Connection& server, const std::string& word) {
+  if (!NamesFile(word)) return word;
+  v1::UploadModelRequest request;
+  ASSIGN_OR_RETURN(*request.mutable_file(), ReadFile(word, kMaxModelFileBytes));
+  RETURN_IF_ERROR(DecodePolicy(request.file(), word).status());
+  ASSIGN_OR_RETURN(const v1::Model model, server.Call(&v1::Models::Stub::Upload, request));
+  return model.meta().id();
+}
+
+absl::Status SaveModel(const Connection& server, v1::Model::Kind kind, const std::string& id,
+                       const std::string& path) {
+  ASSIGN_OR_RETURN(const v1::Model model, GetModel(server, kind, id, true));
+  return WriteFile(path, model.file());
+}
+
+}  // namespace flyball

@@ -1,0 +1,175 @@
+#include "client/api/query.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
+#include "client/api/operands.h"
+#include "client/views/item.h"
+#include "control/rig/number.h"
+
+namespace flyball {
+namespace {
+
+constexpr std::int64_t kDefaultLimit = 50;
+constexpr std::int64_t kLargestPage = 1000;
+
+std::optional<absl::Time> ParseMoment(const std::string& text) {
+  for (const char* format : {absl::RFC3339_full, "%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S",
+                             "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"}) {
+    absl::Time time;
+    if (absl::ParseTime(format, text, absl::LocalTimeZone(), &time, nullptr)) return time;
+  }
+  // A bare number could be a year as well as an age.
+  const std::optional<double> age = ParseNumber(text) ? std::nullopt : ParseSeconds(text);
+  if (!age) return std::nullopt;
+  return absl::Now() - absl::Seconds(*age);
+}
+
+absl::Status ReadMoment(const std::string& text, google::protobuf::Timestamp& stamp) {
+  const std::optional<absl::Time> time = ParseMoment(text);
+  if (!time) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "\"", text,
+        "\" is not a time. Write 2025-03-31, \"2025-03-31 14:00\", or an age such as 2h or 7d."));
+  }
+  const timespec parts = absl::ToTimespec(*time);
+  stamp.set_seconds(parts.tv_sec);
+  stamp.set_nanos(static_cast<int>(parts.tv_nsec));
+  return absl::OkStatus();
+}
+
+absl::Status ReadBound(const std::string& text, v1::Query::Bound& bound) {
+  const std::size_t sign = text.find_last_of("<>");
+  const bool inclusive = sign != std::string::npos && text[sign + 1] == '=';
+  const std::optional<double> value = ParseNumber(text.substr(sign + 1 + inclusive));
+  if (sign == std::string::npos || sign == 0 || !value) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--where takes a comparison such as 'rms_error<0.1', not \"", text, "\"."));
+  }
+  bound.set_metric(std::string(absl::StripAsciiWhitespace(text.substr(0, sign))));
+  if (text[sign] == '<') {
+    bound.set_max(inclusive ? *value : std::nextafter(*value, -HUGE_VAL));
+  } else {
+    bound.set_min(inclusive ? *value : std::nextafter(*value, HUGE_VAL));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Query> QueryFrom(const Arguments& arguments) {
+  v1::Query query;
+  ASSIGN_OR_RETURN(*query.mutable_rig(), RigName(arguments.Text("--rig")));
+  query.set_method(arguments.Text("--method"));
+  query.set_outcome(absl::AsciiStrToLower(arguments.Text("--outcome")));
+  query.set_user(arguments.Text("--user"));
+  query.set_note(arguments.Text("--note"));
+  query.set_kind(arguments.Text("--kind"));
+  query.set_order_by(arguments.Text("--sort"));
+  query.set_ascending(arguments.Has("--ascending"));
+  query.set_page_token(arguments.Text("--page"));
+  for (const std::string& tag : arguments.All("--tag")) query.add_tags(tag);
+  for (const std::string& bound : arguments.All("--where")) {
+    RETURN_IF_ERROR(ReadBound(bound, *query.add_bounds()));
+  }
+  if (arguments.Has("--since")) {
+    RETURN_IF_ERROR(ReadMoment(arguments.Text("--since"), *query.mutable_since()));
+  }
+  if (arguments.Has("--until")) {
+    RETURN_IF_ERROR(ReadMoment(arguments.Text("--until"), *query.mutable_until()));
+  }
+  return query;
+}
+
+// Leaves out the columns that no row fills.
+TextTable WithoutEmptyColumns(const TextTable& table) {
+  TextTable kept(table.size());
+  for (std::size_t column = 0; column < table[0].size(); ++column) {
+    const auto empty = [&](const auto& row) { return row[column].empty(); };
+    if (std::all_of(table.begin() + 1, table.end(), empty)) continue;
+    for (std::size_t row = 0; row < table.size(); ++row) kept[row].push_back(table[row][column]);
+  }
+  return kept;
+}
+
+}  // namespace
+
+std::vector<Parameter> LabelParameters() {
+  return {{"--name NAME", "A name to use in place of its id"},
+          {"--tag TAG...", "A tag to find it by"},
+          {"--note TEXT", "A note to keep with it"}};
+}
+
+v1::Labels LabelsFrom(const Arguments& arguments) {
+  v1::Labels labels;
+  labels.set_name(arguments.Text("--name"));
+  labels.set_note(arguments.Text("--note"));
+  for (const std::string& tag : arguments.All("--tag")) labels.add_tags(tag);
+  return labels;
+}
+
+std::vector<Parameter> QueryParameters() {
+  return {
+      {"--rig RIG", "Only this rig's", Takes::kPath},
+      {"--since TIME", "From this local date and time, or this long ago, such as 2h or 7d"},
+      {"--until TIME", "Up to this time"},
+      {"--method METHOD", "Only those of this method"},
+      {"--outcome OUTCOME", "Such as completed, tripped, accepted or rejected"},
+      {"--user USER", "Only this user's"},
+      {"--tag TAG...", "Only those with this tag"},
+      {"--note TEXT", "Only those whose note contains this"},
+      {"--where CONDITION...", "A bound on a metric, such as 'rms_error<0.1'"},
+      {"--sort KEY", "time (the default), name, rig, user, method, outcome or a metric"},
+      {"--ascending", "Smallest or oldest first", Takes::kNothing},
+      {"--limit N", "At most this many (50 by default; 0 for all)", Takes::kCount},
+      {"--page TOKEN", "Go on where an earlier list ended"},
+  };
+}
+
+Listing::Listing(const Arguments& arguments, std::vector<std::string> columns)
+    : arguments_(arguments) {
+  columns.insert(columns.begin(), {"ID", "NAME", "RIG", "TIME"});
+  columns.insert(columns.end(), {"USER", "TAGS", "NOTE"});
+  table_ = {std::move(columns)};
+}
+
+absl::Status Listing::PrintPages(const Fetch& fetch) {
+  ASSIGN_OR_RETURN(v1::Query query, QueryFrom(arguments_));
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments_));
+  std::int64_t limit = arguments_.Count("--limit").value_or(kDefaultLimit);
+  if (limit == 0) limit = INT64_MAX;
+  do {
+    query.set_page_size(static_cast<int>(std::min(limit - count_, kLargestPage)));
+    ASSIGN_OR_RETURN(*query.mutable_page_token(), fetch(server, query));
+  } while (!query.page_token().empty() && count_ < limit);
+
+  if (arguments_.json()) {
+    PrintRaw(count_ == 0 ? "[]\n" : "]\n");
+  } else if (count_ == 0) {
+    Note("Nothing was found.");
+  } else {
+    PrintTable(WithoutEmptyColumns(table_));
+  }
+  if (!query.page_token().empty()) {
+    Note(absl::StrCat("There are more: add --page ", ShellWord(query.page_token()),
+                      " for the next, or --limit 0 for all."));
+  }
+  return absl::OkStatus();
+}
+
+void Listing::Add(const Json& item) { PrintRaw((count_++ == 0 ? "[" : ",\n ") + item.text()); }
+
+void Listing::Add(const v1::Meta& meta, const std::vector<std::string>& cells) {
+  ++count_;
+  const v1::Labels& labels = meta.labels();
+  std::vector<std::string> row = {meta.id(), labels.name(), meta.rig(),
+                                  LocalTime(meta.create_time())};
+  row.insert(row.end(), cells.begin(), cells.end());
+  row.insert(row.end(),
+             {meta.user(), absl::StrJoin(labels.tags(), ","), Shortened(labels.note(), 40)});
+  table_.push_back(std::move(row));
+}
+
+}  // namespace flyball

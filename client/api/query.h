@@ -1,0 +1,57 @@
+// What the commands that list or label things share.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "client/api/connection.h"
+#include "client/cli/command.h"
+#include "client/cli/json.h"
+#include "client/cli/terminal.h"
+#include "flyball/v1/common.pb.h"
+
+namespace flyball {
+
+// --name, --tag and --note, for something new.
+std::vector<Parameter> LabelParameters();
+v1::Labels LabelsFrom(const Arguments& arguments);
+
+// The filters, order and paging of a list.
+std::vector<Parameter> QueryParameters();
+
+// A run, dataset, job or model, with its id at the top.
+Json ItemJson(const auto& item) { return Json::Object({{"id", item.meta().id()}}).With(item); }
+
+// Prints a list page by page, as a table or as a JSON array.
+class Listing {
+ public:
+  // The columns that come between an item's id, name, rig and time, and its user, tags and note.
+  Listing(const Arguments& arguments, std::vector<std::string> columns);
+
+  // `items` picks the items out of a page, and `cells` gives one item's columns.
+  template <typename Stub, typename Page>
+  absl::Status Print(Connection::Unary<Stub, v1::Query, Page> list, auto items, auto cells) {
+    return PrintPages(
+        [&](const Connection& server, const v1::Query& query) -> absl::StatusOr<std::string> {
+          ASSIGN_OR_RETURN(const Page page, server.Call(list, query));
+          for (const auto& item : items(page)) {
+            arguments_.json() ? Add(ItemJson(item)) : Add(item.meta(), cells(item));
+          }
+          return page.next_page_token();
+        });
+  }
+
+ private:
+  using Fetch = std::function<absl::StatusOr<std::string>(const Connection&, const v1::Query&)>;
+
+  absl::Status PrintPages(const Fetch& fetch);
+  void Add(const Json& item);
+  void Add(const v1::Meta& meta, const std::vector<std::string>& cells);
+
+  const Arguments& arguments_;
+  TextTable table_;
+  std::int64_t count_ = 0;
+};
+
+}  // namespace flyball

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/api/connection.h"
+#include "client/gateway/gateway_process.h"
+#include "flyball/v1/runs.pb.h"
+
+namespace flyball {
+
+// A rig that a command runs: a connected rig by its name, or a rig file with a gateway of its own.
+class RigSession {
+ public:
+  static absl::StatusOr<RigSession> Open(const Arguments& arguments, const Connection& server,
+                                         const std::string& rig,
+                                         const GatewayOptions& options = {});
+
+  absl::StatusOr<v1::Run> Start(const v1::RunSpec& spec, const v1::Labels& labels);
+
+  // Shows a run's progress until it has ended and is stored. Ctrl-C stops the run.
+  absl::StatusOr<v1::Run> Follow(const v1::Run& started);
+
+ private:
+  explicit RigSession(Connection server) : server_(std::move(server)) {}
+
+  absl::Status Stop();
+  absl::Status WithoutServer(const v1::Run& run, const absl::Status& failure);
+
+  Connection server_;
+  std::string name_;
+  std::unique_ptr<GatewayProcess> gateway_;
+};
+
+// OK if the run completed or was stopped, unless a signal to this program cut it short. A trip is
+// Aborted.
+absl::Status RunResult(const v1::Run& run);
+
+}  // namespace flyball

@@ -1,0 +1,59 @@
+#include <unistd.h>
+
+#include <semaphore>
+#include <thread>
+
+#include "client/api/rig_session.h"
+#include "client/cli/json.h"
+#include "client/cli/process.h"
+#include "client/cli/terminal.h"
+
+namespace flyball {
+namespace {
+
+void WaitForEndOfInput() {
+  static std::counting_semaphore<2> ended(0);
+  const std::stop_callback on_interrupt(CatchInterrupts(), [] { ended.release(); });
+  std::thread([] {
+    char ignored[256];
+    while (read(STDIN_FILENO, ignored, sizeof ignored) > 0) {
+    }
+    ended.release();
+  }).detach();
+  ended.acquire();
+}
+
+absl::Status Attach(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  std::unique_ptr<GatewayProcess> gateway;
+  if (arguments.Has("RIG")) {
+    ASSIGN_OR_RETURN(gateway, GatewayProcess::Start(arguments.Text("RIG"), arguments, server));
+  }
+  CatchInterrupts();
+  if (arguments.json()) {
+    PrintJson(Json::Object(
+        {{"server", server.address()}, {"rig", gateway ? Json(gateway->rig_name()) : Json()}}));
+  } else {
+    Print(absl::StrCat(gateway ? gateway->rig_name() + " is attached" : "Attached", " to ",
+                       server.address(), ". Ctrl-C ends this."));
+  }
+  RETURN_IF_ERROR(FlushOutput());
+  WaitForEndOfInput();
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Command> AttachCommands() {
+  return {{
+      .name = "attach",
+      .summary = "Keep the local server and a rig file's gateway running, for other clients",
+      .details = "It lasts until it is interrupted or its standard input ends. Meanwhile the "
+                 "dashboard, scripts and other commands can use the rig by its name.",
+      .example = "flyball attach tank.toml",
+      .parameters = {{"RIG", "A rig file", Takes::kPath}},
+      .run = Attach,
+  }};
+}
+
+}  // namespace flyball

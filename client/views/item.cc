@@ -1,0 +1,126 @@
+#include "client/views/item.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/time.h"
+
+namespace flyball {
+namespace {
+
+// The prefixes of the figures that are compared, and their headings.
+constexpr std::array<std::array<const char*, 2>, 3> kContenders = {
+    {{"policy.", "POLICY"}, {"pid.", "TUNED PID"}, {"previous.", "PREVIOUS"}}};
+
+bool Has(const Figures& figures, const std::string& name) {
+  return std::ranges::find(figures, name, &v1::Figure::name) != figures.end();
+}
+
+bool IsCompared(const Figures& figures, const std::string& name) {
+  return std::ranges::any_of(kContenders, [&](const auto& contender) {
+    return name.starts_with(contender[0]) && Has(figures, "policy" + name.substr(name.find('.')));
+  });
+}
+
+std::string Between(double low, double high) {
+  return absl::StrCat(Rounded(low), " to ", Rounded(high));
+}
+
+}  // namespace
+
+std::string LocalTime(const google::protobuf::Timestamp& time) {
+  if (time.seconds() == 0) return "";
+  return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixSeconds(time.seconds()),
+                          absl::LocalTimeZone());
+}
+
+std::string StateName(const std::string& enumerator) { return absl::AsciiStrToLower(enumerator); }
+
+std::string WithUnit(double value, const std::string& unit) {
+  return unit.empty() || std::isnan(value) ? Rounded(value) : Rounded(value) + " " + unit;
+}
+
+std::string FigureText(const Figures& figures, const std::string& name) {
+  const auto figure = std::ranges::find(figures, name, &v1::Figure::name);
+  return figure == figures.end() ? "" : WithUnit(figure->value(), figure->unit());
+}
+
+void PrintSection(const TextTable& table) {
+  if (table.size() > 1) PrintRaw("\n" + FormatTable(table));
+}
+
+void PrintFacts(const v1::Meta& meta, const TextTable& facts) {
+  TextTable table = {{"Id", meta.id()},
+                     {"Name", meta.labels().name()},
+                     {"Tags", absl::StrJoin(meta.labels().tags(), ", ")},
+                     {"Note", meta.labels().note()},
+                     {"Rig", meta.rig()},
+                     {"User", meta.user()},
+                     {"Time", LocalTime(meta.create_time())}};
+  table.insert(table.end(), facts.begin(), facts.end());
+  std::erase_if(table, [](const auto& row) { return row[1].empty(); });
+  PrintTable(table);
+}
+
+void PrintSignals(const v1::Signature& signature, const Tracks& tracks) {
+  TextTable table = {{"SIGNAL", "KIND", "UNIT", "LIMITS", tracks.empty() ? "" : "REFERENCES"}};
+  for (const v1::Signal& input : signature.inputs()) {
+    table.push_back({input.name(), "input", input.unit(), Between(input.min(), input.max())});
+  }
+  for (int i = 0; i < signature.outputs_size(); ++i) {
+    const v1::Signal& output = signature.outputs(i);
+    const auto track = std::ranges::find(tracks, i, &v1::Track::output);
+    table.push_back({output.name(), "output", output.unit(), Between(output.min(), output.max()),
+                     track == tracks.end() ? "" : Between(track->min(), track->max())});
+  }
+  PrintSection(table);
+}
+
+void PrintComparison(const Figures& figures) {
+  TextTable table = {{"PREDICTED"}};
+  for (const v1::Figure& figure : figures) {
+    if (figure.name().starts_with("policy.")) {
+      table.push_back({figure.name().substr(figure.name().find('.') + 1)});
+    }
+  }
+  for (const auto& [prefix, heading] : kContenders) {
+    const auto belongs = [&](const v1::Figure& figure) {
+      return figure.name().starts_with(prefix);
+    };
+    if (std::ranges::none_of(figures, belongs)) continue;
+    for (auto& row : table) {
+      row.push_back(&row == &table[0] ? heading : FigureText(figures, prefix + row[0]));
+    }
+  }
+  PrintSection(table);
+}
+
+void PrintFigures(const Figures& figures, const std::string& prefix) {
+  TextTable table = {{"FIGURE", "VALUE"}};
+  for (const v1::Figure& figure : figures) {
+    if (figure.name().starts_with(prefix) && !IsCompared(figures, figure.name())) {
+      table.push_back({figure.name(), WithUnit(figure.value(), figure.unit())});
+    }
+  }
+  PrintSection(table);
+}
+
+void PrintRemarks(const v1::Report& report, const v1::Report& shown) {
+  for (const std::string& note : report.notes()) {
+    if (std::ranges::count(shown.notes(), note) == 0) Note(note);
+  }
+  for (const std::string& warning : report.warnings()) {
+    if (std::ranges::count(shown.warnings(), warning) == 0) Warn(warning);
+  }
+}
+
+void PrintReport(const v1::Report& report) {
+  PrintComparison(report.figures());
+  PrintFigures(report.figures());
+  if (report.notes_size() + report.warnings_size() > 0) Print("");
+  PrintRemarks(report);
+}
+
+}  // namespace flyball

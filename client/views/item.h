@@ -1,0 +1,37 @@
+// The parts that the descriptions of runs, datasets, jobs, twins and policies have in common.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/cli/terminal.h"
+#include "flyball/v1/common.pb.h"
+
+namespace flyball {
+
+using Figures = google::protobuf::RepeatedPtrField<v1::Figure>;
+using Tracks = google::protobuf::RepeatedPtrField<v1::Track>;
+
+std::string LocalTime(const google::protobuf::Timestamp& time);
+// An enumerator's name as a word of a sentence.
+std::string StateName(const std::string& enumerator);
+std::string WithUnit(double value, const std::string& unit);
+// The figure of that name with its unit, or nothing.
+std::string FigureText(const Figures& figures, const std::string& name);
+
+// A blank line and the table, unless it is only a heading.
+void PrintSection(const TextTable& table);
+// Prints an item's id, labels and origin and then `facts`, a line each. Empty facts are left out.
+void PrintFacts(const v1::Meta& meta, const TextTable& facts);
+void PrintSignals(const v1::Signature& signature, const Tracks& tracks);
+
+// The policy's figures beside the PID's and the previous policy's.
+void PrintComparison(const Figures& figures);
+// Those whose names begin with `prefix`, and that PrintComparison does not show.
+void PrintFigures(const Figures& figures, const std::string& prefix = "");
+// A report's notes and warnings, on standard error, but for those of a report shown before.
+void PrintRemarks(const v1::Report& report, const v1::Report& shown = {});
+// The whole report but its plots.
+void PrintReport(const v1::Report& report);
+
+}  // namespace flyball
