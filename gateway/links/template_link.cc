@@ -125,16 +125,18 @@ class TemplateLink final : public WiredLink {
     LinkError error =
         Send(request_.Clear().Fill(*exchange.request, values, spec_.inputs), deadline);
     if (error != LinkError::kNone || !exchange.reply) return error;
-    bool passed_over = false;
-    error = Expect(ReplyDeadline(exchange, deadline), [&](std::string_view line) {
-      const bool old = std::exchange(begun, false);
-      if (!old && (owed_ == 0 || !IsReply(line))) return Match(*exchange.reply, line, scratch_);
-      passed_over = true;
-      owed_ -= owed_ > 0 && IsReply(line);
-      return false;
-    });
+    bool passed_over = false, answered = false;
+    const auto hear = [&](std::string_view line) {
+      const bool repays = owed_ > 0 && IsReply(line);
+      owed_ -= repays;
+      if (std::exchange(begun, false) || repays) return passed_over = true;
+      return answered = Match(*exchange.reply, line, scratch_);
+    };
+    // The board starts on this request only after the older ones, so each renews the timeout.
+    while (!answered && error == LinkError::kNone)
+      error = Expect(ReplyDeadline(exchange, deadline), hear);
     if (error == LinkError::kNone) return error;
-    if (passed_over && may_repeat && Identify(deadline) == LinkError::kNone) {
+    if (passed_over && may_repeat && Now() < deadline && Identify(deadline) == LinkError::kNone) {
       owed_ = 0;
       return Ask(exchange, values, deadline, false);
     }

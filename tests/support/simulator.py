@@ -19,6 +19,10 @@ def with_protocol(text, protocol):
     return re.sub(r"heartbeat = .*\n", "", text) if protocol == "serial-line" else text
 
 
+def with_timeout(text, seconds):
+    return re.sub(r"(?m)^timeout_s = .*\n", "", text).replace("[link]\n", f"[link]\ntimeout_s = {seconds}\n")
+
+
 class Simulator:
     """`rig` is the path of a rig file that points at it."""
 

@@ -1,0 +1,84 @@
+"""The Arduino sketch, compiled with the real core and run under simavr."""
+
+import os
+import subprocess
+import termios
+from pathlib import Path
+
+import pytest
+from support.links import Link, sealed
+from support.programs import ROOT, eventually
+from support.simulator import example
+
+ARDUINO = Path("/usr/share/arduino/hardware/arduino/avr")
+CORE = "main.cpp abi.cpp Print.cpp HardwareSerial.cpp HardwareSerial0.cpp hooks.c wiring.c wiring_analog.c wiring_digital.c"
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("firmware")
+    core = ARDUINO / "cores" / "arduino"
+    options = "-mmcu=atmega328p -Os -std=gnu++11 -DF_CPU=16000000L -DDECIMAL_DIG=__DECIMAL_DIG__ -ffunction-sections -Wl,--gc-sections"
+    sources = [core / name for name in CORE.split()] + [
+        "-xc++",
+        ROOT / "deploy/firmware/flyball_board/flyball_board.ino",
+    ]
+    for command in (
+        ["avr-gcc", *options.split(), f"-I{core}", f"-I{ARDUINO}/variants/standard", *sources, "-o", "sketch.elf"],
+        ["gcc", "-O2", "-I/usr/include/simavr", Path(__file__).with_name("avr_board.c"), "-lsimavr", "-o", "avr_board"],
+    ):
+        subprocess.run(command, cwd=folder, check=True)
+    return folder
+
+
+class Board:
+    def __init__(self, lab, built, watchdog_s=60):
+        self.process = lab.start(
+            built / "avr_board", built / "sketch.elf", stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        self.port = next(line for line in self.process.stdout if line.startswith("/dev/")).strip()
+        text = example("arduino").replace("/dev/ttyACM0", self.port)
+        self.rig = lab.write("rig.toml", text.replace("watchdog_s = 0.5", f"timeout_s = 5\nwatchdog_s = {watchdog_s}"))
+
+    def duty(self):
+        print(file=self.process.stdin, flush=True)
+        return int(self.process.stdout.readline())
+
+
+def test_it_drives_the_pin_and_reads_the_converter(lab, built):
+    board = Board(lab, built)
+    link = Link(lab, board.rig).connect()
+
+    assert link.write(2.01) == [pytest.approx(103 * 5 / 255)]
+    assert board.duty() == 103
+    eventually(lambda: link.read()[0] > 1.5)
+
+
+def test_its_watchdog_applies_the_rig_files_safe_value(lab, built):
+    board = Board(lab, built, watchdog_s=0.2)
+    link = Link(lab, board.rig.read_text().replace("safe = 0.0", "safe = 1.0")).connect()
+    assert board.duty() == 0
+
+    link.write(4)
+
+    eventually(lambda: board.duty() == 51)
+
+
+def test_bad_lines_move_nothing(lab, built):
+    board = Board(lab, built)
+    with open(os.open(board.port, os.O_RDWR | os.O_NOCTTY), "r+b", buffering=0) as port:
+        mode = termios.tcgetattr(port)
+        mode[6][termios.VMIN] = 1
+        termios.tcsetattr(port, termios.TCSANOW, mode)
+
+        def ask(text, noise=b""):
+            port.write(noise + sealed(text))
+            return port.readline()
+
+        assert ask("1 W 200") == sealed("1 e send S first")
+        assert ask("2 S 60000 0") == sealed("2 s")
+        for values in ("nan", "inf", "200x", "200 1 1"):
+            assert ask(f"3 W {values}") == sealed("3 e bad number")
+        assert ask("4 I", sealed("4 W 100").replace(b"100", b"200") + b"9" * 300 + b"\n") == sealed("4 i 1 2 2 arduino")
+        assert board.duty() == 0
+        assert ask("5 W - 999") == sealed("5 w 0.000 255.000")
