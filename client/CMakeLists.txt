@@ -1,3 +1,5 @@
+add_subdirectory(logs)
+
 flyball_library(flyball_cli SOURCES cli/*.cc HEADERS api USES flyball_proto)
 # Reading the command line takes no time, and CLI11 compiles in half the time without optimisation.
 set_source_files_properties(cli/dispatch.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,7 +18,13 @@ struct LogColumn {
   bool is_text = false;
   // Holds dates or times of day. Its values are seconds since the first row's.
   bool is_clock = false;
+  bool is_blank = false;  // Empty near the top of the file, so it may hold anything.
+  std::string unit;       // From the header, or written beside the numbers.
 };
+
+// Bounds a block's size.
+inline constexpr size_t kCellsPerBlock = size_t{1} << 17;
+inline constexpr size_t kMaxLogColumns = 4096;
 
 // A cell that should hold a number and does not. Its value is NaN.
 struct BadCell {
@@ -53,14 +58,13 @@ class Log {
   const std::string& name() const { return name_; }
   const std::vector<LogColumn>& columns() const { return columns_; }
 
-  // The period that the file's preamble states, if any.
-  std::optional<double> stated_period_s() const { return stated_period_s_; }
-
  protected:
   std::string name_;
   std::vector<LogColumn> columns_;
-  std::optional<double> stated_period_s_;
 };
+
+// Names the file, the line and the column, and says what to do.
+absl::Status BadCellError(const Log& log, const LogBlock& block, const BadCell& cell);
 
 // Opens text in any common dialect, or a MATLAB file. "-" is standard input.
 absl::StatusOr<std::unique_ptr<Log>> OpenLog(const std::string& path, const LogOptions& options);

@@ -7,6 +7,7 @@ namespace flyball {
 
 // Each option settles one thing that is otherwise worked out from the file.
 struct LogOptions {
+  std::string encoding;            // --encoding: a name such as "utf-16le" or "shift_jis".
   std::string separator;           // --separator: one character, "tab" or "space".
   std::string decimal;             // --decimal: "point" or "comma".
   std::optional<int> header_line;  // --header-line: counted from 1; 0 means no header.

@@ -38,4 +38,7 @@ absl::Status WriteMatFile(const std::string& path, const std::vector<NamedMatrix
 // `text` as a CSV cell: quoted if need be, and never a formula in a spreadsheet.
 std::string CsvCell(std::string_view text);
 
+// With its line end.
+std::string CsvHeader(const std::vector<std::string>& names);
+
 }  // namespace flyball

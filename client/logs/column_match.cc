@@ -1,0 +1,82 @@
+#include "client/logs/column_match.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/logs/words.h"
+
+namespace flyball {
+namespace {
+
+// Ever looser views of a header.
+std::string Exact(std::string_view header) { return std::string(header); }
+std::string Name(std::string_view header) { return NameKey(SplitHeading(header).name); }
+std::string LastPart(std::string_view header) { return Name(header.substr(header.rfind('.') + 1)); }
+
+std::string Listing(const Log& log, std::span<const size_t> columns) {
+  std::string list;
+  for (const size_t c : columns.first(std::min<size_t>(columns.size(), 30))) {
+    absl::StrAppend(&list, list.empty() ? "" : ", ", c + 1, " ", Quoted(log.columns()[c].header));
+  }
+  return columns.size() > 30 ? list + " and more" : list;
+}
+
+absl::Status Missing(const Log& log, const Signal& signal, const std::string& wanted) {
+  std::vector<size_t> all(log.columns().size());
+  for (size_t c = 0; c < all.size(); ++c) all[c] = c;
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "%s has no column %s for the signal %s. Its columns are %s. Set the signal's `column` in the "
+      "rig file to one of these headers or numbers.",
+      log.name(), wanted, signal.name, Listing(log, all)));
+}
+
+absl::Status CheckUnit(const Log& log, const LogColumn& column, const Signal& signal) {
+  const std::string asked = SplitHeading(signal.column).unit;
+  const std::string& expected = asked.empty() ? signal.unit : asked;
+  const std::optional<std::string> theirs = KnownUnit(column.unit);
+  const std::optional<std::string> ours = KnownUnit(expected);
+  if (!theirs || !ours || theirs == ours || (*theirs == "°" && ours->starts_with("°"))) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "%s: column %s is in %s, but the signal %s is in %s. Convert the values, or set `column = "
+      "%d` in the rig file to take them as they are.",
+      log.name(), Quoted(column.header), column.unit, signal.name, expected, column.number));
+}
+
+}  // namespace
+
+absl::StatusOr<size_t> FindColumn(const Log& log, const Signal& signal) {
+  const std::vector<LogColumn>& columns = log.columns();
+  if (signal.column_number > 0) {
+    if (signal.column_number <= columns.size()) return signal.column_number - 1;
+    return Missing(log, signal, absl::StrCat(signal.column_number));
+  }
+  const std::string& wanted = signal.column.empty() ? signal.name : signal.column;
+  using View = std::string (*)(std::string_view);
+  const std::pair<View, View> attempts[] = {
+      {Exact, Exact},      {Fold, Fold},    {NameKey, NameKey}, {NameKey, Name},
+      {NameKey, LastPart}, {Name, NameKey}, {Name, Name}};
+  for (const auto& [view_wanted, view_header] : attempts) {
+    // Only brackets mark a unit in the wanted name: the signal "tank_a" is not the column "tank".
+    if (view_wanted == Name && !wanted.ends_with(')') && !wanted.ends_with(']')) break;
+    const std::string key = view_wanted(wanted);
+    std::vector<size_t> matches;
+    for (size_t c = 0; c < columns.size() && !key.empty(); ++c) {
+      if (view_header(columns[c].header) == key) matches.push_back(c);
+    }
+    if (matches.empty()) continue;
+    if (matches.size() > 1) {
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "%s has several columns that could be the signal %s: %s. Set the signal's `column` in "
+          "the rig file to the number of one.",
+          log.name(), signal.name, Listing(log, matches)));
+    }
+    if (view_header == Exact || view_header == Fold) return matches[0];
+    const absl::Status unit = CheckUnit(log, columns[matches[0]], signal);
+    if (!unit.ok()) return unit;
+    return matches[0];
+  }
+  return Missing(log, signal, Quoted(wanted));
+}
+
+}  // namespace flyball

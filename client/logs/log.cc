@@ -1,0 +1,23 @@
+#include "client/logs/log.h"
+
+#include "absl/strings/str_format.h"
+#include "client/logs/mat_log.h"
+#include "client/logs/text/text_log.h"
+#include "client/logs/words.h"
+
+namespace flyball {
+
+absl::Status BadCellError(const Log& log, const LogBlock& block, const BadCell& cell) {
+  const LogColumn& column = log.columns()[cell.column];
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "%s:%d: %s in column %s is not a %s. Correct or empty the cell on line %d, or leave such "
+      "rows out with --skip-bad-rows.",
+      log.name(), block.lines[cell.row], Quoted(cell.text), Quoted(column.header),
+      column.is_clock ? "time like those above it" : "number", block.lines[cell.row]));
+}
+
+absl::StatusOr<std::unique_ptr<Log>> OpenLog(const std::string& path, const LogOptions& options) {
+  return HasMatExtension(path) ? OpenMatLog(path) : OpenTextLog(path, options);
+}
+
+}  // namespace flyball

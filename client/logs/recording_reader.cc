@@ -1,0 +1,221 @@
+#include "client/logs/recording_reader.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/logs/column_match.h"
+#include "client/logs/time_base.h"
+#include "client/logs/timeline.h"
+#include "client/logs/words.h"
+#include "control/rig/number.h"
+#include "control/rig/status.h"
+
+namespace flyball {
+namespace {
+
+constexpr size_t kMaxWaitingValues = size_t{1} << 23;
+
+class SignalReader : public RecordingReader {
+ public:
+  SignalReader(std::unique_ptr<Log> log, const Rig& rig, const LogOptions& options)
+      : log_(std::move(log)),
+        period_s_(rig.period_s),
+        skip_bad_rows_(options.skip_bad_rows),
+        timeline_(rig.inputs.size(), rig.outputs.size(), rig.period_s),
+        is_used_(log_->columns().size()) {}
+
+  absl::Status Start(const Rig& rig, const LogOptions& options) {
+    ASSIGN_OR_RETURN(has_rows_, log_->Read(rows_));
+    if (!has_rows_) return absl::InvalidArgumentError(log_->name() + " has no rows of numbers.");
+    for (const Signal& signal : rig.inputs) RETURN_IF_ERROR(AddSignal(signal));
+    for (const Signal& signal : rig.outputs) RETURN_IF_ERROR(AddSignal(signal));
+    ASSIGN_OR_RETURN(base_, FindTimeBase(*log_, rows_, columns_, period_s_, options));
+    // The last signal, an output, decides the rows' times.
+    for (size_t s = columns_.size(); s-- > 0;) {
+      const std::optional<size_t> time =
+          base_.columns.empty() ? std::nullopt : std::optional(base_.columns[s]);
+      const size_t t = std::ranges::find(clocks_, time, &Clock::column) - clocks_.begin();
+      if (t == clocks_.size()) {
+        clocks_.push_back({time});
+        timeline_.tracks().emplace_back();
+      }
+      if (time) is_used_[*time] = true;
+      timeline_.tracks()[t].signals.push_back(s);
+      timeline_.tracks()[t].values.emplace_back();
+    }
+    if (clocks_.empty()) return absl::InvalidArgumentError("The rig has no signals.");
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<bool> Read(Recording& block) override {
+    do {
+      if (has_rows_) {
+        RETURN_IF_ERROR(AddRows());
+        ASSIGN_OR_RETURN(has_rows_, log_->Read(rows_));
+      }
+      timeline_.Take(!has_rows_, block);
+      if (timeline_.waiting_values() > kMaxWaitingValues) {
+        return absl::InvalidArgumentError(
+            absl::StrCat(log_->name(),
+                         ": time stands still, or the channels' times are millions of samples "
+                         "apart. Choose one time with --time-column, or none."));
+      }
+    } while (block.time.empty() && has_rows_);
+    return !block.time.empty();
+  }
+
+  std::vector<std::string> Notes() const override {
+    std::vector<std::string> notes = log_->Notes();
+    notes.push_back("Signals: " + matches_ + ".");
+    notes.push_back(base_.note);
+    if (clocks_.size() > 1) {
+      notes.push_back(absl::StrFormat(
+          "Each channel has its own time; all are taken at column %d's.", *clocks_[0].column + 1));
+    }
+    if (timeline_.spread_rows() > 0) {
+      notes.push_back(absl::StrFormat("Rows that repeat a time, and were spread out after it: %d.",
+                                      timeline_.spread_rows()));
+    }
+    if (skipped_ > 0) notes.push_back(absl::StrFormat("Bad rows left out: %d.", skipped_));
+    return notes;
+  }
+
+  double Progress() const override { return log_->Progress(); }
+
+ private:
+  struct Clock {
+    std::optional<size_t> column;
+    double last = -INFINITY;  // In the column's unit.
+  };
+
+  absl::Status AddSignal(const Signal& signal) {
+    ASSIGN_OR_RETURN(const size_t c, FindColumn(*log_, signal));
+    const LogColumn& column = log_->columns()[c];
+    if (column.is_text) {
+      const std::vector<std::string>& text = rows_.text[c];
+      const size_t row = std::min<size_t>(
+          std::ranges::find_if_not(text, &std::string::empty) - text.begin(), text.size() - 1);
+      return Error(row, absl::StrFormat("%s in column %s is not a number, and neither are most "
+                                        "cells below it, so the column cannot be the signal %s.",
+                                        Quoted(text[row]), Quoted(column.header), signal.name));
+    }
+    if (is_used_[c] && signal.column.empty() && signal.column_number == 0) {
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "%s has no column of its own for the signal %s: %s is another signal's. Set its `column` "
+          "in the rig file.",
+          log_->name(), signal.name, Quoted(column.header)));
+    }
+    columns_.push_back(c);
+    is_used_[c] = true;
+    absl::StrAppendFormat(&matches_, "%s%s is column %d, %s", matches_.empty() ? "" : "; ",
+                          signal.name, column.number, Quoted(column.header));
+    return absl::OkStatus();
+  }
+
+  absl::Status Error(size_t row, const std::string& what) const {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("%s:%d: %s", log_->name(), rows_.lines[row], what));
+  }
+
+  absl::Status AddRows() {
+    std::vector<bool> is_bad(rows_.rows());
+    for (const BadCell& cell : rows_.bad_cells) {
+      if (!is_used_[cell.column]) continue;
+      if (!skip_bad_rows_) return BadCellError(*log_, rows_, cell);
+      is_bad[cell.row] = true;
+    }
+    skipped_ += std::count(is_bad.begin(), is_bad.end(), true);
+    for (size_t t = 0; t < clocks_.size(); ++t) {
+      RETURN_IF_ERROR(AddToTrack(is_bad, clocks_[t], timeline_.tracks()[t]));
+    }
+    row_count_ += rows_.rows();
+    return absl::OkStatus();
+  }
+
+  absl::Status AddToTrack(const std::vector<bool>& is_bad, Clock& clock, Timeline::Track& track) {
+    for (size_t k = 0; k < rows_.rows(); ++k) {
+      if (is_bad[k]) continue;
+      if (clock.column) {
+        const double time = rows_.values[*clock.column][k];
+        if (!(time >= clock.last) || !std::isfinite(base_.Seconds(time))) {
+          RETURN_IF_ERROR(LeaveOutUntimed(k, clock, track));
+          continue;
+        }
+        track.time.push_back(base_.Seconds(clock.last = time));
+      } else {
+        track.time.push_back((row_count_ + k) * period_s_);
+      }
+      for (size_t s = 0; s < track.signals.size(); ++s) {
+        track.values[s].push_back(rows_.values[columns_[track.signals[s]]][k]);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status LeaveOutUntimed(size_t k, const Clock& clock, const Timeline::Track& track) {
+    const auto is_empty = [&](size_t s) { return std::isnan(rows_.values[columns_[s]][k]); };
+    const double time = rows_.values[*clock.column][k];
+    if (std::isnan(time) && std::ranges::all_of(track.signals, is_empty)) return absl::OkStatus();
+    ++skipped_;
+    if (skip_bad_rows_) return absl::OkStatus();
+    const std::string column = Quoted(log_->columns()[*clock.column].header);
+    if (!(time < clock.last)) {
+      return Error(k, absl::StrFormat("the row has no time in column %s. Fill it in, or leave such "
+                                      "rows out with --skip-bad-rows.",
+                                      column));
+    }
+    return Error(k, absl::StrFormat(
+                        "time goes back from %s to %s in column %s. Sort the rows by time, split "
+                        "the file if it holds several runs, or give --time-column none.",
+                        FormatNumber(clock.last), FormatNumber(time), column));
+  }
+
+  const std::unique_ptr<Log> log_;
+  const double period_s_;
+  const bool skip_bad_rows_;
+  Timeline timeline_;
+  std::vector<Clock> clocks_;    // One for each track.
+  std::vector<size_t> columns_;  // One for each signal.
+  std::vector<bool> is_used_;    // One for each column.
+  TimeBase base_;
+  std::string matches_;
+
+  LogBlock rows_;  // Read, and not yet added.
+  bool has_rows_ = false;
+  int64_t row_count_ = 0;
+  int64_t skipped_ = 0;
+};
+
+void Append(const std::vector<double>& more, std::vector<double>& values) {
+  values.insert(values.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<RecordingReader>> RecordingReader::Open(const std::string& path,
+                                                                       const Rig& rig,
+                                                                       const LogOptions& options) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Log> log, OpenLog(path, options));
+  auto reader = std::make_unique<SignalReader>(std::move(log), rig, options);
+  RETURN_IF_ERROR(reader->Start(rig, options));
+  return reader;
+}
+
+absl::StatusOr<Recording> ReadRecording(const std::string& path, const Rig& rig,
+                                        const LogOptions& options,
+                                        std::vector<std::string>* notes) {
+  ASSIGN_OR_RETURN(const auto reader, RecordingReader::Open(path, rig, options));
+  Recording whole;
+  whole.inputs.resize(rig.inputs.size());
+  whole.outputs.resize(rig.outputs.size());
+  for (Recording block;;) {
+    ASSIGN_OR_RETURN(const bool has_rows, reader->Read(block));
+    if (!has_rows) break;
+    Append(block.time, whole.time);
+    for (size_t i = 0; i < rig.inputs.size(); ++i) Append(block.inputs[i], whole.inputs[i]);
+    for (size_t i = 0; i < rig.outputs.size(); ++i) Append(block.outputs[i], whole.outputs[i]);
+  }
+  if (notes != nullptr) *notes = reader->Notes();
+  return whole;
+}
+
+}  // namespace flyball

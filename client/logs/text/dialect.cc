@@ -1,0 +1,218 @@
+#include "client/logs/text/dialect.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "client/logs/text/cell.h"
+#include "client/logs/text/clock.h"
+#include "client/logs/words.h"
+
+namespace flyball {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+constexpr std::string_view kBlankCharacters = " \t";
+
+std::string_view From(std::string_view text, size_t at) {
+  return text.substr(std::min(at, text.size()));
+}
+
+// `text` starts with the opening quote.
+size_t ClosingQuote(std::string_view text) {
+  size_t at = text.find('"', 1);
+  while (From(text, at).starts_with("\"\"")) at = text.find('"', at + 2);
+  return at;
+}
+
+bool SplitAt(char separator, std::string_view line, Cells& cells) {
+  for (bool closed = true;;) {
+    size_t end = line.find(separator);
+    std::string_view cell = Trim(line.substr(0, end));
+    if (cell.starts_with('"')) {
+      line.remove_prefix(cell.data() - line.data());
+      const size_t close = ClosingQuote(line);
+      closed = close != kNone;
+      if (closed) end = line.find(separator, close);
+      cell = Trim(line.substr(0, end));
+      if (closed && cell.size() == close + 1) cell = Trim(cell.substr(1, close - 1));
+    }
+    cells.push_back(cell);
+    if (end == kNone) return closed;
+    line.remove_prefix(end + 1);
+  }
+}
+
+// "(m)" in a header, and "PM" or "°C" after a number, belong to the word before.
+bool Continues(std::string_view previous, std::string_view word) {
+  if (absl::ascii_isdigit(word.front()) || word.front() == '-' || previous.empty()) return false;
+  if (word.front() == '(' || word.front() == '[') return absl::ascii_isalpha(previous.front());
+  return absl::ascii_isdigit(previous.back()) && !absl::ascii_isalpha(previous.front()) &&
+         (IsOneOf(word, {"AM", "PM"}) || KnownUnit(word));
+}
+
+void SplitAtBlanks(std::string_view line, Cells& cells) {
+  const size_t first = cells.size();
+  while (!(line = Trim(line)).empty()) {
+    const size_t close = line.starts_with('"') ? ClosingQuote(line) : kNone;
+    const size_t end = close != kNone ? close + 1 : line.find_first_of(kBlankCharacters);
+    const std::string_view word = line.substr(0, end);
+    if (close != kNone) {
+      cells.push_back(Trim(word.substr(1, close - 1)));
+    } else if (cells.size() > first && Continues(cells.back(), word)) {
+      cells.back() = {cells.back().begin(), word.end()};
+    } else {
+      cells.push_back(word);
+    }
+    line = From(line, end);
+  }
+}
+
+// The length of the value that `text` starts with, with its unit.
+size_t LabelledValueLength(std::string_view text) {
+  if (text.starts_with('"')) return ClosingQuote(text) == kNone ? 0 : ClosingQuote(text) + 1;
+  const auto word_end = [&](size_t from) {
+    size_t end = text.find_first_of(" \t,;|}", from);
+    while (end != kNone && text[end] == ',' && end + 1 < text.size() &&
+           absl::ascii_isdigit(text[end + 1])) {
+      end = text.find_first_of(" \t,;|}", end + 1);
+    }
+    return std::min(end, text.size());
+  };
+  const size_t end = word_end(0);
+  if (!From(text, end).starts_with(' ')) return end;
+  const size_t unit_end = word_end(end + 1);
+  const std::string_view after = Trim(From(text, unit_end));
+  const bool is_label = after.starts_with(':') || after.starts_with('=');
+  return !is_label && KnownUnit(text.substr(end + 1, unit_end - end - 1)) ? unit_end : end;
+}
+
+std::string_view Stripped(std::string_view text, std::string_view characters) {
+  text = From(text, text.find_first_not_of(characters));
+  return text.substr(0, text.find_last_not_of(characters) + 1);
+}
+
+void SplitLabelled(std::string_view line, Cells& cells) {
+  for (size_t mark; (mark = line.find_first_of(":=")) != kNone;) {
+    std::string_view label = Trim(line.substr(0, mark));
+    label = Stripped(From(label, label.find_last_of(",;|\t{") + 1), " \">");
+    line = Trim(line.substr(mark + 1));
+    const size_t length = LabelledValueLength(line);
+    if (!label.empty() && !absl::ascii_isdigit(label.front())) {
+      cells.push_back(label);
+      cells.push_back(Stripped(line.substr(0, length), "\""));
+    }
+    line.remove_prefix(length);
+  }
+}
+
+// Removes "10:00:00.123 -> ", "[2024-03-01 10:00:00] " and the like, and returns the time in it.
+std::string_view TakeStamp(std::string_view& line) {
+  const bool bracketed = line.starts_with('[');
+  const std::string_view start = line.substr(bracketed, 64);
+  std::string_view stamp;
+  size_t end = 0;
+  for (int words = 0; words < 6 && end < start.size(); ++words) {
+    end = std::min(start.find_first_of(" \t]>", end + 1), start.size());
+    const std::optional<ClockReading> clock = ParseClock(start.substr(0, end));
+    if (clock && clock->has_time) stamp = start.substr(0, end);
+  }
+  if (stamp.empty()) return stamp;
+  line = From(line, bracketed + stamp.size());
+  for (const std::string_view joint : {"]", " ", "\t", "->", ">", " "}) {
+    if (line.starts_with(joint)) line.remove_prefix(joint.size());
+  }
+  return stamp;
+}
+
+size_t DigitsUnderstood(std::span<const Line> head, const Dialect& dialect) {
+  size_t digits = 0;
+  size_t bytes = 0;
+  Cells cells;
+  // From the end, since a preamble may be long.
+  for (size_t i = head.size(); i-- > 0 && bytes < 8192;) {
+    const std::string_view line = head[i].text;
+    if (WithoutCommentMark(line).size() < line.size()) continue;
+    bytes += line.size();
+    dialect.Split(line, cells);
+    if (cells.size() < 2) continue;
+    for (const std::string_view cell : cells) {
+      if (Examine(cell).is_value()) digits += std::ranges::count_if(cell, absl::ascii_isdigit);
+    }
+  }
+  return digits;
+}
+
+}  // namespace
+
+bool Dialect::Split(std::string_view line, Cells& cells) const {
+  cells.clear();
+  if (stamped) cells.push_back(TakeStamp(line));
+  if (separator == kLabelled) {
+    SplitLabelled(line, cells);
+  } else if (separator == kBlanks) {
+    SplitAtBlanks(line, cells);
+  } else {
+    return SplitAt(separator, line, cells);
+  }
+  return true;
+}
+
+std::string_view Dialect::Body(std::string_view line) const {
+  if (stamped) TakeStamp(line);
+  return line;
+}
+
+std::string Dialect::Describe() const {
+  const std::string values = separator == kLabelled ? "labelled values"
+                             : separator == kBlanks ? "values separated by spaces"
+                             : separator == '\t'
+                                 ? "values separated by tabs"
+                                 : absl::StrCat("values separated by ", Quoted({&separator, 1}));
+  return stamped ? values + " after a terminal's time stamp" : values;
+}
+
+Dialect DetectDialect(std::span<const Line> head, char separator) {
+  const std::string separators = separator != 0 ? std::string{separator} : "\t;,|: ";
+  Dialect best = {separator != 0 ? separator : ';'};  // One column, which may have decimal commas.
+  size_t most = 0;
+  for (const char candidate : separators) {
+    for (const bool stamped : {false, true}) {
+      const size_t digits = DigitsUnderstood(head, {candidate, stamped});
+      // A stamped line always has two cells, so it has to show that it has stamps.
+      if (digits > most && (!stamped || std::ranges::any_of(head, [](Line line) {
+            return !TakeStamp(line.text).empty() && !line.text.empty();
+          }))) {
+        most = digits;
+        best = {candidate, stamped};
+      }
+    }
+  }
+  // A few words in the title of a single column are not a dialect.
+  const auto divides = [&, cells = Cells()](const Line& line) mutable {
+    best.Split(line.text, cells);
+    return cells.size() > 1;
+  };
+  const auto is_number = [](const Line& line) {
+    double value = 0;
+    return ParsePlainNumber(Trim(line.text), value);
+  };
+  if (separator == 0 && best.separator != ',' &&
+      std::ranges::count_if(head, is_number) > std::ranges::count_if(head, divides)) {
+    return {';'};
+  }
+  return best;
+}
+
+std::string_view WithoutCommentMark(std::string_view line) {
+  if (line.empty() || (line[0] != '#' && line[0] != '%' && line[0] != '/')) return line;
+  for (const std::string_view error : {"#N/A", "#NV", "#DIV/", "#VALUE!", "#REF!", "#NUM!"}) {
+    if (line.starts_with(error)) return line;
+  }
+  return From(line, line.find_first_not_of(line[0]));
+}
+
+std::string CellText(std::string_view cell) {
+  return absl::StrReplaceAll({cell.data(), cell.size()}, {{"\"\"", "\""}});
+}
+
+}  // namespace flyball

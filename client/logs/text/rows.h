@@ -1,0 +1,72 @@
+// A text log as rows of cells. A row may span lines: in quotes, or with one label on each.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "client/logs/text/dialect.h"
+#include "client/logs/text/lines.h"
+
+namespace flyball {
+
+struct Row {
+  Line line;  // Its first.
+  Cells cells;
+  bool is_comment = false;
+};
+
+// Lines that were passed over for one reason.
+struct Tally {
+  int64_t count = 0;
+  int64_t first_line = 0;
+  std::string first_text;
+
+  void Add(int64_t line, std::string_view text);
+  // Adds a note that starts with `what`, unless there were none.
+  void Report(std::string_view what, std::vector<std::string>& notes) const;
+};
+
+class RowReader {
+ public:
+  RowReader(std::unique_ptr<LineReader> lines, Dialect dialect);
+
+  // The first rows, which Next() returns as well. They last until it has.
+  const std::vector<Row>& head() const { return head_; }
+
+  // The row lasts until the next call. Null at the end, or after an error in lines().status().
+  const Row* Next();
+
+  const LineReader& lines() const { return *lines_; }
+  const Dialect& dialect() const { return dialect_; }
+
+  // A labelled log's headers, after an empty one for the stamp if it has one.
+  const std::vector<std::string>& labels() const { return labels_; }
+  const Tally& unknown_labels() const { return unknown_labels_; }
+
+ private:
+  void LearnLabels();
+  bool NextLine(Line& line);
+  bool ReadSeparated();
+  bool ReadLabelled();
+  void KeepInHead();
+
+  std::unique_ptr<LineReader> lines_;
+  Dialect dialect_;
+  Row row_;
+  std::string joined_;
+  std::optional<Line> put_back_;
+
+  std::vector<std::string> labels_;
+  std::map<std::string, size_t, std::less<>> label_columns_;
+  std::vector<std::string> values_;
+  Cells pairs_;
+  Tally unknown_labels_;
+
+  std::vector<Row> head_;
+  std::vector<std::unique_ptr<std::string>> head_text_;
+  size_t replayed_ = 0;
+};
+
+}  // namespace flyball
