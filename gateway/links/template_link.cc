@@ -125,30 +125,35 @@ class TemplateLink final : public WiredLink {
     LinkError error =
         Send(request_.Clear().Fill(*exchange.request, values, spec_.inputs), deadline);
     if (error != LinkError::kNone || !exchange.reply) return error;
-    bool passed_over = false, answered = false;
+    std::optional<Deadline> passed_over;
+    bool answered = false;
     const auto hear = [&](std::string_view line) {
       const bool repays = owed_ > 0 && IsReply(line);
       owed_ -= repays;
-      if (std::exchange(begun, false) || repays) return passed_over = true;
-      return answered = Match(*exchange.reply, line, scratch_);
+      if (!std::exchange(begun, false) && !repays)
+        return answered = Match(*exchange.reply, line, scratch_);
+      passed_over = Now();
+      return true;
     };
     // The board starts on this request only after the older ones, so each renews the timeout.
     while (!answered && error == LinkError::kNone)
       error = Expect(ReplyDeadline(exchange, deadline), hear);
-    if (error == LinkError::kNone) return error;
-    if (passed_over && may_repeat && Now() < deadline && Identify(deadline) == LinkError::kNone) {
-      owed_ = 0;
-      return Ask(exchange, values, deadline, false);
-    }
+    if (answered) return error;
     ++owed_;
-    quiet_until_ = After(wire_.guard_s());
+    if (!passed_over) {
+      quiet_until_ = After(wire_.guard_s());
+    } else if (Now() >= After(spec_.timeout_s, *passed_over)) {
+      may_repeat &= Now() < deadline;
+      if (may_repeat && Identify(deadline) != LinkError::kNone) return error;
+      owed_ = 0;
+      if (may_repeat) return Ask(exchange, values, deadline, false);
+    }
     return error;
   }
 
   LinkError Greet(Deadline deadline) noexcept override {
     owed_ = 0;
     Settle(deadline);
-    wire_.port().Consume(wire_.port().received().size());
     LinkError error = protocol_.identity.empty() ? ReadRaw(deadline, scratch_) : Identify(deadline);
     // A board that was starting may now answer the earlier attempts too.
     for (bool chatter = std::exchange(retrying_, error != LinkError::kNone);

@@ -8,6 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "control/rig/exit_status.h"
 #include "control/rig/number.h"
 #include "control/rig/status.h"
 #include "gateway/sim/simulator.h"
@@ -179,5 +180,5 @@ int main(int count, char** words) {
   const absl::Status status = flyball::Simulate(count, words);
   if (status.ok()) return 0;
   std::cerr << "flyball-sim: " << status.message() << "\n";
-  return absl::IsUnavailable(status) ? 1 : 2;
+  return flyball::ExitStatus(status);
 }

@@ -11,14 +11,16 @@ from support.programs import ROOT, eventually
 from support.simulator import example
 
 ARDUINO = Path("/usr/share/arduino/hardware/arduino/avr")
-CORE = "main.cpp abi.cpp Print.cpp HardwareSerial.cpp HardwareSerial0.cpp hooks.c wiring.c wiring_analog.c wiring_digital.c"
+CORE = """main.cpp abi.cpp Print.cpp HardwareSerial.cpp HardwareSerial0.cpp
+    hooks.c wiring.c wiring_analog.c wiring_digital.c"""
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("firmware")
     core = ARDUINO / "cores" / "arduino"
-    options = "-mmcu=atmega328p -Os -std=gnu++11 -DF_CPU=16000000L -DDECIMAL_DIG=__DECIMAL_DIG__ -ffunction-sections -Wl,--gc-sections"
+    options = "-mmcu=atmega328p -Os -std=gnu++11 -DF_CPU=16000000L -DDECIMAL_DIG=__DECIMAL_DIG__"
+    options += " -ffunction-sections -Wl,--gc-sections"
     sources = [core / name for name in CORE.split()] + [
         "-xc++",
         ROOT / "deploy/firmware/flyball_board/flyball_board.ino",

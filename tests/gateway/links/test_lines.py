@@ -179,7 +179,9 @@ def test_templates_with_text_several_fields_scaling_and_chatter(lab):
 
 def test_a_board_that_prints_unasked_gives_its_newest_line_and_only_once(lab):
     board = ScriptedDevice("serial-line", lambda request: None)
-    protocol = 'identity = { request = "?", reply = "hi" }\nread = [{ reply = "{a},{b}" }]\nwrite = [{ request = "{u}", reply = "ok" }]'
+    protocol = """identity = { request = "?", reply = "hi" }
+        read = [{ reply = "{a},{b}" }]
+        write = [{ request = "{u}", reply = "ok" }]"""
     board.mishaps = [instead(b"hi\n0,0\n"), instead(b"1,2\n3,4\nok\n5,")]
     link = Link(lab, rig_text(board.link + protocol, {"u": ""}, {"a": "", "b": ""}, period=60)).connect()
 

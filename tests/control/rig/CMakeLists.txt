@@ -1,0 +1,1 @@
+flyball_test(rig_test SOURCES *_test.cc USES flyball_rig flyball_allocations)
