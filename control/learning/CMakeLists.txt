@@ -2,3 +2,6 @@ pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
 
 flyball_library(flyball_learning SOURCES *.cc */*.cc HEADERS eigen
   USES flyball_runtime PkgConfig::OpenBLAS)
+# Lets the loops over batches be vectorised.
+set_source_files_properties(irl/batch.cc PROPERTIES
+  COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)

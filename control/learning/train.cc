@@ -10,6 +10,7 @@
 #include "control/learning/design/methods.h"
 #include "control/learning/design/pid_tuning.h"
 #include "control/learning/h2/neural_h2.h"
+#include "control/learning/irl/esn_irl.h"
 #include "control/learning/problem.h"
 #include "control/learning/validation/forecast.h"
 #include "control/learning/validation/verdict.h"
@@ -24,6 +25,7 @@ const std::map<std::string, Method>& Methods() {
   static const std::map<std::string, Method> kMethods = {
       {kDefaultMethod, LearnLookAhead},
       {"actor", LearnActor},
+      {"esn-irl", LearnEsnIrl},
       {"neural-h2", LearnNeuralH2},
       {"pid", LearnPid},
   };

@@ -9,6 +9,9 @@ namespace flyball {
 
 // Each is defined in kernels/.
 extern const Kernel kActorKernel;
+extern const Kernel kEsnKernel;
+extern const Kernel kEsnObservedKernel;
+extern const Kernel kEsnServoKernel;
 extern const Kernel kLookAheadKernel;
 extern const Kernel kNeuralH2Kernel;
 extern const Kernel kNeuralH2PaperKernel;
@@ -17,7 +20,7 @@ extern const Kernel kPidKernel;
 namespace {
 
 const std::initializer_list<const Kernel*> kKernels = {
-    &kActorKernel, &kLookAheadKernel, &kNeuralH2Kernel, &kNeuralH2PaperKernel, &kPidKernel,
+    &kActorKernel, &kEsnKernel, &kEsnObservedKernel, &kEsnServoKernel, &kLookAheadKernel, &kNeuralH2Kernel, &kNeuralH2PaperKernel, &kPidKernel,
 };
 
 absl::StatusOr<int> CheckParts(const Policy& policy) {

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <vector>
+
+#include "control/learning/irl/input_law.h"
+#include "control/learning/irl/reservoir.h"
+#include "control/runtime/table.h"
+
+namespace flyball {
+
+// A product of signals, by their indices in [1; variables; the reservoir's units].
+using Term = std::vector<int>;
+
+// The monomials in the first `variables` variables whose degree is from `lowest` to `highest`, by
+// rising degree.
+std::vector<Term> Monomials(int variables, int lowest, int highest);
+
+// The features that a readout combines: Θ for the critic and ψ for the actor. They are monomials in
+// some affine functions of Z, followed by every gate times every unit of a reservoir.
+class Basis {
+ public:
+  Basis(Matrix variables, std::vector<Term> monomials, Reservoir reservoir,
+        const std::vector<Term>& gates);
+  // A polynomial basis.
+  Basis(const Matrix& variables, std::vector<Term> monomials);
+
+  int size() const { return terms_.size(); }
+  int monomials() const { return monomials_; }
+  const Matrix& variables() const { return variables_; }
+  const std::vector<Term>& terms() const { return terms_; }
+
+  // The features of the next sample of a batch of episodes. `memory` starts empty.
+  void Next(const MatrixView& Z, Matrix& memory, Eigen::Ref<Matrix> features) const;
+  Matrix Next(const MatrixView& Z, Matrix& memory) const;
+  // The features of episodes that start at Z.
+  Matrix At(const MatrixView& Z) const;
+
+  // The first tables of kernels/esn.h.
+  std::vector<Table> Tables() const;
+
+ private:
+  Matrix variables_;
+  Reservoir reservoir_;
+  int monomials_;
+  std::vector<Term> terms_;
+};
+
+// u = law(ν) with ν = Wᵀψ.
+struct EsnActor {
+  Basis basis;
+  Matrix W;  // A column per input.
+  InputLaws laws;
+
+  // The tables of kernels/esn.h.
+  std::vector<Table> Tables() const;
+};
+
+}  // namespace flyball

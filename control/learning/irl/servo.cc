@@ -1,0 +1,126 @@
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "control/learning/design/caution.h"
+#include "control/learning/design/observer.h"
+#include "control/learning/irl/batch.h"
+#include "control/learning/irl/esn_irl.h"
+#include "control/learning/irl/policy_iteration.h"
+#include "control/learning/irl/servo_system.h"
+#include "control/rig/status.h"
+
+namespace flyball {
+namespace {
+
+constexpr int kLawPreview = 1000;
+constexpr int kRounds = 3;
+constexpr int kUsualUnknowns = 900;
+constexpr int kSamplesPerUnknown = 20;
+
+struct Design {
+  double move_weight;
+  ReferenceShape shape;
+  Learned learned;
+  double error_limit;
+};
+
+// The linear-quadratic laws of the twin across the task's range, the middle's first.
+std::vector<TrackingLaw> LocalLaws(const Rig& rig, const TwinModel& model, double move_weight) {
+  std::vector<TrackingLaw> laws;
+  for (const double position : {0.5, 0.1, 0.3, 0.7, 0.9}) {
+    std::optional<TrackingLaw> law =
+        SolveTracking(rig, model, model.OperatingPoint(rig, position), move_weight, kLawPreview);
+    if (law) laws.push_back(*std::move(law));
+  }
+  return laws;
+}
+
+double ChooseErrorLimit(ServoSystem& system, const EsnActor& actor, Random& random) {
+  const Matrix starts = system.Trials(512, random);
+  double best = ServoSystem::kNoErrorLimit;
+  const Vector base = RollOut(system, actor, starts).costs;
+  double lowest = -1e-4;
+  for (const double limit : {0.6, 0.4, 0.25, 0.15, 0.1, 0.05}) {
+    system.set_error_limit(limit);
+    const double regret = Regret(RollOut(system, actor, starts).costs, base);
+    if (regret > lowest + 0.005) break;
+    if (regret < lowest) best = limit;
+    lowest = std::min(lowest, regret);
+  }
+  return best;
+}
+
+absl::StatusOr<Design> Learn(const Problem& problem, const TwinModel& model, IrlSettings settings,
+                             double move_weight) {
+  const Rig& rig = problem.rig;
+  const std::vector<TrackingLaw> laws = LocalLaws(rig, model, move_weight);
+  if (laws.empty()) {
+    return absl::FailedPreconditionError(
+        "the inputs cannot stabilise the twin, so there is no first policy. Record for longer.");
+  }
+  const ReferenceShape shape(laws.front());
+  ServoSystem system(rig, model, EstimateStates(rig, model, problem.segments), shape, move_weight);
+  // Each unit multiplies every product of two errors, so a large rig gets fewer units.
+  const int size = system.error_size(), per_unit = size * (size + 1) / 2 + model.inputs() * size;
+  if (settings.automatic_units) {
+    settings.reservoir.units = std::min(settings.reservoir.units, kUsualUnknowns / per_unit);
+  }
+  const double unknowns = CountMonomials(size, settings.degree) +
+                          per_unit * settings.reservoir.units +
+                          model.inputs() * CountMonomials(size, settings.actor_degree());
+  RETURN_IF_ERROR(CheckUnknowns(unknowns));
+
+  Random random(problem.seed, 2);
+  const Layout layout(settings, kSamplesPerUnknown * static_cast<int>(unknowns), kLawPreview);
+  const Evidence evidence{.gather =
+                              [&](const EsnActor& actor, const Matrix& visited) {
+                                return Probe(system, actor, visited, layout, random);
+                              },
+                          .window = layout.window,
+                          .rounds = kRounds};
+  std::vector<FirstPolicy> candidates;
+  for (const TrackingLaw& law : laws) candidates.push_back({system.Gain(law)});
+  ASSIGN_OR_RETURN(Learned learned, IteratePolicy(system, BestOf(system, candidates, random),
+                                                  evidence, settings, random, problem.context));
+  const double error_limit = ChooseErrorLimit(system, learned.actor, random);
+  return Design{move_weight, shape, std::move(learned), error_limit};
+}
+
+Policy ToPolicy(const Rig& rig, const Twin& twin, const Design& design, double haste) {
+  Matrix inputs(rig.inputs.size(), 2), tracks(rig.task.tracks.size(), 2);
+  for (int i = 0; i < inputs.rows(); ++i) inputs.row(i) << rig.inputs[i].min, rig.inputs[i].max;
+  for (int j = 0; j < tracks.rows(); ++j) {
+    tracks.row(j) << rig.task.tracks[j].output, design.error_limit * rig.task.tracks[j].span();
+  }
+  Policy policy = PolicyFor(rig, "esn_servo");
+  policy.tables = ObserverTables(rig, twin, haste);
+  policy.tables.push_back(ToTable("servo_inputs", inputs));
+  policy.tables.push_back(ToTable("servo_tracks", tracks));
+  policy.tables.push_back(ToTable("servo_fit", design.shape.Fit(rig.task.preview, twin.delay())));
+  std::ranges::move(design.learned.actor.Tables(), std::back_inserter(policy.tables));
+  return policy;
+}
+
+}  // namespace
+
+absl::StatusOr<Policy> LearnServo(Problem& problem, const IrlSettings& settings) {
+  std::vector<Design> designs;
+  const auto design = [&](const Course& course, Tuning tuning) -> absl::StatusOr<Policy> {
+    if (designs.empty() || designs.back().move_weight != tuning.move_weight) {
+      ASSIGN_OR_RETURN(Design next, Learn(problem, course.model(), settings, tuning.move_weight));
+      designs.push_back(std::move(next));
+    }
+    return ToPolicy(problem.rig, course.model().twin(), designs.back(), tuning.haste);
+  };
+  ASSIGN_OR_RETURN(Policy policy, Boldest(problem, design));
+  problem.report.notes.emplace_back(
+      "Algorithm 2 ran on rollouts of the twin, and the policy reads its observer.");
+  problem.report.figures.insert(problem.report.figures.end(),
+                                {{"irl.algorithm", 2}, {"irl.data_only", 0}});
+  Describe((policy.verdict.accepted ? designs.back() : designs.front()).learned, settings,
+           problem.report);
+  return policy;
+}
+
+}  // namespace flyball

@@ -1,0 +1,68 @@
+#include "control/learning/irl/settings.h"
+
+#include "absl/strings/str_format.h"
+#include "control/rig/status.h"
+
+namespace flyball {
+namespace {
+
+constexpr int kMostUnknowns = 6000;
+constexpr int kServoUnits = 16;
+
+ReservoirOptions ReadReservoir(Options& options, double period_s, int units) {
+  ReservoirOptions reservoir;
+  reservoir.units = options.Integer("units", units, 0, 2000);
+  reservoir.leak_rate = options.Number("leak_rate", reservoir.leak_rate, 1e-3, 1e3);
+  reservoir.time_constant =
+      options.Number("time_constant_s", reservoir.time_constant * period_s, 1e-12, 1e9) / period_s;
+  reservoir.spectral_radius = options.Number("spectral_radius", reservoir.spectral_radius, 0, 2);
+  reservoir.tanh = options.Choice("activation", {"tanh", "identity"}) == "tanh";
+  reservoir.input_scale = options.Number("input_scale", reservoir.input_scale, 1e-3, 100);
+  reservoir.bias = options.Number("bias", reservoir.bias, 0, 100);
+  reservoir.washout = options.Integer("washout", reservoir.washout, 0, 1000);
+  return reservoir;
+}
+
+}  // namespace
+
+absl::StatusOr<IrlSettings> ReadIrlSettings(Problem& problem) {
+  Options& options = problem.options;
+  const bool paper = problem.rig.task.irl.has_value();
+  IrlSettings settings;
+  settings.source = paper ? options.Choice("source", {"auto", "data", "twin", "model"})
+                          : options.Choice("source", {"auto", "twin"});
+  const bool esn = options.Choice("basis", {"esn", "polynomial"}) == "esn";
+  if (esn)
+    settings.reservoir = ReadReservoir(options, problem.rig.period_s, paper ? 200 : kServoUnits);
+  settings.automatic_units = settings.reservoir.units == kServoUnits;
+  settings.degree = options.Integer("degree", settings.degree, paper ? 1 : 2, 8);
+  settings.window = options.Integer("window", settings.window, 0, 100);
+  settings.iterations = options.Integer("iterations", settings.iterations, 1, 1000);
+  settings.tolerance = options.Number("tolerance", settings.tolerance, 0, 1);
+  settings.ridge = options.Number("ridge", paper ? 1e-7 : 1e-5, 1e-12, 1);
+  if (paper) settings.safeguards = options.Choice("safeguards", {"on", "off"}) == "on";
+  RETURN_IF_ERROR(options.Check());
+  if (!settings.reservoir.tanh &&
+      settings.reservoir.spectral_radius >= settings.reservoir.leak_rate) {
+    return absl::InvalidArgumentError(
+        "A reservoir of identity units is unstable unless spectral_radius is below leak_rate.");
+  }
+  return settings;
+}
+
+absl::Status CheckUnknowns(double unknowns) {
+  if (unknowns <= kMostUnknowns) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrFormat("With this rig and these options, esn-irl would have %.0f weights, and its "
+                      "limit is %d. Lower "
+                      "the option units or degree, or use the default method.",
+                      unknowns, kMostUnknowns));
+}
+
+double CountMonomials(int variables, int degree) {
+  double count = 1;
+  for (int i = 1; i <= degree; ++i) count = count * (variables + i) / i;
+  return count;
+}
+
+}  // namespace flyball

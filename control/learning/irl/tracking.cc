@@ -1,0 +1,215 @@
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "control/learning/design/observer.h"
+#include "control/learning/irl/batch.h"
+#include "control/learning/irl/esn_irl.h"
+#include "control/learning/irl/first_policy.h"
+#include "control/learning/irl/policy_iteration.h"
+#include "control/learning/irl/state_log.h"
+#include "control/learning/irl/tracking_system.h"
+#include "control/rig/status.h"
+#include "control/runtime/kernels/observer.h"
+
+namespace flyball {
+namespace {
+
+constexpr int kLeastSamples = 24'000;
+// Of the actor's features, which are kept for every sample: 200 MB.
+constexpr double kMostFeatures = 25e6;
+constexpr int kRolloutRounds = 3;
+
+enum class Source { kData, kPredictor, kTwin, kModel };
+
+absl::StatusOr<Source> ChooseSource(const Rig& rig, const IrlSettings& settings,
+                                    const StateLog& log) {
+  if (settings.source == "model" && rig.model.empty()) {
+    return absl::InvalidArgumentError(
+        "Algorithm 1 needs the plant's equations. Add a [model] table to the rig file, or leave "
+        "the option source out.");
+  }
+  const bool automatic = settings.source == "auto";
+  if (settings.source == "model" || (automatic && !rig.model.empty())) return Source::kModel;
+  const bool excited = log.excitation.rank == log.excitation.unknowns;
+  if (settings.source == "data" && !excited) {
+    return absl::FailedPreconditionError(
+        absl::StrFormat("the log has too little excitation: its Bellman equations have rank %d, "
+                        "where %d is needed. "
+                        "Record again with random steps, or more sinusoids, on every input.",
+                        log.excitation.rank, log.excitation.unknowns));
+  }
+  if (settings.source == "data") return Source::kData;
+  if (!log.whole_state) return Source::kTwin;
+  return automatic && excited ? Source::kData : Source::kPredictor;
+}
+
+std::string Explain(Source source, const StateLog& log) {
+  switch (source) {
+    case Source::kData:
+      return "Algorithm 2 ran on the recorded data alone, with no model in the iteration.";
+    case Source::kPredictor:
+      return "Algorithm 2 ran on rollouts of a twin whose states are the measured ones.";
+    case Source::kTwin:
+      return absl::StrFormat(
+          "Algorithm 2 ran on rollouts of the twin, and the policy reads its observer: %.2g %% of "
+          "the logged motion is noise, delay or the work of states that are not measured.",
+          100 * log.unexplained);
+    case Source::kModel:
+      return "Algorithm 1 ran on the model in the rig file.";
+  }
+  return "";
+}
+
+absl::StatusOr<TrackingSystem> SystemFor(Source source, const Problem& problem, const StateLog& log,
+                                         const TwinModel& model) {
+  const Rig& rig = problem.rig;
+  if (source == Source::kTwin) {
+    return TrackingSystem::Create(rig, TwinPlant(model),
+                                  EstimateStates(rig, model, problem.segments),
+                                  model.twin().delay(), false);
+  }
+  if (source != Source::kModel) {
+    return TrackingSystem::Create(rig, MeasuredPlant(model), log.points, 0, log.linear);
+  }
+  std::vector<std::string> names;
+  for (const Output& output : rig.outputs) names.push_back(output.name);
+  for (const Input& input : rig.inputs) names.push_back(input.name);
+  ASSIGN_OR_RETURN(Plant plant, EquationPlant(rig.model, names, rig.period_s));
+  return TrackingSystem::Create(rig, std::move(plant), log.points, 0, true);
+}
+
+Layout LayoutFor(Source source, const StateLog& log, const IrlSettings& settings, double features) {
+  Eigen::Index samples = 0, longest = 1;
+  for (const Segment& segment : log.segments) {
+    samples += segment.y.cols() - 1;
+    longest = std::max(longest, segment.y.cols() - 1);
+  }
+  if (source != Source::kData) return {settings, kLeastSamples, kLeastSamples};
+  const double affordable = std::min<double>(samples, kMostFeatures / features);
+  return {settings, std::max<int>(kLeastSamples, affordable), static_cast<int>(longest)};
+}
+
+// Theorem 1: if ωᵀRω ≤ ηω_M² (17), the error ends within B_M V_M √(λ_max(R⁻¹) / 2λ_min(Q_e)) (35).
+// B_M V_M stands for the largest ‖Bᵀ∇V‖, which by (16) is that of 2Rν.
+void ReportTheorem(const Rig& rig, const TrackingSystem& system, const Learned& learned,
+                   Report& report) {
+  const IrlTask& task = *rig.task.irl;
+  const int p = rig.outputs.size(), m = rig.inputs.size();
+  const Vector R = Eigen::Map<const Matrix>(task.R.data(), m, m).diagonal();
+  const double least_q =
+      DecomposeSymmetric(Eigen::Map<const Matrix>(task.Q.data(), p, p)).values[0];
+  const Matrix& Z = learned.rollouts.visited;
+  const Matrix nu = Product(learned.actor.basis.At(Z), learned.actor.W);
+  const double gradient = 2 * (nu * R.asDiagonal()).rowwise().norm().maxCoeff();
+  const bool disturbed = !system.DisturbanceBound(Z).isZero();
+  const bool holds = !disturbed || task.eta >= R.maxCoeff();
+  report.figures.push_back({"irl.theorem1.condition_holds", holds ? 1.0 : 0.0});
+  report.figures.push_back({"irl.theorem1.least_eta", disturbed ? R.maxCoeff() : 0});
+  if (least_q > 0) {
+    report.figures.push_back(
+        {"irl.theorem1.error_bound", gradient / std::sqrt(2 * R.minCoeff() * least_q)});
+  }
+  if (holds) return;
+  report.warnings.push_back(absl::StrFormat(
+      "Theorem 1 does not cover every disturbance within omega_max. Raise eta from %g to %g.",
+      task.eta, R.maxCoeff()));
+}
+
+absl::Status ReportLosses(const Rollouts& rollouts, Report& report) {
+  const double lost = rollouts.costs.array().isInf().cast<double>().mean();
+  report.figures.push_back({"irl.runs_lost", 100 * lost, "%"});
+  if (lost == 1) {
+    return absl::FailedPreconditionError(
+        "no policy was found that keeps the plant bounded. Lower gamma, widen the inputs' limits, "
+        "narrow the task's range, or record over more of it.");
+  }
+  if (lost > 0.1) {
+    report.warnings.push_back(absl::StrFormat(
+        "%.0f %% of trial runs, from recorded states and with references across the task's range, "
+        "went far outside the log. Widen the inputs' limits, narrow that range, or record more "
+        "of it.",
+        100 * lost));
+  }
+  return absl::OkStatus();
+}
+
+// In the paper's problem the plant may start in motion, and the inputs' limits may be far wider
+// than any load.
+std::vector<Table> FreeObserver(Rig rig, const TwinModel& model) {
+  for (int i = 0; i < model.inputs(); ++i) {
+    Input& input = rig.inputs[i];
+    input.min = std::max(input.min, model.TrueInput(i, -4));
+    input.max = std::min(input.max, model.TrueInput(i, 4));
+  }
+  std::vector<Table> tables = ObserverTables(rig, model.twin());
+  std::ranges::fill(tables[FB_OBSERVER_REST].values, 1.0);
+  return tables;
+}
+
+absl::StatusOr<Learned> Solve(const TrackingSystem& system, Source source, const StateLog& log,
+                              const IrlSettings& settings, const Problem& problem) {
+  const int m = problem.rig.inputs.size(), n = system.plant_states();
+  const int size = n + static_cast<int>(problem.rig.outputs.size()),
+            units = settings.reservoir.units;
+  const double features = CountMonomials(size, settings.actor_degree()) + units;
+  RETURN_IF_ERROR(
+      CheckUnknowns(CountMonomials(size, std::max(2, settings.degree)) + units + m * features));
+  const Layout layout = LayoutFor(source, log, settings, features);
+  Random random(problem.seed, 2);
+  Evidence evidence{.window = layout.window, .use_model = source == Source::kModel};
+  FirstPolicy policy{Matrix::Zero(m, size + 1)};
+  std::vector<Episodes> first;
+  if (source == Source::kData) {
+    first = system.Pair(log.segments, layout, random);
+    evidence.gather = [&](const EsnActor&, const Matrix&) { return std::move(first); };
+  } else {
+    const Matrix starts = system.Starts(4096, random);
+    first = Probe(system, policy.Actor(system.laws()), starts, layout, random);
+    evidence.rounds = kRolloutRounds;
+    evidence.gather = [&, starts](const EsnActor& actor, const Matrix& visited) {
+      return Probe(system, actor, Above(starts, RandomRows(visited, 4096, random)), layout, random);
+    };
+  }
+  if (settings.safeguards) {
+    RETURN_IF_ERROR(problem.context.Checkpoint("finding a first policy", 0));
+    policy = FindFirstPolicy(system, first, layout.window, source != Source::kData || !log.linear,
+                             random, problem.context);
+  }
+  return IteratePolicy(system, policy, evidence, settings, random, problem.context);
+}
+
+}  // namespace
+
+absl::StatusOr<Policy> LearnTracking(Problem& problem, const IrlSettings& settings) {
+  const Rig& rig = problem.rig;
+  Report& report = problem.report;
+  RETURN_IF_ERROR(CheckUnknowns(CountMonomials(2 * rig.outputs.size() + rig.inputs.size(), 2)));
+  ASSIGN_OR_RETURN(const StateLog log, ExamineStateLog(rig, problem.segments, problem.seed));
+  ASSIGN_OR_RETURN(const Source source, ChooseSource(rig, settings, log));
+  report.notes.push_back(Explain(source, log));
+  report.figures.insert(report.figures.end(),
+                        {{"irl.algorithm", source == Source::kModel ? 1.0 : 2.0},
+                         {"irl.data_only", source == Source::kData ? 1.0 : 0.0},
+                         {"irl.unexplained_motion", 100 * log.unexplained, "%"},
+                         {"irl.excitation.rank", static_cast<double>(log.excitation.rank)},
+                         {"irl.excitation.needed", static_cast<double>(log.excitation.unknowns)},
+                         {"irl.excitation.condition_number", log.excitation.condition}});
+
+  // A noisy log needs a proper twin for validation, whatever the iteration runs on.
+  if (log.whole_state) problem.identification = log.predictor;
+  ASSIGN_OR_RETURN(const Identification* identification, problem.Identified());
+  const TwinModel model(source == Source::kTwin ? identification->twin : log.predictor.twin);
+  ASSIGN_OR_RETURN(const TrackingSystem system, SystemFor(source, problem, log, model));
+  ASSIGN_OR_RETURN(const Learned learned, Solve(system, source, log, settings, problem));
+  Describe(learned, settings, report);
+  ReportTheorem(rig, system, learned, report);
+  RETURN_IF_ERROR(ReportLosses(learned.rollouts, report));
+
+  Policy policy = PolicyFor(rig, source == Source::kTwin ? "esn_observed" : "esn");
+  if (source == Source::kTwin) policy.tables = FreeObserver(rig, model);
+  std::ranges::move(learned.actor.Tables(), std::back_inserter(policy.tables));
+  return policy;
+}
+
+}  // namespace flyball
