@@ -9,6 +9,7 @@ std::vector<Command> WatchCommands();
 std::vector<Command> StoredPolicyCommands();
 std::vector<Command> PolicyStepCommands();
 std::vector<Command> StoredTwinCommands();
+std::vector<Command> RigFileCommands();
 std::vector<Command> KnownRigCommands();
 std::vector<Command> AttachCommands();
 std::vector<Command> HistoryCommands();
@@ -23,6 +24,7 @@ std::vector<Command> AllCommands() {
            StoredPolicyCommands,
            PolicyStepCommands,
            StoredTwinCommands,
+           RigFileCommands,
            KnownRigCommands,
            AttachCommands,
            HistoryCommands,
