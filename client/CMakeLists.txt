@@ -5,7 +5,7 @@ flyball_library(flyball_cli SOURCES cli/*.cc HEADERS api USES flyball_proto)
 set_source_files_properties(cli/dispatch.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 flyball_library(flyball_client SOURCES api/*.cc gateway/*.cc views/*.cc HEADERS api
-  USES flyball_cli flyball_local)
+  USES flyball_cli flyball_local flyball_logs)
 flyball_program(flyball SOURCES main.cc commands/*.cc HEADERS api USES flyball_client)
 flyball_embed(flyball ExampleRigs ${PROJECT_SOURCE_DIR}/deploy/rigs *.toml)
 # The work is done elsewhere, so these are compiled for a quick build.

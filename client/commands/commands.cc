@@ -3,13 +3,21 @@
 namespace flyball {
 
 // Each of these is defined in a file beside this one.
+std::vector<Command> DemoCommands();
+std::vector<Command> RigFileCommands();
 std::vector<Command> ProbeCommands();
+std::vector<Command> RecordCommands();
+std::vector<Command> DatasetCommands();
+std::vector<Command> TrainingCommands();
+std::vector<Command> DeployCommands();
 std::vector<Command> StopCommands();
 std::vector<Command> WatchCommands();
+std::vector<Command> RunCommands();
 std::vector<Command> StoredPolicyCommands();
 std::vector<Command> PolicyStepCommands();
 std::vector<Command> StoredTwinCommands();
-std::vector<Command> RigFileCommands();
+std::vector<Command> TwinSimulateCommands();
+std::vector<Command> JobCommands();
 std::vector<Command> KnownRigCommands();
 std::vector<Command> AttachCommands();
 std::vector<Command> HistoryCommands();
@@ -18,13 +26,21 @@ std::vector<Command> ShellCommands();
 std::vector<Command> AllCommands() {
   std::vector<Command> all;
   for (const auto noun : {
+           DemoCommands,
+           RigFileCommands,
            ProbeCommands,
+           RecordCommands,
+           DatasetCommands,
+           TrainingCommands,
+           DeployCommands,
            StopCommands,
            WatchCommands,
+           RunCommands,
            StoredPolicyCommands,
            PolicyStepCommands,
            StoredTwinCommands,
-           RigFileCommands,
+           TwinSimulateCommands,
+           JobCommands,
            KnownRigCommands,
            AttachCommands,
            HistoryCommands,

@@ -1,0 +1,296 @@
+#include "client/commands/training.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "client/api/jobs.h"
+#include "client/api/operands.h"
+#include "client/api/query.h"
+#include "client/api/samples.h"
+#include "client/api/upload.h"
+#include "client/commands/log_parameters.h"
+#include "client/views/item.h"
+#include "control/rig/number.h"
+#include "flyball/v1/jobs.grpc.pb.h"
+#include "proto/file.h"
+
+namespace flyball {
+namespace {
+
+constexpr char kTwinMethod[] = "twin";
+
+// Each goal's option, and the learner's name for it.
+constexpr std::pair<const char*, const char*> kGoals[] = {{"--settling-time", "settling_time_s"},
+                                                          {"--aggressiveness", "aggressiveness"},
+                                                          {"--move-weight", "move_weight"},
+                                                          {"--preview", "preview"}};
+
+absl::StatusOr<v1::CreateJobRequest> RequestFrom(const Arguments& arguments) {
+  v1::CreateJobRequest request;
+  *request.mutable_labels() = LabelsFrom(arguments);
+  v1::JobSpec& spec = *request.mutable_spec();
+  spec.set_method(arguments.Text("--method"));
+  spec.set_seed(arguments.Count("--seed").value_or(0));
+  spec.set_time_limit_s(arguments.Seconds("--time-limit").value_or(0));
+  spec.set_memory_limit_mb(arguments.Count("--memory-limit").value_or(0));
+  ASSIGN_OR_RETURN(const auto options, arguments.Pairs("--set"));
+  spec.mutable_options()->insert(options.begin(), options.end());
+  for (const auto& [option, name] : kGoals) {
+    if (const std::optional<double> value = arguments.Seconds(option)) {
+      (*spec.mutable_options())[name] = FormatNumber(*value);
+    }
+  }
+  ASSIGN_OR_RETURN(const auto axes, arguments.Pairs("--sweep"));
+  for (const auto& [name, values] : axes) {
+    v1::CreateJobRequest::Axis& axis = *request.add_sweep();
+    axis.set_name(name);
+    for (const absl::string_view value : absl::StrSplit(values, ',')) {
+      axis.add_values(std::string(value));
+    }
+  }
+  return request;
+}
+
+// Finds now what would otherwise waste the training.
+absl::Status CheckOut(const Arguments& arguments) {
+  if (!arguments.Has("--out")) return absl::OkStatus();
+  const std::string out = arguments.Text("--out");
+  if (arguments.Has("--detach") || arguments.Has("--sweep")) {
+    return absl::InvalidArgumentError(
+        "--out needs a single job to wait for. Save the result later, with `flyball policy save` "
+        "or `flyball twin save`.");
+  }
+  std::vector<std::string> inputs = arguments.All("SOURCE");
+  inputs.push_back(arguments.Text("--rig"));
+  for (const std::string& input : inputs) {
+    if (std::error_code error; std::filesystem::equivalent(input, out, error)) {
+      return absl::InvalidArgumentError(absl::StrCat("--out would overwrite ", input, "."));
+    }
+  }
+  return AtomicFile::Create(out).status();
+}
+
+// Checks all that can be checked before anything is stored: the request, and every log but the
+// first, whose upload is its check.
+absl::Status CheckJob(const Arguments& arguments, const Connection& server,
+                      v1::CreateJobRequest request, const Rig& rig, const LogOptions& options) {
+  request.set_validate_only(true);
+  if (const std::string previous = arguments.Text("--previous"); NamesFile(previous)) {
+    ASSIGN_OR_RETURN(const Policy policy, LoadPolicy(arguments, previous));
+    if (arguments.Has("--rig")) RETURN_IF_ERROR(CheckSameRig(policy.signature, rig));
+  } else {
+    request.mutable_spec()->set_previous_policy(previous);
+  }
+  int logs = 0;
+  for (const std::string& source : arguments.All("SOURCE")) {
+    if (!NamesFile(source)) {
+      request.mutable_spec()->add_sources(source);
+    } else if (!arguments.Has("--rig")) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("Reading ", source, " needs --rig, which says what its columns are."));
+    } else if (std::error_code error;
+               logs++ > 0 && source != "-" && !std::filesystem::is_fifo(source, error)) {
+      RETURN_IF_ERROR(CheckLog(source, rig, options));
+    }
+  }
+  return NeitherFile(server.Call(&v1::Jobs::Stub::Create, request).status());
+}
+
+// Stores the files that the job needs, and names them in it.
+absl::Status StoreFiles(const Arguments& arguments, const Connection& server, const RigFile& rig,
+                        const LogOptions& options, v1::JobSpec& spec) {
+  for (std::string source : arguments.All("SOURCE")) {
+    if (NamesFile(source)) {
+      ASSIGN_OR_RETURN(const v1::Dataset dataset, UploadLog(server, source, rig, options));
+      source = dataset.meta().id();
+    }
+    spec.add_sources(source);
+  }
+  ASSIGN_OR_RETURN(*spec.mutable_previous_policy(), PolicyId(server, arguments.Text("--previous")));
+  return absl::OkStatus();
+}
+
+const std::string& ProductOf(const v1::Job& job) {
+  return job.spec().method() == kTwinMethod ? job.twin() : job.policy();
+}
+
+// The id is that of what the job made, or the job's own if it made nothing.
+Json ResultJson(const v1::Job& job) {
+  const std::string& id = ProductOf(job).empty() ? job.meta().id() : ProductOf(job);
+  return Json::Object({{"id", id}, {"job", job.meta().id()}}).With(job);
+}
+
+std::string SweptValue(const v1::JobSpec& spec, const std::string& name) {
+  if (name == "seed") return absl::StrCat(spec.seed());
+  if (name == "method") return spec.method();
+  return spec.options().contains(name) ? spec.options().at(name) : "";
+}
+
+absl::Status FinishSweep(const Arguments& arguments, const Connection& server,
+                         const v1::CreateJobRequest& request, const v1::JobPage& queued) {
+  TextTable table = {{"JOB"}};
+  for (const auto& axis : request.sweep()) table[0].push_back(axis.name());
+  table[0].insert(table[0].end(), {"OUTCOME", "RESULT", "COST", "REMARK"});
+  std::vector<Json> results;
+  absl::Status best = absl::UnknownError("");
+  for (v1::Job job : queued.jobs()) {
+    if (!arguments.Has("--detach")) {
+      ASSIGN_OR_RETURN(job, AwaitJob(server, job.meta().id()));
+    }
+    const absl::Status result = arguments.Has("--detach") ? absl::OkStatus() : JobResult(job);
+    if (!best.ok()) best = result;
+    results.push_back(ResultJson(job));
+    std::vector<std::string>& row = table.emplace_back(1, job.meta().id());
+    for (const auto& axis : request.sweep()) row.push_back(SweptValue(job.spec(), axis.name()));
+    row.insert(row.end(), {StateName(v1::Job::State_Name(job.state())), ProductOf(job),
+                           FigureText(job.report().figures(), "policy.cost"),
+                           Shortened(std::string(result.message()), 80)});
+  }
+  arguments.json() ? PrintJson(Json::Array(results)) : PrintTable(table);
+  if (!best.ok())
+    return {best.code(), absl::StrCat("No job of the sweep succeeded. ", best.message())};
+  Suggest(arguments, "flyball jobs show " + queued.jobs(0).meta().id());
+  return absl::OkStatus();
+}
+
+absl::Status Learn(const Arguments& arguments, v1::CreateJobRequest request) {
+  RETURN_IF_ERROR(CheckOut(arguments));
+  ASSIGN_OR_RETURN(const LogOptions options, LogOptionsFrom(arguments));
+  RigFile rig;
+  if (arguments.Has("--rig")) {
+    ASSIGN_OR_RETURN(rig, LoadRig(arguments, arguments.Text("--rig")));
+  }
+  v1::JobSpec& spec = *request.mutable_spec();
+  spec.set_rig_file(rig.text);
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  RETURN_IF_ERROR(CheckJob(arguments, server, request, rig.rig, options));
+  RETURN_IF_ERROR(StoreFiles(arguments, server, rig, options, spec));
+  ASSIGN_OR_RETURN(const v1::JobPage queued, server.Call(&v1::Jobs::Stub::Create, request));
+
+  // The job reports again whatever goes wrong with this.
+  const v1::Report data = Inspect(server, {spec.sources().begin(), spec.sources().end()}, rig.text)
+                              .value_or(v1::Report());
+  PrintRemarks(data);
+  return request.sweep().empty() ? FinishJob(arguments, server, queued.jobs(0), data)
+                                 : FinishSweep(arguments, server, request, queued);
+}
+
+absl::Status Train(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(v1::CreateJobRequest request, RequestFrom(arguments));
+  return Learn(arguments, std::move(request));
+}
+
+absl::Status Identify(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(v1::CreateJobRequest request, RequestFrom(arguments));
+  request.mutable_spec()->set_method(kTwinMethod);
+  return Learn(arguments, std::move(request));
+}
+
+void SuggestUse(const Arguments& arguments, const v1::Job& job) {
+  const std::string product = ShellWord(arguments.Text("--out", ProductOf(job)));
+  if (job.spec().method() == kTwinMethod) {
+    Suggest(arguments, absl::StrCat("flyball twin simulate ", product, " LOG --warmup 50"));
+    return;
+  }
+  const absl::StatusOr<RigFile> file = ParseRigFile(job.spec().rig_file(), job.meta().rig());
+  if (!file.ok() || !file->link) {
+    Suggest(arguments, absl::StrCat("flyball policy export ", product, " --c controller"));
+    return;
+  }
+  const Rig& rig = file->rig;
+  std::string line = absl::StrCat("flyball deploy ", product, " --rig ",
+                                  ShellWord(arguments.Text("--rig", rig.name)));
+  for (const Track& track : rig.task.tracks) {
+    const std::string middle = Rounded((track.min + track.max) / 2);
+    line += " --setpoint " + ShellWord(rig.outputs[track.output].name + "=" + middle);
+  }
+  Suggest(arguments, absl::StrCat(line, " --duration ", std::ceil(600 * rig.period_s), "s"));
+}
+
+void PrintResult(const v1::Job& job) {
+  if (job.spec().method() == kTwinMethod) {
+    PrintFigures(job.report().figures(), "twin.");
+  } else {
+    PrintComparison(job.report().figures());
+  }
+  if (job.state() != v1::Job::ACCEPTED) return;
+  const std::string sources = absl::StrJoin(job.spec().sources(), ", ");
+  Print(job.spec().method() == kTwinMethod
+            ? absl::StrFormat("\nLearned %s from %s.", job.twin(), sources)
+            : absl::StrFormat("\nLearned %s (%s) from %s. It passed validation.", job.policy(),
+                              job.spec().method(), sources));
+}
+
+std::vector<Parameter> LearningParameters(const char* product, const std::vector<Parameter>& own) {
+  return Join(
+      {{{"SOURCE...", "Log files, runs and datasets", Takes::kPath, kRequired},
+        {"--rig RIG", "A rig file, or a known rig's name (default: the first source's rig file)",
+         Takes::kPath},
+        {"--out FILE", absl::StrCat("Also save the ", product, " to this file"), Takes::kPath},
+        {"--seed N", "The same data, options and seed give the same result (default: 0)",
+         Takes::kCount}},
+       own,
+       {{"--set NAME=VALUE...", "An option of the method; `jobs show` lists them all"},
+        {"--sweep NAME=A,B...", "A job for each value of an option, `seed` or `method`"},
+        kDetachJobOption,
+        {"--time-limit DURATION", "Give up after this long", Takes::kDuration},
+        {"--memory-limit MB", "Give up past this much memory", Takes::kCount}},
+       LabelParameters(),
+       LogParameters()});
+}
+
+}  // namespace
+
+absl::Status FinishJob(const Arguments& arguments, const Connection& server, const v1::Job& queued,
+                       const v1::Report& shown) {
+  const std::string& id = queued.meta().id();
+  if (arguments.Has("--detach")) {
+    arguments.json() ? PrintJson(ResultJson(queued)) : Print(absl::StrCat("Queued ", id, "."));
+    Suggest(arguments, "flyball jobs watch " + id);
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const v1::Job job, AwaitJob(server, id));
+  PrintRemarks(job.report(), shown);
+  if (job.state() == v1::Job::ACCEPTED || job.state() == v1::Job::REJECTED) {
+    arguments.json() ? PrintJson(ResultJson(job)) : PrintResult(job);
+  }
+  RETURN_IF_ERROR(JobResult(job));
+  if (arguments.Has("--out")) {
+    const v1::Model::Kind kind = job.policy().empty() ? v1::Model::TWIN : v1::Model::POLICY;
+    RETURN_IF_ERROR(SaveModel(server, kind, ProductOf(job), arguments.Text("--out")));
+  }
+  SuggestUse(arguments, job);
+  return absl::OkStatus();
+}
+
+std::vector<Command> TrainingCommands() {
+  const std::vector<Parameter> train = {
+      {"--method METHOD", "look-ahead (the default), actor, pid, esn-irl or neural-h2"},
+      {"--settling-time DURATION", "Aim to settle this fast", Takes::kDuration},
+      {"--aggressiveness X", "From 0 (gentle) to 1 (hard)", Takes::kNumber},
+      {"--move-weight X", "The cost of moving an input, as in the rig file", Takes::kNumber},
+      {"--preview N", "Samples of future reference that the policy is given", Takes::kCount},
+      {"--previous POLICY", "Validate this policy beside the new one", Takes::kPath}};
+  return {
+      {.name = "train",
+       .summary = "Learn a policy, and validate it beside a tuned PID",
+       .details = "Deployments are sources too, so a policy can be retrained on its own runs. If "
+                  "no acceptable controller is found, the reason is given, no file is written and "
+                  "the exit status is 3. The job goes on if this command is interrupted.",
+       .example = "flyball train run-1 --rig tank.toml\n"
+                  "flyball train log.csv --rig tank.toml --settling-time 20s --out tank.policy\n"
+                  "flyball train run-1 run-4 --rig tank.toml --previous policy-1\n"
+                  "flyball train run-1 --sweep move_weight=0.01,0.1,1",
+       .parameters = LearningParameters("policy", train),
+       .run = Train},
+      {.name = "identify",
+       .summary = "Learn only the twin, a model of the rig",
+       .example = "flyball identify log.csv --rig tank.toml --out tank.twin",
+       .parameters = LearningParameters("twin", {}),
+       .run = Identify},
+  };
+}
+
+}  // namespace flyball

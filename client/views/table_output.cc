@@ -1,0 +1,66 @@
+#include "client/views/table_output.h"
+
+#include "client/cli/json.h"
+#include "client/cli/terminal.h"
+#include "control/rig/status.h"
+
+namespace flyball {
+namespace {
+
+class JsonTable final : public TableWriter {
+ public:
+  explicit JsonTable(const std::vector<std::string>& names) {
+    PrintRaw("{\"columns\": " + Json::ArrayOf(names).text() + ", \"rows\": [");
+  }
+
+  absl::Status Write(std::span<const std::span<const double>> columns) override {
+    std::vector<Json> row(columns.size());
+    for (std::size_t k = 0; k < columns[0].size(); ++k) {
+      for (std::size_t i = 0; i < columns.size(); ++i) row[i] = columns[i][k];
+      PrintRaw(std::exchange(separator_, ",\n") + Json::Array(row).text());
+    }
+    return FlushOutput();
+  }
+
+  absl::Status Finish() override {
+    PrintRaw("]}\n");
+    return FlushOutput();
+  }
+
+ private:
+  const char* separator_ = "\n";
+};
+
+// A file, whose name is then all that --json prints.
+class AnnouncedTable final : public TableWriter {
+ public:
+  AnnouncedTable(std::unique_ptr<TableWriter> file, std::string path)
+      : file_(std::move(file)), path_(std::move(path)) {}
+
+  absl::Status Write(std::span<const std::span<const double>> columns) override {
+    return file_->Write(columns);
+  }
+
+  absl::Status Finish() override {
+    RETURN_IF_ERROR(file_->Finish());
+    PrintJson(Json::Object({{"file", path_}}));
+    return absl::OkStatus();
+  }
+
+ private:
+  std::unique_ptr<TableWriter> file_;
+  std::string path_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<TableWriter>> OpenTableOutput(
+    const Arguments& arguments, const std::vector<std::string>& names) {
+  const std::string path = arguments.Text("--out", "-");
+  if (!arguments.json()) return CreateTableWriter(path, names);
+  if (path == "-") return std::make_unique<JsonTable>(names);
+  ASSIGN_OR_RETURN(auto file, CreateTableWriter(path, names));
+  return std::make_unique<AnnouncedTable>(std::move(file), path);
+}
+
+}  // namespace flyball
