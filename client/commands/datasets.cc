@@ -49,11 +49,11 @@ absl::Status Show(const Arguments& arguments) {
     PrintJson(ItemJson(dataset).With({{"report", report}}));
     return absl::OkStatus();
   }
-  PrintFacts(dataset.meta(), {{"From", dataset.origin()},
-                              {"Samples", absl::StrCat(dataset.samples())},
-                              {"Length", FormatSeconds(dataset.duration_s())},
-                              {"SHA-256", dataset.sha256()}});
-  PrintSignals(dataset.signature(), dataset.tracks());
+  PrintTable(FactTable(dataset.meta(), {{"From", dataset.origin()},
+                                        {"Samples", absl::StrCat(dataset.samples())},
+                                        {"Length", FormatSeconds(dataset.duration_s())},
+                                        {"SHA-256", dataset.sha256()}}));
+  PrintSection(SignalTable(dataset.signature(), dataset.tracks()));
   PrintReport(report);
   return absl::OkStatus();
 }

@@ -25,7 +25,7 @@ absl::Status Label(const Arguments& arguments) {
   for (const std::string& tag : arguments.All("--untag")) request.add_remove_tags(tag);
   ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
   ASSIGN_OR_RETURN(const v1::Meta meta, server.Call(&v1::History::Stub::Label, request));
-  arguments.json() ? PrintJson(meta) : PrintFacts(meta, {});
+  arguments.json() ? PrintJson(meta) : PrintTable(FactTable(meta, {}));
   return absl::OkStatus();
 }
 

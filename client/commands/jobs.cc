@@ -34,16 +34,17 @@ absl::Status Show(const Arguments& arguments) {
   const auto& given =
       job.resolved_options().empty() ? job.spec().options() : job.resolved_options();
   const std::map<std::string, std::string> options(given.begin(), given.end());
-  PrintFacts(job.meta(), {{"Ended", LocalTime(job.end_time())},
-                          {"Outcome", StateOf(job)},
-                          {"Reason", job.verdict().reason() + job.error().message()},
-                          {"Method", job.spec().method()},
-                          {"Sources", absl::StrJoin(job.spec().sources(), ", ")},
-                          {"Seed", absl::StrCat(job.spec().seed())},
-                          {"Options", absl::StrJoin(options, " ", absl::PairFormatter("="))},
-                          {"Version", job.version()},
-                          {"Policy", job.policy()},
-                          {"Twin", job.twin()}});
+  PrintTable(
+      FactTable(job.meta(), {{"Ended", LocalTime(job.end_time())},
+                             {"Outcome", StateOf(job)},
+                             {"Reason", job.verdict().reason() + job.error().message()},
+                             {"Method", job.spec().method()},
+                             {"Sources", absl::StrJoin(job.spec().sources(), ", ")},
+                             {"Seed", absl::StrCat(job.spec().seed())},
+                             {"Options", absl::StrJoin(options, " ", absl::PairFormatter("="))},
+                             {"Version", job.version()},
+                             {"Policy", job.policy()},
+                             {"Twin", job.twin()}}));
   PrintReport(job.report());
   return absl::OkStatus();
 }

@@ -63,14 +63,15 @@ absl::Status Show(const Arguments& arguments) {
     return absl::OkStatus();
   }
   const bool policy = model.kind() == v1::Model::POLICY;
-  PrintFacts(model.meta(), {{"Method", model.method()},
-                            {"Outcome", VerdictOf(model)},
-                            {"Reason", model.verdict().reason()},
-                            {"Period", FormatSeconds(model.signature().period_s())},
-                            {"Preview", policy ? absl::StrCat(model.preview(), " samples") : ""},
-                            {"Job", model.job()},
-                            {"SHA-256", model.sha256()}});
-  PrintSignals(model.signature(), model.tracks());
+  PrintTable(
+      FactTable(model.meta(), {{"Method", model.method()},
+                               {"Outcome", VerdictOf(model)},
+                               {"Reason", model.verdict().reason()},
+                               {"Period", FormatSeconds(model.signature().period_s())},
+                               {"Preview", policy ? absl::StrCat(model.preview(), " samples") : ""},
+                               {"Job", model.job()},
+                               {"SHA-256", model.sha256()}}));
+  PrintSection(SignalTable(model.signature(), model.tracks()));
   PrintReport(model.report());
   return absl::OkStatus();
 }

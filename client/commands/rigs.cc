@@ -35,17 +35,17 @@ absl::Status Show(const Arguments& arguments) {
   } else if (arguments.Has("--rig-file")) {
     PrintRaw(rig.rig_file());
   } else {
-    PrintFacts({}, {{"Rig", rig.name()},
-                    {"State", StateOf(rig)},
-                    {"Fault", rig.fault().message()},
-                    {"Link", rig.link_error()},
-                    {"Run", rig.run()},
-                    {"Owner", rig.owner()},
-                    {"Period", FormatSeconds(rig.signature().period_s())},
-                    {"Gateway", rig.gateway_host()},
-                    {"Version", rig.gateway_version()},
-                    {"Connected", LocalTime(rig.connect_time())}});
-    PrintSignals(rig.signature(), rig.tracks());
+    PrintTable(FactTable({}, {{"Rig", rig.name()},
+                              {"State", StateOf(rig)},
+                              {"Fault", rig.fault().message()},
+                              {"Link", rig.link_error()},
+                              {"Run", rig.run()},
+                              {"Owner", rig.owner()},
+                              {"Period", FormatSeconds(rig.signature().period_s())},
+                              {"Gateway", rig.gateway_host()},
+                              {"Version", rig.gateway_version()},
+                              {"Connected", LocalTime(rig.connect_time())}}));
+    PrintSection(SignalTable(rig.signature(), rig.tracks()));
   }
   return absl::OkStatus();
 }

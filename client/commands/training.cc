@@ -211,9 +211,9 @@ void SuggestUse(const Arguments& arguments, const v1::Job& job) {
 
 void PrintResult(const v1::Job& job) {
   if (job.spec().method() == kTwinMethod) {
-    PrintFigures(job.report().figures(), "twin.");
+    PrintSection(FigureTable(job.report().figures(), "twin."));
   } else {
-    PrintComparison(job.report().figures());
+    PrintSection(ComparisonTable(job.report().figures()));
   }
   if (job.state() != v1::Job::ACCEPTED) return;
   const std::string sources = absl::StrJoin(job.spec().sources(), ", ");

@@ -51,7 +51,7 @@ void PrintSection(const TextTable& table) {
   if (table.size() > 1) PrintRaw("\n" + FormatTable(table));
 }
 
-void PrintFacts(const v1::Meta& meta, const TextTable& facts) {
+TextTable FactTable(const v1::Meta& meta, const TextTable& facts) {
   TextTable table = {{"Id", meta.id()},
                      {"Name", meta.labels().name()},
                      {"Tags", absl::StrJoin(meta.labels().tags(), ", ")},
@@ -61,10 +61,10 @@ void PrintFacts(const v1::Meta& meta, const TextTable& facts) {
                      {"Time", LocalTime(meta.create_time())}};
   table.insert(table.end(), facts.begin(), facts.end());
   std::erase_if(table, [](const auto& row) { return row[1].empty(); });
-  PrintTable(table);
+  return table;
 }
 
-void PrintSignals(const v1::Signature& signature, const Tracks& tracks) {
+TextTable SignalTable(const v1::Signature& signature, const Tracks& tracks) {
   TextTable table = {{"SIGNAL", "KIND", "UNIT", "LIMITS", tracks.empty() ? "" : "REFERENCES"}};
   for (const v1::Signal& input : signature.inputs()) {
     table.push_back({input.name(), "input", input.unit(), Between(input.min(), input.max())});
@@ -75,10 +75,10 @@ void PrintSignals(const v1::Signature& signature, const Tracks& tracks) {
     table.push_back({output.name(), "output", output.unit(), Between(output.min(), output.max()),
                      track == tracks.end() ? "" : Between(track->min(), track->max())});
   }
-  PrintSection(table);
+  return table;
 }
 
-void PrintComparison(const Figures& figures) {
+TextTable ComparisonTable(const Figures& figures) {
   TextTable table = {{"PREDICTED"}};
   for (const v1::Figure& figure : figures) {
     if (figure.name().starts_with("policy.")) {
@@ -94,17 +94,17 @@ void PrintComparison(const Figures& figures) {
       row.push_back(&row == &table[0] ? heading : FigureText(figures, prefix + row[0]));
     }
   }
-  PrintSection(table);
+  return table;
 }
 
-void PrintFigures(const Figures& figures, const std::string& prefix) {
+TextTable FigureTable(const Figures& figures, const std::string& prefix) {
   TextTable table = {{"FIGURE", "VALUE"}};
   for (const v1::Figure& figure : figures) {
     if (figure.name().starts_with(prefix) && !IsCompared(figures, figure.name())) {
       table.push_back({figure.name(), WithUnit(figure.value(), figure.unit())});
     }
   }
-  PrintSection(table);
+  return table;
 }
 
 void PrintRemarks(const v1::Report& report, const v1::Report& shown) {
@@ -117,8 +117,8 @@ void PrintRemarks(const v1::Report& report, const v1::Report& shown) {
 }
 
 void PrintReport(const v1::Report& report) {
-  PrintComparison(report.figures());
-  PrintFigures(report.figures());
+  PrintSection(ComparisonTable(report.figures()));
+  PrintSection(FigureTable(report.figures()));
   if (report.notes_size() + report.warnings_size() > 0) Print("");
   PrintRemarks(report);
 }

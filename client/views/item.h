@@ -21,14 +21,16 @@ std::string FigureText(const Figures& figures, const std::string& name);
 
 // A blank line and the table, unless it is only a heading.
 void PrintSection(const TextTable& table);
-// Prints an item's id, labels and origin and then `facts`, a line each. Empty facts are left out.
-void PrintFacts(const v1::Meta& meta, const TextTable& facts);
-void PrintSignals(const v1::Signature& signature, const Tracks& tracks);
+
+// An item's id, labels and origin and then `facts`, a line each. Empty facts are left out.
+TextTable FactTable(const v1::Meta& meta, const TextTable& facts);
+TextTable SignalTable(const v1::Signature& signature, const Tracks& tracks);
 
 // The policy's figures beside the PID's and the previous policy's.
-void PrintComparison(const Figures& figures);
-// Those whose names begin with `prefix`, and that PrintComparison does not show.
-void PrintFigures(const Figures& figures, const std::string& prefix = "");
+TextTable ComparisonTable(const Figures& figures);
+// Those whose names begin with `prefix`, and that ComparisonTable does not show.
+TextTable FigureTable(const Figures& figures, const std::string& prefix = "");
+
 // A report's notes and warnings, on standard error, but for those of a report shown before.
 void PrintRemarks(const v1::Report& report, const v1::Report& shown = {});
 // The whole report but its plots.

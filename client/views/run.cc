@@ -104,7 +104,7 @@ void PrintMetrics(const v1::Run& run) {
   PrintSignalMetrics(run, "INPUT", run.signature().inputs(), {"effort", "saturation"});
 }
 
-void PrintRun(const v1::Run& run) {
+TextTable RunFacts(const v1::Run& run) {
   const v1::Deployment& deployment = run.spec().deployment();
   std::vector<std::string> references;
   for (const v1::Reference& one : deployment.references()) references.push_back(ReferenceText(one));
@@ -122,8 +122,12 @@ void PrintRun(const v1::Run& run) {
        absl::StrCat(run.samples(), missing ? absl::StrCat(", and ", missing, " missing") : "")},
       {"Cost", FigureText(run.metrics(), "cost")}};
   if (run.has_timing()) std::ranges::copy(TimingFacts(run.timing()), std::back_inserter(facts));
-  PrintFacts(run.meta(), facts);
-  PrintSignals(run.signature(), run.tracks());
+  return facts;
+}
+
+void PrintRun(const v1::Run& run) {
+  PrintTable(FactTable(run.meta(), RunFacts(run)));
+  PrintSection(SignalTable(run.signature(), run.tracks()));
   PrintMetrics(run);
   if (!run.events().empty()) Print("");
   for (const v1::Event& event : run.events()) Print(EventText(event));

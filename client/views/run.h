@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "client/cli/terminal.h"
 #include "flyball/v1/runs.pb.h"
 
 namespace flyball {
@@ -16,6 +17,9 @@ std::string EventText(const v1::Event& event);
 
 // The newest row, such as "level 1.98 m → 2   inflow 6.2 m3/s".
 std::string LatestValues(const v1::Run& run, const v1::Samples& samples);
+
+// For FactTable.
+TextTable RunFacts(const v1::Run& run);
 
 // Each signal's metrics.
 void PrintMetrics(const v1::Run& run);
