@@ -17,6 +17,7 @@ std::vector<Command> StoredPolicyCommands();
 std::vector<Command> PolicyStepCommands();
 std::vector<Command> StoredTwinCommands();
 std::vector<Command> TwinSimulateCommands();
+std::vector<Command> ExportCommands();
 std::vector<Command> JobCommands();
 std::vector<Command> KnownRigCommands();
 std::vector<Command> AttachCommands();
@@ -26,25 +27,11 @@ std::vector<Command> ShellCommands();
 std::vector<Command> AllCommands() {
   std::vector<Command> all;
   for (const auto noun : {
-           DemoCommands,
-           RigFileCommands,
-           ProbeCommands,
-           RecordCommands,
-           DatasetCommands,
-           TrainingCommands,
-           DeployCommands,
-           StopCommands,
-           WatchCommands,
-           RunCommands,
-           StoredPolicyCommands,
-           PolicyStepCommands,
-           StoredTwinCommands,
-           TwinSimulateCommands,
-           JobCommands,
-           KnownRigCommands,
-           AttachCommands,
-           HistoryCommands,
-           ShellCommands,
+           DemoCommands,       RigFileCommands,      ProbeCommands,        RecordCommands,
+           DatasetCommands,    TrainingCommands,     DeployCommands,       StopCommands,
+           WatchCommands,      RunCommands,          StoredPolicyCommands, PolicyStepCommands,
+           StoredTwinCommands, TwinSimulateCommands, ExportCommands,       JobCommands,
+           KnownRigCommands,   AttachCommands,       HistoryCommands,      ShellCommands,
        }) {
     for (Command& command : noun()) all.push_back(std::move(command));
   }

@@ -1,0 +1,169 @@
+#include <filesystem>
+
+#include "absl/strings/str_format.h"
+#include "client/api/operands.h"
+#include "client/cli/json.h"
+#include "client/cli/terminal.h"
+#include "client/logs/table_writer.h"
+#include "control/codegen/c_export.h"
+#include "control/codegen/linear_model.h"
+#include "control/rig/number.h"
+#include "control/rig/status.h"
+#include "proto/file.h"
+
+namespace flyball {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::Status WriteFolder(const fs::path& folder, const std::map<std::string, std::string>& files) {
+  // Files take their names only once all have been written.
+  std::vector<AtomicFile> drafts;
+  for (const auto& [name, text] : files) {
+    const fs::path path = folder / name;
+    std::error_code error;
+    fs::create_directories(path.parent_path(), error);
+    if (error) {
+      errno = error.value();
+      return FileError("create the folder", path.parent_path().string());
+    }
+    ASSIGN_OR_RETURN(AtomicFile draft, AtomicFile::Create(path));
+    RETURN_IF_ERROR(draft.Write(text));
+    drafts.push_back(std::move(draft));
+  }
+  for (AtomicFile& draft : drafts) RETURN_IF_ERROR(draft.Commit());
+  return absl::OkStatus();
+}
+
+absl::Status ExportPolicy(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Policy policy, LoadPolicy(arguments, arguments.Text("POLICY")));
+  if (!policy.verdict.accepted && !arguments.Has("--override")) {
+    return absl::FailedPreconditionError(
+        absl::StrFormat("This policy did not pass validation. %s Nothing was written; --override "
+                        "exports it anyway.",
+                        policy.verdict.reason));
+  }
+  const bool single = arguments.Has("--single");
+  ASSIGN_OR_RETURN(const CExport code,
+                   ExportC(policy, single ? Precision::kSingle : Precision::kDouble));
+  const fs::path folder = arguments.Text("--c");
+  RETURN_IF_ERROR(WriteFolder(folder, code.files));
+  if (arguments.json()) {
+    std::vector<Json> files;
+    for (const auto& [name, text] : code.files) files.emplace_back((folder / name).string());
+    PrintJson(Json::Object({{"files", Json::Array(files)},
+                            {"precision", single ? "single" : "double"},
+                            {"table_bytes", code.table_bytes},
+                            {"state_bytes", code.state_bytes}}));
+    return absl::OkStatus();
+  }
+  Print(absl::StrFormat("Wrote policy.h and policy.c to %s, with a test and an Arduino sketch.",
+                        folder.string()));
+  Print(
+      absl::StrFormat("Besides its code, the policy needs %d bytes of flash for tables and %d "
+                      "bytes of RAM for state.",
+                      code.table_bytes, code.state_bytes));
+  Suggest(absl::StrFormat("cc -std=c99 -O2 %s %s -lm -o policy_test && ./policy_test",
+                          ShellWord((folder / "policy.c").string()),
+                          ShellWord((folder / "test/policy_test.c").string())));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::map<std::string, double>> OperatingPoint(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const auto pairs, arguments.Pairs("--at"));
+  std::map<std::string, double> at;
+  for (const auto& [name, text] : pairs) {
+    const std::optional<double> value = ParseNumber(text);
+    if (!value) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("--at needs a number for %s, not \"%s\".", name, text));
+    }
+    at[name] = *value;
+  }
+  return at;
+}
+
+std::vector<NamedMatrix> Variables(const LinearModel& model, const StateSpace& whole,
+                                   double period_s) {
+  std::vector<NamedMatrix> variables = {{"Ts", 1, 1, {period_s}},
+                                        {"delay", 1, 1, {1.0 * model.delay}},
+                                        {"u0", model.u0.size(), 1, model.u0},
+                                        {"y0", model.y0.size(), 1, model.y0}};
+  const auto add = [&](const StateSpace& system, const char* suffix) {
+    for (const Table* table : {&system.A, &system.B, &system.C, &system.D}) {
+      variables.push_back({table->name + suffix, static_cast<std::size_t>(table->rows),
+                           static_cast<std::size_t>(table->cols), table->values});
+    }
+  };
+  add(whole, "");
+  add(model.undelayed, "0");
+  return variables;
+}
+
+absl::Status ExportTwin(const Arguments& arguments) {
+  const std::string source = arguments.Text("TWIN"), out = arguments.Text("--out");
+  if (std::error_code absent; fs::equivalent(source, out, absent)) {
+    return absl::InvalidArgumentError(absl::StrFormat("--out would overwrite %s.", source));
+  }
+  ASSIGN_OR_RETURN(const auto at, OperatingPoint(arguments));
+  ASSIGN_OR_RETURN(const Twin twin, LoadTwin(arguments, source));
+  ASSIGN_OR_RETURN(const LinearModel model, LineariseTwin(twin, at));
+  ASSIGN_OR_RETURN(const StateSpace whole, AbsorbDelay(model));
+  RETURN_IF_ERROR(WriteMatFile(out, Variables(model, whole, twin.signature.period_s)));
+  if (arguments.json()) {
+    PrintJson(Json::Object({{"file", out},
+                            {"states", whole.A.rows},
+                            {"delay", model.delay},
+                            {"u0", Json::ArrayOf(model.u0)},
+                            {"y0", Json::ArrayOf(model.y0)}}));
+    return absl::OkStatus();
+  }
+  TextTable table = {{"", "signal", "at rest", "unit"}};
+  const auto add = [&](const char* vector, const auto& signals, const std::vector<double>& values) {
+    for (int i = 0; i < values.size(); ++i) {
+      table.push_back({absl::StrFormat("%s(%d)", vector, i + 1), signals[i].name,
+                       Rounded(values[i]), signals[i].unit});
+    }
+  };
+  add("u", twin.signature.inputs, model.u0);
+  add("y", twin.signature.outputs, model.y0);
+  PrintTable(table);
+  Print(
+      absl::StrFormat("Wrote %s. States: %d, with the delay of %s. In MATLAB, load it and call "
+                      "ss(A, B, C, D, Ts).",
+                      out, whole.A.rows, FormatSeconds(model.delay * twin.signature.period_s)));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Command> ExportCommands() {
+  return {
+      {.name = "policy export",
+       .summary = "Write a policy as C, for your own hardware",
+       .details =
+           "Writes policy.h and policy.c, which are C99, need only <math.h> and never allocate; "
+           "a test with vectors, in test/; and an Arduino example, in policy_sketch/.",
+       .example = "flyball policy export tank.policy --c tank\n"
+                  "flyball policy export tank.policy --c tank --single",
+       .parameters = {{"POLICY", "A policy file or id", Takes::kPath, kRequired},
+                      {"--c DIR", "The folder to write to", Takes::kPath, kRequired},
+                      {"--single", "Compute in single precision (float)", Takes::kNothing},
+                      {"--override", "Export a policy that did not pass validation",
+                       Takes::kNothing}},
+       .run = ExportPolicy},
+      {.name = "twin export",
+       .summary = "Write a twin's linearisation for MATLAB and python-control",
+       .details = "The file holds A, B, C, D and Ts in engineering units, with the delay as extra "
+                  "states; the same without the delay, as A0, B0, C0 and D0, beside `delay` in "
+                  "samples; and the point of rest, u0 and y0.",
+       .example = "flyball twin export tank.twin --at level=2 --out tank.mat",
+       .parameters = {{"TWIN", "A twin or a policy, as a file or an id", Takes::kPath, kRequired},
+                      {"--out FILE", "The .mat file to write", Takes::kPath, kRequired},
+                      {"--at NAME=VALUE...",
+                       "An input's or output's value at rest (default: the recording's middle)"}},
+       .run = ExportTwin},
+  };
+}
+
+}  // namespace flyball
