@@ -46,7 +46,8 @@ Basis::Basis(Matrix variables, std::vector<Term> monomials, Reservoir reservoir,
 Basis::Basis(const Matrix& variables, std::vector<Term> monomials)
     : Basis(variables, std::move(monomials), NoReservoir(variables), {}) {}
 
-void Basis::Next(const MatrixView& Z, Matrix& memory, Eigen::Ref<Matrix> features) const {
+Matrix Basis::Next(const MatrixView& Z, Matrix& memory) const {
+  Matrix features(Z.rows(), size());
   reservoir_.Advance(Z, memory);
   const Matrix values = Affine(variables_, Z);
   const auto signal = [&](int index) {
@@ -63,11 +64,6 @@ void Basis::Next(const MatrixView& Z, Matrix& memory, Eigen::Ref<Matrix> feature
     for (std::size_t k = 1; k < term.size(); ++k)
       features.col(i).array() *= signal(term[k]).array();
   }
-}
-
-Matrix Basis::Next(const MatrixView& Z, Matrix& memory) const {
-  Matrix features(Z.rows(), size());
-  Next(Z, memory, features);
   return features;
 }
 

@@ -30,8 +30,9 @@ class Basis {
   const std::vector<Term>& terms() const { return terms_; }
 
   // The features of the next sample of a batch of episodes. `memory` starts empty.
-  void Next(const MatrixView& Z, Matrix& memory, Eigen::Ref<Matrix> features) const;
   Matrix Next(const MatrixView& Z, Matrix& memory) const;
+  // The same for a sample whose features are not needed.
+  void Pass(const MatrixView& Z, Matrix& memory) const { reservoir_.Advance(Z, memory); }
   // The features of episodes that start at Z.
   Matrix At(const MatrixView& Z) const;
 

@@ -6,6 +6,14 @@
 #include <cstdint>
 #include <numbers>
 
+// Compiles a function for each width of vector instructions, to be chosen at run time.
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define FLYBALL_VECTORISED \
+  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#else
+#define FLYBALL_VECTORISED
+#endif
+
 namespace flyball {
 namespace {
 
@@ -28,19 +36,37 @@ namespace {
 
 }  // namespace
 
-FLYBALL_VECTORISED void Tanh(double* values, int count) {
+FLYBALL_VECTORISED void Apply(const UnitStep& step, double* next, int count) {
+  const UnitStep s = step;  // A copy, which no store to `next` can change.
+  const auto sum = [&s](int i) {
+    return s.drive[i] + s.weights[0] * s.sources[0][i] + s.weights[1] * s.sources[1][i] +
+           s.weights[2] * s.sources[2][i];
+  };
+  if (!s.tanh) {
+    for (int i = 0; i < count; ++i) next[i] = s.keep * s.own[i] + s.gain * sum(i);
+    return;
+  }
 #pragma omp simd
-  for (int i = 0; i < count; ++i) values[i] = BranchlessTanh(values[i]);
+  for (int i = 0; i < count; ++i) next[i] = s.keep * s.own[i] + s.gain * BranchlessTanh(sum(i));
 }
 
-FLYBALL_VECTORISED void AddScaled(double a, const double* x, double* y, int count) {
+FLYBALL_VECTORISED void AddMatrixTimes(const Matrix& A, const double* x, double* y) {
+  const int count = A.rows();
+  for (int j = 0; j < A.cols(); ++j) {
+    const double *column = &A(0, j), factor = x[j];
 #pragma omp simd
-  for (int i = 0; i < count; ++i) y[i] += a * x[i];
+    for (int i = 0; i < count; ++i) y[i] += factor * column[i];
+  }
 }
 
-FLYBALL_VECTORISED void AddProduct(const double* a, const double* x, double* y, int count) {
+FLYBALL_VECTORISED void AddRowsScaled(const Matrix& A, const double* x, Eigen::Ref<Matrix> Y) {
+  const int count = A.rows();
+  for (int j = 0; j < A.cols(); ++j) {
+    const double* column = &A(0, j);
+    double* y = &Y(0, j);
 #pragma omp simd
-  for (int i = 0; i < count; ++i) y[i] += a[i] * x[i];
+    for (int i = 0; i < count; ++i) y[i] += x[i] * column[i];
+  }
 }
 
 Matrix Affine(const Matrix& A, const MatrixView& X) {

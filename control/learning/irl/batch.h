@@ -4,22 +4,28 @@
 #include "control/learning/numerics/linear_algebra.h"
 #include "control/rig/random.h"
 
-// Compiles a function for each width of vector instructions, to be chosen at run time.
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define FLYBALL_VECTORISED \
-  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define FLYBALL_VECTORISED
-#endif
-
 namespace flyball {
 
-// tanh of `count` values in place, to within 1e-15.
-void Tanh(double* values, int count);
+// One substep of one unit of a batch of reservoirs, in a single pass:
+//
+//   next = keep·own + gain·Φ(drive + Σₖ weightsₖ·sourcesₖ).
+//
+// Its tanh is good to 1e-15.
+struct UnitStep {
+  static constexpr int kLinks = 3;
 
-// y += a·x, and y += a∘x.
-void AddScaled(double a, const double* x, double* y, int count);
-void AddProduct(const double* a, const double* x, double* y, int count);
+  const double* drive;
+  const double* own;
+  const double* sources[kLinks];
+  double weights[kLinks];
+  double keep, gain;
+  bool tanh;
+};
+void Apply(const UnitStep& step, double* next, int count);
+
+// y += A·x, and column j of Y += x∘(column j of A).
+void AddMatrixTimes(const Matrix& A, const double* x, double* y);
+void AddRowsScaled(const Matrix& A, const double* x, Eigen::Ref<Matrix> Y);
 
 // [X 1] Aᵀ.
 Matrix Affine(const Matrix& A, const MatrixView& X);

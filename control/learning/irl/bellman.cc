@@ -54,7 +54,7 @@ BellmanRegression::Block BellmanRegression::Prepare(const Approximation& approxi
   const int count = episodes.count, length = episodes.length();
   const int extra = baseline ? baseline->size() : 0;
   Block block{&episodes, Matrix::Zero(count * length / window_, critic.size() + extra),
-              Matrix(count * length, actor.size()), Vector(count * length)};
+              {}, Vector(count * length)};
   const auto Z = [&](int k) { return episodes.Z.middleRows(k * count, count); };
   Matrix critic_memory, actor_memory, baseline_memory;
   Matrix theta = critic.Next(Z(0), critic_memory);
@@ -68,45 +68,38 @@ BellmanRegression::Block BellmanRegression::Prepare(const Approximation& approxi
     double discount = 1;
     for (int k = start; k < start + window_; ++k, discount *= beta) {
       block.weight.segment(k * count, count) = discount * weight;
-      actor.Next(Z(k), actor_memory, block.psi.middleRows(k * count, count));
+      block.psi.push_back(actor.Next(Z(k), actor_memory));
       if (baseline) J.rightCols(extra) += discount * baseline->Next(Z(k), baseline_memory);
-      critic.Next(Z(k + 1), critic_memory, theta);
+      if (k > start) critic.Pass(Z(k), critic_memory);
     }
+    theta = critic.Next(Z(start + window_), critic_memory);
     J.leftCols(critic.size()) -= discount * theta;
     J.array().colwise() *= weight.array();
   }
   return block;
 }
 
-void BellmanRegression::Regressors(const Block& block, const Matrix& W, Matrix& KL) const {
+// A sample at a time, so that its features are still in the cache when they are read again.
+Matrix BellmanRegression::Regressors(const Block& block, const Matrix& W) const {
   const Episodes& episodes = *block.episodes;
-  const int m = W.cols(), size = W.rows(), count = episodes.count, samples = block.psi.rows();
-  Matrix nu = Matrix::Zero(samples, m);
-  for (int j = 0; j < size; ++j) {
-    for (int p = 0; p < m; ++p) AddScaled(W(j, p), &block.psi(0, j), &nu(0, p), samples);
-  }
-  const Matrix d = episodes.u - Inputs(laws_, nu);
-
-  KL.setZero(block.J.rows(), m * size + m * (m + 1) / 2 + 1);
-  int column = 0;
-  const auto integrate = [&](const double* a, const double* b) {
-    for (int k = 0; k < episodes.length(); ++k) {
-      AddProduct(a + k * count, b + k * count, &KL(k / window_ * count, column), count);
+  const int m = W.cols(), size = W.rows(), count = episodes.count;
+  Matrix KL = Matrix::Zero(block.J.rows(), m * size + m * (m + 1) / 2 + 1);
+  for (int k = 0; k < episodes.length(); ++k) {
+    const Matrix& psi = block.psi[k];
+    Matrix nu = Matrix::Zero(count, m);
+    for (int p = 0; p < m; ++p) AddMatrixTimes(psi, &W(0, p), &nu(0, p));
+    const Matrix d = episodes.u.middleRows(k * count, count) - Inputs(laws_, nu);
+    const auto weight = block.weight.segment(k * count, count);
+    auto sums = KL.middleRows(k / window_ * count, count);
+    int hold = m * size;
+    for (int p = 0; p < m; ++p) {
+      const Vector weighted = weight.cwiseProduct(d.col(p)), factor = -2 * laws_[p].r * weighted;
+      AddRowsScaled(psi, factor.data(), sums.middleCols(p * size, size));
+      for (int s = p; s < m; ++s) sums.col(hold++) += (s == p ? 1 : 2) * weighted.cwiseProduct(d.col(s));
     }
-    ++column;
-  };
-  for (int p = 0; p < m; ++p) {
-    const Vector factor = -2 * laws_[p].r * block.weight.cwiseProduct(d.col(p));
-    for (int j = 0; j < size; ++j) integrate(factor.data(), &block.psi(0, j));
+    sums.col(hold) += weight.cwiseProduct(episodes.q.segment(k * count, count) + Penalties(laws_, nu));
   }
-  for (int p = 0; p < m; ++p) {
-    for (int s = p; s < m; ++s) {
-      const Vector product = (s == p ? 1 : 2) * d.col(p).cwiseProduct(d.col(s));
-      integrate(block.weight.data(), product.data());
-    }
-  }
-  const Vector cost = episodes.q + Penalties(laws_, nu);
-  integrate(block.weight.data(), cost.data());
+  return KL;
 }
 
 Matrix BellmanRegression::Sum(int rows, int columns,
@@ -129,8 +122,7 @@ double BellmanRegression::HeldOutResidual(const Matrix& W, const Vector& solutio
   ParallelFor(context_, blocks_.size(), [&](int i) {
     const Block& block = blocks_[i];
     if (!block.episodes->held_out) return;
-    Matrix KL;
-    Regressors(block, W, KL);
+    const Matrix KL = Regressors(block, W);
     const int changing = KL.cols() - 1;
     const Vector residual = Product(block.J, solution.head(block.J.cols())) +
                             Product(KL.leftCols(changing), solution.tail(changing)) -
@@ -145,8 +137,7 @@ std::optional<Improvement> BellmanRegression::Improve(const Matrix& W, double ri
   const int fixed = JJ_.rows(), changing = W.size() + holds, unknowns = fixed + changing;
   // [K L]ᵀ[J K L]
   const Matrix sum = Sum(changing + 1, unknowns + 1, [&](const Block& block, Matrix& part) {
-    Matrix KL;
-    Regressors(block, W, KL);
+    const Matrix KL = Regressors(block, W);
     AddTransposeProduct(KL, block.J, part.leftCols(fixed));
     AddGram(KL, part.rightCols(changing + 1));
   });

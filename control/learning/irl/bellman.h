@@ -71,13 +71,13 @@ class BellmanRegression final : public Improver {
   struct Block {
     const Episodes* episodes;
     Matrix J;       // The critic's regressors, by window.
-    Matrix psi;     // By sample.
+    std::vector<Matrix> psi;  // By sample.
     Vector weight;  // By sample: the window's weight times βᵏ.
   };
 
   Block Prepare(const Approximation& approximation, const Episodes& episodes) const;
   // [K L]: the regressors of G and H, and the right side.
-  void Regressors(const Block& block, const Matrix& W, Matrix& KL) const;
+  Matrix Regressors(const Block& block, const Matrix& W) const;
   // Sums a matrix over the blocks that are not held out, in an order that is fixed.
   Matrix Sum(int rows, int columns, const std::function<void(const Block&, Matrix&)>& add) const;
   double HeldOutResidual(const Matrix& W, const Vector& solution) const;

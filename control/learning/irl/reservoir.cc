@@ -8,7 +8,6 @@
 namespace flyball {
 namespace {
 
-constexpr int kLinksPerUnit = 3;
 constexpr int kViewsPerUnit = 3;
 constexpr int kMostSubsteps = 2;
 
@@ -32,7 +31,7 @@ double SparseSpectralRadius(const Matrix& links, Random& random) {
 
 Matrix DrawLinks(int units, double spectral_radius, Random& random) {
   if (units == 0 || spectral_radius == 0) return Matrix(units, 0);
-  Matrix links = RandomNormal(units, 2 * kLinksPerUnit, random);
+  Matrix links = RandomNormal(units, 2 * UnitStep::kLinks, random);
   for (int k = 0; k < links.cols(); k += 2) {
     for (int j = 0; j < units; ++j) links(j, k) = random.Below(units);
   }
@@ -71,14 +70,16 @@ void Reservoir::Advance(const MatrixView& Z, Matrix& z) const {
   const Matrix drive = Affine(input, Z);
   Matrix next(count, units());
   for (int step = 0; step < samples * substeps; ++step) {
-    next = drive;
     for (int j = 0; j < units(); ++j) {
-      for (int k = 0; k < links.cols(); k += 2) {
-        AddScaled(links(j, k + 1), &z(0, static_cast<int>(links(j, k))), &next(0, j), count);
+      const double* own = &z(0, j);
+      UnitStep unit{&drive(0, j), own, {own, own, own}, {}, keep, gain, tanh};
+      for (int k = 0; k < links.cols() / 2; ++k) {
+        unit.sources[k] = &z(0, static_cast<int>(links(j, 2 * k)));
+        unit.weights[k] = links(j, 2 * k + 1);
       }
+      Apply(unit, &next(0, j), count);
     }
-    if (tanh) Tanh(next.data(), next.size());
-    z = keep * z + gain * next;
+    z.swap(next);
   }
 }
 
