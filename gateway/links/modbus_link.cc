@@ -120,19 +120,26 @@ class ModbusLink final : public WiredLink {
 
   LinkError Greet(Deadline deadline) noexcept override {
     fetched_until_ = {};
-    for (const Block& block : identity_) {
-      if (const LinkError error = Ask(ModbusRequest::Read(block), block, deadline);
-          error != LinkError::kNone)
-        return error;
-      std::array<std::uint16_t, 4> expected;
-      EncodeRegister(*spec_.modbus.identity, spec_.modbus.identity_value, expected);
-      if (std::equal(words_.begin(), words_.begin() + block.count, expected.begin())) continue;
-      wire_.SetSubject("the identity check for the value %.17g", spec_.modbus.identity_value);
-      return wire_.Fail(
-          LinkError::kBadReply,
-          ModbusFrame().Values(std::span(words_).first(block.count), false).bytes().substr(1));
-    }
-    // One answer is enough, and even a refusal is one: Read reports on each block and unit.
+    client_->Forget();
+    const LinkError error =
+        identity_.empty() ? ReadAnything(deadline) : CheckIdentity(identity_[0], deadline);
+    if (error == LinkError::kNone) client_->AwaitForgotten(deadline);
+    return error;
+  }
+
+  LinkError CheckIdentity(const Block& block, Deadline deadline) noexcept {
+    const LinkError error = Ask(ModbusRequest::Read(block), block, deadline);
+    const auto found = std::span(words_).first(block.count);
+    std::array<std::uint16_t, 4> expected;
+    EncodeRegister(*spec_.modbus.identity, spec_.modbus.identity_value, expected);
+    if (error != LinkError::kNone || std::equal(found.begin(), found.end(), expected.begin()))
+      return error;
+    wire_.SetSubject("the identity check for the value %.17g", spec_.modbus.identity_value);
+    return wire_.Fail(LinkError::kBadReply, ModbusFrame().Values(found, false).bytes().substr(1));
+  }
+
+  // One answer is enough, and even a refusal is one: Read reports on each block and unit.
+  LinkError ReadAnything(Deadline deadline) noexcept {
     LinkError error = LinkError::kNone;
     for (int unit = -1; const Block& block : reads_) {
       if (std::exchange(unit, block.unit) == block.unit) continue;

@@ -2,7 +2,7 @@
 // libmodbus credits a late one, or an adapter's echo, to the next request; so it is not used here.
 //
 // A unit answers in order. While it owes a reply, nothing is read from it but a "fence": a read
-// of a size that no real one has. Once that is answered, no older reply is still to come.
+// of a size that no real one has. Once that or a write is answered, no older reply is to come.
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -16,11 +16,14 @@ namespace {
 
 constexpr int kMostOwed = 3;  // Older requests count as lost.
 
-// A read at the address of `block`, with a reply unlike that of any block in `reads`.
-Block FenceFor(const Block& block, std::span<const Block> reads) {
-  Block fence{block.unit, block.table, block.address, 1};
+// A read from `unit` whose reply is unlike that of any block in `reads`. It is a part of the
+// largest of them if it can be; otherwise the device's exception serves as well.
+Block FenceFor(int unit, std::span<const Block> reads) {
+  const Block& largest = *std::ranges::max_element(
+      reads, {}, [&](const Block& block) { return block.unit == unit ? block.bytes() : 0; });
+  Block fence{unit, largest.table, largest.address, 1};
   const auto alike = [&](const Block& other) {
-    return other.unit == fence.unit && other.table == fence.table && other.bytes() == fence.bytes();
+    return other.unit == unit && other.table == fence.table && other.bytes() == fence.bytes();
   };
   while (std::ranges::any_of(reads, alike)) ++fence.count;
   return fence;
@@ -31,7 +34,7 @@ class RtuClient final : public ModbusClient {
   RtuClient(Wire& wire, std::span<const Block> reads) : wire_(wire), port_(wire.port()) {
     for (const Block& block : reads) {
       if (Fence(block.unit) == nullptr)
-        fences_.push_back(ModbusRequest::Read(FenceFor(block, reads)));
+        fences_.push_back(ModbusRequest::Read(FenceFor(block.unit, reads)));
     }
   }
 
@@ -51,6 +54,17 @@ class RtuClient final : public ModbusClient {
   }
 
   void Inherit() noexcept override { quiet_until_ = After(std::min(wire_.guard_s(), 0.02)); }
+
+  void Forget() noexcept override {
+    for (int& owed : owed_) forgotten_ |= std::exchange(owed, 0) > 0;
+  }
+
+  void AwaitForgotten(Deadline deadline) noexcept override {
+    while (forgotten_ && Now() < deadline) {
+      forgotten_ = port_.Receive(wire_.ReplyDeadline(0, deadline)) == LinkError::kNone;
+      DropNoise();
+    }
+  }
 
  private:
   static bool LooksLikeItsEcho(const ModbusRequest& request) {
@@ -117,7 +131,8 @@ class RtuClient final : public ModbusClient {
         wire_.ReplyDeadline(frame.bytes().size() + request.reply_size() + kCrcBytes, deadline),
         reply);
     if (error != LinkError::kNone) {
-      Owe(request.unit());
+      // Some devices ignore what they should refuse, so a fence adds no debt.
+      if (&request != Fence(request.unit())) Owe(request.unit());
       quiet_until_ = After(wire_.guard_s());
       // A converter that has restarted leaves a connection that only looks open.
       if (!wire_.spec().is_serial() && owed_[request.unit()] == kMostOwed) port_.Close();
@@ -157,6 +172,7 @@ class RtuClient final : public ModbusClient {
   std::vector<ModbusRequest> fences_;
   std::array<int, 256> owed_{};  // Unanswered requests, by unit.
   std::optional<bool> echoes_;   // Whether the adapter hears itself; the first reply tells.
+  bool forgotten_ = false;
   Deadline quiet_until_;
 };
 

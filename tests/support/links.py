@@ -15,7 +15,7 @@ from pymodbus.utilities import computeCRC
 from support.programs import BIN
 
 # Long enough that a busy machine never causes a timeout by itself.
-TIMEOUT = 0.4
+TIMEOUT = 0.3
 
 
 @dataclass

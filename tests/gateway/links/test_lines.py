@@ -90,7 +90,7 @@ def test_a_very_late_reply_is_never_credited_to_another_signal(lab, kind, which)
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_handshake_outlasts_a_restart_and_empty_lines(lab, kind):
     board = Board(kind)
-    board.mishaps = [lost, lost, instead(b"\r\n"), instead(b"\xfe\x00booting\r\n")]  # 1.6 s in all.
+    board.mishaps = [lost] * 5 + [instead(b"\r\n"), instead(b"\xfe\x00booting\r\n")]  # Deaf for 1.5 s.
 
     link = Link(lab, board.rig).connect()
 

@@ -72,6 +72,20 @@ def test_a_very_late_reply_is_never_credited_to_another_block_or_sample(lab, pro
     assert (a, b) == (104, 204)
 
 
+@pytest.mark.parametrize("mishaps", [[lost, lost], [late(2)]], ids=["deaf", "slow"])
+def test_a_slow_start_and_an_outage_pass_with_a_unit_that_ignores_what_it_should_refuse(lab, mishaps):
+    plc = Plc("modbus-rtu")
+    plc.respond = lambda request: plc.answer(request) if request[5] == 1 else None
+    plc.mishaps = list(mishaps)
+    link = plc.connect(lab)
+    assert link.read() == [10, 20]
+
+    plc.mishaps = [lost, lost]
+    readings = [(link.call("read").values, link.call("write", 1))[0] for _ in range(4)]
+
+    assert readings[-1] == [10, 20]
+
+
 @pytest.mark.parametrize("options", ["", "single_writes = true"])
 def test_an_echo_is_skipped_and_never_taken_for_an_acknowledgement(lab, options):
     plc = Plc("modbus-rtu")

@@ -1,5 +1,6 @@
 """flyball-sim: its physics against closed forms and NumPy, its Modbus against mbpoll, and its faults."""
 
+import importlib
 import math
 import re
 import subprocess
@@ -77,12 +78,18 @@ def test_a_held_rig_moves_only_while_it_is_driven(lab):
     eventually(lambda: simulator.status()["outputs"] == [0])
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "deploy" / "rigs").glob("*.toml")))
-def test_every_example_runs(lab, name):
-    simulator, link = start(lab, with_timeout(example(name), 5), "--lockstep")
-    inputs = simulator.status()["inputs"]
+@pytest.mark.parametrize("number", range(8))
+def test_the_examples_move_as_the_scorecards_rigs_do(lab, monkeypatch, number):
+    monkeypatch.syspath_prepend(ROOT / "tests" / "scorecard")
+    model = importlib.import_module("rigs").RIGS[number]
+    plant = importlib.import_module("rig").Plant(model, rng=None)
+    exact = re.sub(r"(noise|resolution) = [\d.]+", r"\1 = 0", example(model.name))
+    _, link = start(lab, with_timeout(exact, 5), "--lockstep")
 
-    assert np.isfinite(trajectory(link, [inputs] * 3)).all()
+    for share in np.random.default_rng(number).uniform(0.3, 0.7, (20, len(model.inputs))):
+        low, high = model.limits
+        plant.apply(np.array(link.write(*low + share * (high - low))))
+        assert link.read() == pytest.approx(plant.truth(), rel=1e-6, abs=1e-9)
 
 
 @pytest.mark.parametrize("link", ["modbus-tcp", "modbus-rtu"])
