@@ -2,3 +2,9 @@ find_package(SQLite3 REQUIRED)
 
 flyball_library(flyball_sqlite SOURCES sqlite.cc USES SQLite::SQLite3)
 flyball_library(flyball_spool SOURCES spool.cc USES flyball_sqlite)
+
+pkg_check_modules(xxHash REQUIRED IMPORTED_TARGET libxxhash)
+flyball_library(flyball_store
+  SOURCES access.cc attachments.cc columns.cc gateways.cc items.cc lineage.cc query.cc samples.cc
+    schema.cc store.cc upkeep.cc
+  USES flyball_sqlite flyball_rig PkgConfig::xxHash)

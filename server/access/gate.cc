@@ -1,0 +1,204 @@
+#include "server/access/gate.h"
+
+#include <grpcpp/server_context.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "control/rig/status.h"
+#include "proto/convert.h"
+#include "proto/sha256.h"
+#include "proto/status.h"
+#include "server/history/labels.h"
+#include "server/process/log.h"
+
+namespace flyball {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr absl::string_view kBearer = "Bearer ";
+
+std::string RoleName(v1::Role role) { return absl::AsciiStrToLower(v1::Role_Name(role)); }
+
+bool Suffices(v1::Role role, v1::Role needed) {
+  if (role == v1::ADMIN || needed == kAnyRole || role == needed) return true;
+  return role == v1::OPERATOR && needed == v1::VIEWER;
+}
+
+std::string OwnerName() {
+  const passwd* entry = getpwuid(geteuid());
+  return entry != nullptr ? ValidUtf8(entry->pw_name) : absl::StrCat("uid-", geteuid());
+}
+
+v1::Token Describe(const TokenRecord& record) {
+  v1::Token token;
+  token.set_name(record.name);
+  token.set_role(static_cast<v1::Role>(record.role));
+  token.set_rig(record.rig);
+  *token.mutable_create_time() = ToProto(record.created);
+  if (record.revoked) *token.mutable_revoke_time() = ToProto(*record.revoked);
+  return token;
+}
+
+absl::Status CheckToken(const v1::Token& token) {
+  if (token.name().empty()) return absl::InvalidArgumentError("A token needs a name.");
+  RETURN_IF_ERROR(CheckWord("token's name", token.name()));
+  RETURN_IF_ERROR(CheckWord("rig's name", token.rig()));
+  if (!v1::Role_IsValid(token.role()) || token.role() == v1::ROLE_UNSPECIFIED) {
+    return absl::InvalidArgumentError("A token needs a role: viewer, operator, admin or gateway.");
+  }
+  if ((token.role() == v1::GATEWAY) == token.rig().empty()) {
+    return absl::InvalidArgumentError("A gateway's token names its rig, and no other token does.");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Gate>> Gate::Create(Store& store) {
+  ASSIGN_OR_RETURN(const std::vector<TokenRecord> tokens, store.Read(LoadTokens));
+  return std::unique_ptr<Gate>(new Gate(store, tokens));
+}
+
+Gate::Gate(Store& store, const std::vector<TokenRecord>& tokens)
+    : store_(store), owner_(OwnerName()) {
+  for (const TokenRecord& token : tokens) tokens_[token.sha256] = token;
+}
+
+absl::StatusOr<Caller> Gate::AdmitLocked(const std::string& authorization, v1::Role needed) const {
+  if (!absl::StartsWithIgnoreCase(authorization, kBearer)) {
+    return absl::UnauthenticatedError(
+        "This server needs a token. On its machine, run `flyball token create NAME --role ROLE "
+        "--out FILE`, then use `--server FILE` here.");
+  }
+  // Tokens are random and long, so a fast hash is enough, and the look-up's timing tells nothing.
+  const auto found = tokens_.find(Sha256().Add(authorization.substr(kBearer.size())).Finish());
+  if (found == tokens_.end() || found->second.revoked) {
+    return absl::UnauthenticatedError(
+        "The token is not this server's, or has been revoked. Ask an admin for a new one.");
+  }
+  const Caller caller{found->second.name, static_cast<v1::Role>(found->second.role),
+                      found->second.rig};
+  if (Suffices(caller.role, needed)) return caller;
+  return absl::PermissionDeniedError(absl::StrCat("This needs the ", RoleName(needed),
+                                                  " role, but ", caller.user, " has the ",
+                                                  RoleName(caller.role), " role."));
+}
+
+absl::StatusOr<Caller> Gate::Admit(const std::string& authorization, v1::Role needed) {
+  const std::lock_guard lock(mutex_);
+  return AdmitLocked(authorization, needed);
+}
+
+// Admits and registers in one step, so that no revocation falls between the two.
+absl::StatusOr<Caller> Gate::Enter(grpc::ServerContext* context, v1::Role needed) {
+  std::string authorization;
+  const auto header = context->client_metadata().find("authorization");
+  if (header != context->client_metadata().end()) {
+    authorization.assign(header->second.data(), header->second.size());
+  }
+  const std::string peer = context->peer();
+  const bool local = peer.starts_with("unix:");
+  const std::lock_guard lock(mutex_);
+  Caller caller{owner_, v1::ADMIN};
+  if (!local || !authorization.empty()) {
+    ASSIGN_OR_RETURN(caller, AdmitLocked(authorization, needed));
+  }
+  caller.peer = local ? "local" : peer;
+  calls_[context] = authorization.empty() ? "" : caller.user;
+  return caller;
+}
+
+grpc::Status Gate::Serve(grpc::ServerContext* context, const char* method, v1::Role needed,
+                         Handler handler) {
+  const Clock::time_point start = Clock::now();
+  const absl::StatusOr<Caller> caller = Enter(context, needed);
+  const absl::Status status = caller.ok() ? handler(*caller) : caller.status();
+  const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
+  if (!caller.ok() || (needed != v1::VIEWER && needed != kAnyRole) || absl::IsInternal(status) ||
+      absl::IsDataLoss(status)) {
+    Log("call", {{"method", method},
+                 {"user", caller.ok() ? caller->user : ""},
+                 {"peer", context->peer()},
+                 {"seconds", absl::StrCat(seconds)},
+                 {"status", status.ToString()}});
+  }
+  const std::lock_guard lock(mutex_);
+  calls_.erase(context);
+  last_call_ = Clock::now();
+  Tally& tally = tallies_[{method, status.code()}];
+  ++tally.calls;
+  tally.seconds += seconds;
+  return ToGrpc(status);
+}
+
+std::optional<TokenRecord> Gate::FindValid(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [hash, token] : tokens_) {
+    if (token.name == name && !token.revoked) return token;
+  }
+  return std::nullopt;
+}
+
+absl::Status Gate::Save(const TokenRecord& token) {
+  RETURN_IF_ERROR(store_.Write([&](Database& db) { return SaveToken(db, token); }));
+  const std::lock_guard lock(mutex_);
+  tokens_[token.sha256] = token;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> Gate::CreateToken(const v1::Token& token) {
+  RETURN_IF_ERROR(CheckToken(token));
+  const std::lock_guard editing(editing_);
+  if (FindValid(token.name())) {
+    return absl::AlreadyExistsError(absl::StrCat("There is already a token named \"", token.name(),
+                                                 "\". Revoke it first, or choose another name."));
+  }
+  std::string secret = "flyball_" + RandomHex(32);
+  RETURN_IF_ERROR(
+      Save({Sha256().Add(secret).Finish(), token.name(), token.role(), token.rig(), absl::Now()}));
+  return secret;
+}
+
+absl::StatusOr<v1::Token> Gate::RevokeToken(const std::string& name) {
+  const std::lock_guard editing(editing_);
+  std::optional<TokenRecord> token = FindValid(name);
+  if (!token) {
+    return absl::NotFoundError(
+        absl::StrCat("No valid token is named \"", name, "\". See `flyball token list`."));
+  }
+  token->revoked = absl::Now();
+  RETURN_IF_ERROR(Save(*token));
+  const std::lock_guard lock(mutex_);
+  for (const auto& [context, holder] : calls_) {
+    if (holder == name) context->TryCancel();
+  }
+  return Describe(*token);
+}
+
+v1::TokenList Gate::ListTokens() const {
+  const std::lock_guard lock(mutex_);
+  std::multimap<absl::Time, const TokenRecord*> by_age;
+  for (const auto& [hash, token] : tokens_) by_age.emplace(token.created, &token);
+  v1::TokenList list;
+  for (const auto& [created, token] : by_age) *list.add_tokens() = Describe(*token);
+  return list;
+}
+
+Clock::duration Gate::IdleTime() const {
+  const std::lock_guard lock(mutex_);
+  return calls_.empty() ? Clock::now() - last_call_ : Clock::duration::zero();
+}
+
+Gate::Tallies Gate::tallies() const {
+  const std::lock_guard lock(mutex_);
+  return tallies_;
+}
+
+}  // namespace flyball

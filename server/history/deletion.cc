@@ -1,0 +1,45 @@
+#include "server/history/deletion.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "server/history/catalog.h"
+#include "storage/lineage.h"
+
+namespace flyball {
+namespace {
+
+bool IsActive(const Item& item) { return item.outcome == kRunning || item.outcome == kQueued; }
+
+absl::Status Refuse(const Item& item, const std::string& reason) {
+  return absl::FailedPreconditionError(
+      absl::StrCat(item.id(), " was not deleted, because ", reason));
+}
+
+}  // namespace
+
+absl::Status CheckDeletion(Database& db, const Item& item, const Caller& caller, bool force,
+                           bool gateway_connected) {
+  if (caller.role != v1::ADMIN && item.user != caller.user) {
+    return absl::PermissionDeniedError(
+        absl::StrCat(item.id(), " is ", item.user, "'s, so only they or an admin can delete it."));
+  }
+  if (IsActive(item) && (item.kind != kRun || gateway_connected)) {
+    return Refuse(item, absl::StrCat("it is ", item.outcome, ". End it first."));
+  }
+  if (IsActive(item) && !force) {
+    return Refuse(item, "its gateway is away and may yet deliver samples. --force discards those.");
+  }
+  ASSIGN_OR_RETURN(const std::vector<Item> children, ChildrenOf(db, item.key));
+  if (const auto user = std::ranges::find_if(children, IsActive); user != children.end()) {
+    return Refuse(item, absl::StrCat(user->id(), " is using it. End that first."));
+  }
+  if (children.empty() || force) return absl::OkStatus();
+  const std::string others =
+      children.size() > 1 ? absl::StrCat(" and ", children.size() - 1, " more") : "";
+  return Refuse(item, absl::StrCat(children[0].id(), others,
+                                   " came from it. Delete those first, or use --force, and their "
+                                   "lineage will show it as deleted."));
+}
+
+}  // namespace flyball

@@ -1,0 +1,113 @@
+#include "server/history/runs.h"
+
+#include <limits>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "proto/convert.h"
+#include "proto/model_file.h"
+#include "server/history/catalog.h"
+#include "server/history/models.h"
+#include "storage/attachments.h"
+#include "storage/gateways.h"
+#include "storage/lineage.h"
+
+namespace flyball {
+namespace {
+
+template <typename Message>
+absl::Status LoadJournal(Database& db, ItemKey key, const char* topic,
+                         google::protobuf::RepeatedPtrField<Message>& messages) {
+  ASSIGN_OR_RETURN(const auto entries, ReadJournal(db, key, topic, kMaxJournalEntries));
+  for (const JournalEntry& entry : entries)
+    RETURN_IF_ERROR(MergeStored(entry.body, *messages.Add()));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status AddRun(Database& db, const RigFile& rig_file, v1::RunSpec spec,
+                    const std::string& run_key, Item& item) {
+  v1::Run run;
+  v1::Run detail;
+  if (spec.has_deployment()) {
+    // A sampled profile can be long, and the summary is rewritten with every delivery.
+    detail.mutable_spec()->mutable_deployment()->mutable_references()->Swap(
+        spec.mutable_deployment()->mutable_references());
+    run.set_policy(spec.deployment().policy());
+    item.variant = "deployment";
+  } else if (spec.has_recording()) {
+    item.variant = "recording";
+  }
+  run.set_state(v1::Run::RUNNING);
+  run.set_method(item.method);
+  *run.mutable_spec() = std::move(spec);
+  *run.mutable_signature() = DescribeRig(rig_file.rig);
+  *run.mutable_tracks() = ToProto(rig_file.rig.task.tracks);
+  item.rig = rig_file.rig.name;
+  item.outcome = kRunning;
+  Pack(run, item);
+  RETURN_IF_ERROR(AddItem(db, item));
+  RETURN_IF_ERROR(Attach(db, item.key, kRigFileRole, rig_file.text));
+  RETURN_IF_ERROR(Attach(db, item.key, kDetailRole, detail.SerializeAsString()));
+  return SaveReceipt(db, {item.key, run_key});
+}
+
+absl::Status SaveRun(Database& db, const v1::Run& run, Item& item) {
+  item.outcome = absl::AsciiStrToLower(v1::Run::State_Name(run.state()));
+  Pack(run, item);
+  return SaveItem(db, item);
+}
+
+absl::Status LoadRun(Database& db, const Item& item, v1::Run& run) {
+  RETURN_IF_ERROR(Unpack(item, run));
+  RETURN_IF_ERROR(MergeAttachment(db, item.key, kDetailRole, run));
+  ASSIGN_OR_RETURN(*run.mutable_rig_file(), Attachment(db, item.key, kRigFileRole));
+  RETURN_IF_ERROR(LoadJournal(db, item.key, kEventTopic, *run.mutable_events()));
+  return LoadJournal(db, item.key, kChangeTopic, *run.mutable_changes());
+}
+
+void Abridge(v1::Run& run) {
+  run.clear_signature();
+  run.clear_tracks();
+  if (run.has_fault()) run.mutable_fault()->clear_before();
+}
+
+void AddRows(v1::Comparison& comparison) {
+  std::map<std::string, v1::Comparison::Row*> rows;
+  for (int i = 0; i < comparison.runs_size(); ++i) {
+    for (const v1::Figure& metric : comparison.runs(i).metrics()) {
+      v1::Comparison::Row*& row = rows[metric.name()];
+      if (row == nullptr) {
+        row = comparison.add_rows();
+        row->set_metric(metric.name());
+        row->set_unit(metric.unit());
+        row->mutable_values()->Resize(comparison.runs_size(),
+                                      std::numeric_limits<double>::quiet_NaN());
+      }
+      row->set_values(i, metric.value());
+    }
+  }
+}
+
+absl::Status KeepAdapted(Database& db, const std::string& reference, Item& policy) {
+  ASSIGN_OR_RETURN(const Item run, FindItem(db, reference, {kRun}));
+  ASSIGN_OR_RETURN(std::string file, Attachment(db, run.key, kAdaptedRole));
+  if (file.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        run.id(),
+        " has no adapted policy. Only an ended run of a policy that learns as it runs, "
+        "such as one of neural-h2, has one."));
+  }
+  if (run.outcome == "tripped") {
+    ASSIGN_OR_RETURN(Policy suspect, DecodePolicy(file, "The adapted policy"));
+    suspect.verdict = {false, absl::StrCat("It was learned during ", run.id(), ", which tripped.")};
+    file = EncodePolicy(suspect);
+  }
+  ASSIGN_OR_RETURN(const v1::Model model, DescribeModel(file));
+  RETURN_IF_ERROR(AddModel(db, model, file, policy));
+  return AddEdge(db, run.key, policy.key);
+}
+
+}  // namespace flyball

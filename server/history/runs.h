@@ -1,0 +1,39 @@
+// Stored runs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "control/rig/rig_file.h"
+#include "flyball/v1/runs.pb.h"
+#include "storage/items.h"
+
+namespace flyball {
+
+// The journal's topics. Their entries are Events, Changes and Changes that replace the policy.
+inline constexpr char kEventTopic[] = "event";
+inline constexpr char kChangeTopic[] = "change";
+inline constexpr char kSwapTopic[] = "swap";
+inline constexpr int kMaxJournalEntries = 1000;
+
+// Adds `item`, which has its user, labels and method, as a run that is about to start.
+absl::Status AddRun(Database& db, const RigFile& rig_file, v1::RunSpec spec,
+                    const std::string& run_key, Item& item);
+
+// `run` is from Unpack.
+absl::Status SaveRun(Database& db, const v1::Run& run, Item& item);
+
+// All of it, as Get returns it.
+absl::Status LoadRun(Database& db, const Item& item, v1::Run& run);
+
+// Leaves what lists show.
+void Abridge(v1::Run& run);
+
+// Tabulates the metrics of the comparison's runs.
+void AddRows(v1::Comparison& comparison);
+
+// Stores the policy that the run's gateway sent back. If the run tripped, it is stored as rejected.
+absl::Status KeepAdapted(Database& db, const std::string& reference, Item& policy);
+
+}  // namespace flyball

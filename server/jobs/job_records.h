@@ -1,0 +1,41 @@
+// Stored jobs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "flyball/v1/jobs.pb.h"
+#include "storage/items.h"
+
+namespace flyball {
+
+struct JobLimits {
+  double time_s = 3600;
+  std::uint64_t memory_mb = 4096;
+};
+
+// What came of a job.
+struct JobResult {
+  v1::Job job;  // Its error; or its verdict, report and resolved options.
+  std::string policy_file;
+  std::string twin_file;
+};
+
+// Checks the request and queues its jobs. A job may lower the server's limits, but not raise them.
+absl::StatusOr<std::vector<Item>> AddJobs(Database& db, const std::string& user,
+                                          const v1::CreateJobRequest& request,
+                                          const JobLimits& limits);
+
+// All of it, as Get returns it.
+absl::Status LoadJob(Database& db, const Item& item, v1::Job& job);
+
+bool HasEnded(const Item& job);
+
+// These three do nothing to a job that has already ended. MarkRunning then returns false.
+absl::StatusOr<bool> MarkRunning(Database& db, ItemKey key);
+absl::Status MarkCancelled(Database& db, ItemKey key);
+// Stores the result with its policy and twin.
+absl::Status MarkFinished(Database& db, ItemKey key, const JobResult& result);
+
+}  // namespace flyball

@@ -1,0 +1,176 @@
+#include "server/process/serve.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/grpcpp.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "absl/strings/str_cat.h"
+#include "control/rig/status.h"
+#include "proto/home.h"
+#include "proto/model_file.h"
+#include "server/access/tls.h"
+#include "server/history/series.h"
+#include "server/process/home_lock.h"
+#include "server/process/log.h"
+#include "server/process/metrics_endpoint.h"
+#include "server/rigs/ingestion.h"
+#include "server/services/services.h"
+
+namespace flyball {
+namespace {
+
+using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
+
+constexpr std::chrono::seconds kIdleExit = 10s;
+constexpr int kMaxRequestBytes = kMaxModelFileBytes + (2 << 20);
+constexpr int kMaxThreads = 2000;  // One for each call in progress.
+
+sigset_t ServerSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, kMakeWaySignal}) sigaddset(&signals, signal);
+  return signals;
+}
+
+void Configure(grpc::ServerBuilder& builder) {
+  builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxThreads));
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // Either side notices a frozen peer, also on an idle stream.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 10'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+}
+
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::optional<TlsSetup>& tls) {
+  if (!tls) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options;
+  options.pem_key_cert_pairs.push_back({tls->key, tls->certificate});
+  return grpc::SslServerCredentials(options);
+}
+
+absl::Status CheckExposure(const std::optional<HostAndPort>& address, bool tls) {
+  if (!address || address->loopback() || tls) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("Listening on ", address->address(),
+                   " needs TLS, since other machines can reach it. Run `flyball server init` "
+                   "first, or listen on 127.0.0.1."));
+}
+
+// Clears away what a crash left behind. It is found before any new upload can begin.
+absl::StatusOr<std::jthread> Tidy(Store& store, const std::filesystem::path& home) {
+  std::error_code ignored;
+  remove_all(home / kScratchFolder, ignored);
+  create_directory(home / kScratchFolder, ignored);
+  ASSIGN_OR_RETURN(const std::vector<ItemKey> keys, store.Read(FindUnpurged));
+  return std::jthread([&store, keys] {
+    for (const ItemKey key : keys) LogFailure("purge", Purge(store, key));
+  });
+}
+
+// Returns when it is time to shut down.
+void Attend(const ServerOptions& options, HomeLock& lock, Backend& backend) {
+  const sigset_t signals = ServerSignals();
+  for (std::chrono::milliseconds patience = kIdleExit;;) {
+    const timespec interval = patience == kIdleExit ? timespec{1, 0} : timespec{0, 20'000'000};
+    const int signal = sigtimedwait(&signals, nullptr, &interval);
+    if (signal == kMakeWaySignal) {
+      if (options.local) patience = 1ms;
+    } else if (signal > 0) {
+      return;
+    }
+    if (lock.Lost()) {
+      // An orderly end would remove files by name, which may by now be another server's.
+      Log("exit", {{"reason", "the home has been deleted"}});
+      _exit(options.local ? 0 : 1);
+    }
+    LogFailure("abandoned", CloseAbandonedRuns(backend.store, backend.fleet));
+    if (options.local && backend.gate.IdleTime() >= patience && backend.jobs.idle() &&
+        lock.ShutOutClients()) {
+      return;
+    }
+  }
+}
+
+absl::Status Listen(const ServerOptions& options, const std::optional<TlsSetup>& tls,
+                    HomeLock& lock, Backend& backend, const std::function<void()>& ready) {
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  Configure(builder);
+  std::vector<std::unique_ptr<grpc::Service>> services;
+  for (const auto make :
+       {MakeAdminService, MakeDatasetsService, MakeGatewaysService, MakeHistoryService,
+        MakeJobsService, MakeModelsService, MakeRigsService, MakeRunsService}) {
+    builder.RegisterService(services.emplace_back(make(backend)).get());
+  }
+  // The port comes first, so that the socket appears only if the server stays.
+  int port = 0;
+  if (options.listen)
+    builder.AddListeningPort(options.listen->address(), CredentialsFor(tls), &port);
+  const std::filesystem::path socket = options.home / kServerSocket;
+  builder.AddListeningPort("unix:" + ShortSocketPath(socket), grpc::InsecureServerCredentials());
+  backend.listener = [&] {
+    v1::Credentials credentials;
+    if (!options.listen) return credentials;
+    const bool own_name = tls && !options.listen->loopback();
+    credentials.set_address(
+        HostAndPort{(own_name ? tls->address : *options.listen).host, port}.address());
+    if (tls) credentials.set_certificate(tls->authority);
+    return credentials;
+  };
+
+  std::unique_ptr<MetricsEndpoint> metrics;
+  if (options.metrics) {
+    ASSIGN_OR_RETURN(
+        metrics, MetricsEndpoint::Start(backend, *options.metrics, !options.metrics->loopback()));
+  }
+  const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  if (server == nullptr) {
+    return absl::UnavailableError(absl::StrCat(
+        "Cannot listen on ", options.listen ? options.listen->address() : socket.string(),
+        ". Is something else using it?"));
+  }
+  ready();
+  Log("listening", {{"socket", socket},
+                    {"address", backend.listener().address()},
+                    {"tls", options.listen ? (tls ? "on" : "off") : ""},
+                    {"version", FLYBALL_VERSION}});
+  Attend(options, lock, backend);
+  Log("exit");
+  server->Shutdown(std::chrono::system_clock::now() + 200ms);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void BlockServerSignals() {
+  const sigset_t signals = ServerSignals();
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+absl::Status Serve(const ServerOptions& given, const std::function<void()>& ready) {
+  ServerOptions options = given;
+  std::optional<TlsSetup> tls;
+  if (!options.local) {
+    ASSIGN_OR_RETURN(tls, LoadTls(options.home));
+  }
+  if (tls && !options.listen) options.listen = {"[::]", tls->address.port};
+  RETURN_IF_ERROR(CheckExposure(options.listen, tls.has_value()));
+  RETURN_IF_ERROR(CheckExposure(options.metrics, tls.has_value()));
+
+  ASSIGN_OR_RETURN(HomeLock lock, HomeLock::Take(options.home, options.local));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(options.home / kDatabaseFile));
+  ASSIGN_OR_RETURN(const std::jthread tidying, Tidy(*store, options.home));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Gate> gate, Gate::Create(*store));
+  Fleet fleet(*store);
+  JobQueue jobs(*store, options.workers, options.job_limits);
+  Backend backend{options.home, *store, *gate, fleet, jobs};
+  return Listen(options, tls, lock, backend, ready);
+}
+
+}  // namespace flyball

@@ -1,0 +1,146 @@
+#include "server/rigs/fleet.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "proto/convert.h"
+#include "server/history/catalog.h"
+#include "server/process/log.h"
+#include "storage/gateways.h"
+
+namespace flyball {
+namespace {
+
+// For the server to notice that the previous gateway has gone.
+constexpr std::chrono::seconds kHandoverTime(1);
+
+v1::Rig Introduce(const RigFile& file, const v1::Hello& hello) {
+  v1::Rig rig;
+  rig.set_name(file.rig.name);
+  *rig.mutable_signature() = DescribeRig(file.rig);
+  *rig.mutable_tracks() = ToProto(file.rig.task.tracks);
+  rig.set_rig_file(file.text);
+  rig.set_gateway_host(hello.host());
+  rig.set_gateway_version(hello.version());
+  rig.set_gateway_instance(hello.instance());
+  *rig.mutable_connect_time() = ToProto(absl::Now());
+  return rig;
+}
+
+absl::Status NameRun(Database& db, const std::optional<Receipt>& receipt, v1::Rig& rig) {
+  if (!receipt) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Item run, LoadItem(db, receipt->run));
+  rig.set_run(run.id());
+  rig.set_owner(run.user);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Fleet::Join(const std::shared_ptr<GatewaySession>& session, const v1::Hello& hello) {
+  const std::string& name = session->rig_file().rig.name;
+  std::unique_lock lock(mutex_);
+  const auto vacant = [&] {
+    const auto found = sessions_.find(name);
+    return found == sessions_.end() ||
+           (!hello.instance().empty() && found->second->instance() == hello.instance());
+  };
+  if (!left_.wait_for(lock, kHandoverTime, vacant)) {
+    return absl::AlreadyExistsError(
+        absl::StrCat("Another gateway is already connected for the rig ", name,
+                     ". Use that one by the rig's name, or give this rig another `name`."));
+  }
+  const std::shared_ptr<GatewaySession> older = std::exchange(sessions_[name], session);
+  lock.unlock();
+  if (older != nullptr) older->Cancel();
+
+  // On a full disk the gateway must still be reachable, so that its rig can be stopped.
+  const std::string description = Introduce(session->rig_file(), hello).SerializeAsString();
+  LogFailure("gateway", store_.Write([&](Database& db) { return SaveRig(db, name, description); }));
+  Log("gateway", {{"rig", name}, {"host", hello.host()}, {"version", hello.version()}});
+  return absl::OkStatus();
+}
+
+void Fleet::Leave(const std::shared_ptr<GatewaySession>& session) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(sessions_, [&](const auto& entry) { return entry.second == session; });
+  left_.notify_all();
+}
+
+std::shared_ptr<GatewaySession> Fleet::Find(const std::string& rig) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = sessions_.find(rig);
+  return found == sessions_.end() ? nullptr : found->second;
+}
+
+absl::StatusOr<std::shared_ptr<GatewaySession>> Fleet::Reach(const std::string& rig) {
+  if (std::shared_ptr<GatewaySession> session = Find(rig)) return session;
+  v1::Rig known;
+  RETURN_IF_ERROR(Describe(rig, known));
+  return absl::UnavailableError(absl::StrCat(
+      "The gateway of ", rig, " is not connected. Start flyball-gateway, or give the rig's file."));
+}
+
+int Fleet::connected() const {
+  const std::lock_guard lock(mutex_);
+  return static_cast<int>(sessions_.size());
+}
+
+absl::Status Fleet::Describe(Database& db, const std::string& name, v1::Rig& rig) const {
+  const std::shared_ptr<GatewaySession> session = Find(name);
+  ASSIGN_OR_RETURN(const std::string stored, LoadRig(db, name));
+  RETURN_IF_ERROR(MergeStored(stored, rig));
+  if (session == nullptr) {
+    if (!stored.empty()) return absl::OkStatus();
+    return absl::NotFoundError(absl::StrCat("There is no rig named \"", name,
+                                            "\". Give a rig file, or start the rig's gateway."));
+  }
+  if (stored.empty() || rig.gateway_instance() != session->instance()) {
+    rig = Introduce(session->rig_file(), {});  // It is only now being saved.
+    rig.set_gateway_instance(session->instance());
+  }
+  const v1::GatewayStatus status = session->status();
+  rig.set_link_error(status.link_error());
+  rig.set_state(status.run_key().empty() ? v1::Rig::IDLE : v1::Rig::RUNNING);
+  ASSIGN_OR_RETURN(const std::optional<Receipt> receipt, FindReceipt(db, status.run_key()));
+  if (receipt && receipt->ended) {
+    rig.set_state(v1::Rig::IDLE);  // The end has overtaken the status.
+  } else {
+    RETURN_IF_ERROR(NameRun(db, receipt, rig));
+  }
+  if (status.has_fault()) {
+    rig.set_state(v1::Rig::FAULTED);
+    *rig.mutable_fault() = status.fault();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Fleet::Describe(const std::string& name, v1::Rig& rig) {
+  return store_.Read([&](Database& db) { return Describe(db, name, rig); });
+}
+
+absl::Status Fleet::DescribeStopped(const std::string& name, const std::string& run_key,
+                                    v1::Rig& rig) {
+  return store_.Read([&](Database& db) -> absl::Status {
+    RETURN_IF_ERROR(Describe(db, name, rig));
+    ASSIGN_OR_RETURN(const std::optional<Receipt> receipt, FindReceipt(db, run_key));
+    return NameRun(db, receipt, rig);
+  });
+}
+
+absl::Status Fleet::List(v1::RigList& list) {
+  return store_.Read([&](Database& db) -> absl::Status {
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, RigNames(db));
+    for (const std::string& name : names) {
+      v1::Rig& rig = *list.add_rigs();
+      RETURN_IF_ERROR(Describe(db, name, rig));
+      rig.clear_rig_file();
+    }
+    return absl::OkStatus();
+  });
+}
+
+void Fleet::MarkOffline(v1::Run& run) const {
+  run.set_gateway_offline(run.state() == v1::Run::RUNNING && Find(run.meta().rig()) == nullptr);
+}
+
+}  // namespace flyball

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "flyball/v1/rigs.pb.h"
+#include "flyball/v1/runs.pb.h"
+#include "server/rigs/gateway_session.h"
+#include "storage/store.h"
+
+namespace flyball {
+
+// The rigs that the server knows, and their gateways.
+class Fleet {
+ public:
+  explicit Fleet(Store& store) : store_(store) {}
+
+  // AlreadyExists if another gateway has this rig.
+  absl::Status Join(const std::shared_ptr<GatewaySession>& session, const v1::Hello& hello);
+  void Leave(const std::shared_ptr<GatewaySession>& session);
+
+  // Null if the rig's gateway is not connected.
+  std::shared_ptr<GatewaySession> Find(const std::string& rig) const;
+  // NotFound or Unavailable if it is not.
+  absl::StatusOr<std::shared_ptr<GatewaySession>> Reach(const std::string& rig);
+  int connected() const;
+
+  absl::Status Describe(const std::string& name, v1::Rig& rig);
+  // As Describe, but names the run with this key although it has ended.
+  absl::Status DescribeStopped(const std::string& name, const std::string& run_key, v1::Rig& rig);
+  absl::Status List(v1::RigList& list);
+  // Sets `gateway_offline`.
+  void MarkOffline(v1::Run& run) const;
+
+ private:
+  absl::Status Describe(Database& db, const std::string& name, v1::Rig& rig) const;
+
+  Store& store_;
+  mutable std::mutex mutex_;
+  std::condition_variable left_;
+  std::map<std::string, std::shared_ptr<GatewaySession>> sessions_;
+};
+
+}  // namespace flyball

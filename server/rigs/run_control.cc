@@ -1,0 +1,240 @@
+#include "server/rigs/run_control.h"
+
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "proto/sha256.h"
+#include "proto/status.h"
+#include "server/access/audit.h"
+#include "server/history/catalog.h"
+#include "server/history/labels.h"
+#include "server/history/models.h"
+#include "server/history/runs.h"
+#include "server/process/log.h"
+#include "storage/attachments.h"
+#include "storage/gateways.h"
+#include "storage/lineage.h"
+
+namespace flyball {
+namespace {
+
+constexpr std::chrono::seconds kCommandTimeout(60);  // A serial board may have to be woken first.
+constexpr int kMaxReferencePoints = 1'000'000;
+constexpr int kMaxLoggedPoints = 1000;
+
+using ReferenceList = google::protobuf::RepeatedPtrField<v1::Reference>;
+
+std::int64_t CountPoints(const ReferenceList& references) {
+  std::int64_t points = 0;
+  for (const v1::Reference& r : references)
+    points += 1 + r.steps().value_size() + r.ramps().value_size();
+  return points;
+}
+
+absl::Status CheckReferences(const ReferenceList& references) {
+  if (CountPoints(references) <= kMaxReferencePoints + references.size() &&
+      references.size() <= kMaxSignals) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("References may have ", kMaxReferencePoints, " points in all."));
+}
+
+absl::Status CheckSpec(const v1::RunSpec& spec) {
+  if (!spec.until_stopped() && !(spec.duration_s() > 0 && std::isfinite(spec.duration_s()))) {
+    return absl::InvalidArgumentError(
+        "A run needs a positive duration, or to be told that it has none.");
+  }
+  if (spec.kind_case() == v1::RunSpec::KIND_NOT_SET) {
+    return absl::InvalidArgumentError("A run is either a recording or a deployment.");
+  }
+  if (!v1::Excitation::Kind_IsValid(spec.recording().kind()) ||
+      spec.recording().ranges_size() > kMaxSignals) {
+    return absl::InvalidArgumentError("That is not an excitation that this server knows.");
+  }
+  return CheckReferences(spec.deployment().references());
+}
+
+// For the audit log.
+std::string Brief(const google::protobuf::Message& message, const ReferenceList& references) {
+  return CountPoints(references) > kMaxLoggedPoints ? "with a long profile"
+                                                    : message.ShortDebugString();
+}
+
+// Replaces `reference` by the policy's id, and fetches its file. An empty one gives an empty item.
+absl::StatusOr<Item> FetchPolicy(Database& db, std::string& reference, bool may_be_rejected,
+                                 std::string& file) {
+  if (reference.empty()) return Item();
+  ASSIGN_OR_RETURN(Item item, FindModel(db, reference, kPolicy));
+  v1::Model model;
+  RETURN_IF_ERROR(Unpack(item, model));
+  if (!model.verdict().accepted() && !may_be_rejected) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        item.id(), " did not pass validation, so it was not deployed. ", model.verdict().reason()));
+  }
+  reference = item.id();
+  ASSIGN_OR_RETURN(file, Attachment(db, item.key, kModelRole));
+  return item;
+}
+
+// Stores the run before the gateway hears of it, so that its samples always have a place.
+absl::Status PrepareStart(Database& db, const RigFile& rig_file, v1::Command::Start& start,
+                          Item& run) {
+  std::vector<Item> policies;
+  if (start.spec().has_deployment()) {
+    v1::Deployment& deployment = *start.mutable_spec()->mutable_deployment();
+    ASSIGN_OR_RETURN(policies.emplace_back(), FetchPolicy(db, *deployment.mutable_policy(),
+                                                          deployment.overrides().rejected_policy(),
+                                                          *start.mutable_policy_file()));
+    ASSIGN_OR_RETURN(policies.emplace_back(),
+                     FetchPolicy(db, *deployment.mutable_shadow_policy(), true,
+                                 *start.mutable_shadow_policy_file()));
+    run.method = deployment.policy().empty() ? "pid" : policies[0].method;
+  } else {
+    run.method = absl::AsciiStrToLower(v1::Excitation::Kind_Name(start.spec().recording().kind()));
+  }
+  RETURN_IF_ERROR(AddRun(db, rig_file, start.spec(), start.run_key(), run));
+  start.set_run_id(run.id());
+  for (const Item& policy : policies) {
+    if (policy.key != 0) RETURN_IF_ERROR(AddEdge(db, policy.key, run.key));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Start(Store& store, GatewaySession& session, const v1::RunSpec& spec, Item& run,
+                   std::string& detail) {
+  v1::Command command;
+  v1::Command::Start& start = *command.mutable_start();
+  start.set_run_key(RandomHex());
+  start.set_owner(run.user);
+  *start.mutable_spec() = spec;
+  session.Touch();  // Or else the new run could be taken for an abandoned one.
+  RETURN_IF_ERROR(
+      store.Write([&](Database& db) { return PrepareStart(db, session.rig_file(), start, run); }));
+  detail = absl::StrCat(run.id(), " ", Brief(start.spec(), spec.deployment().references()));
+  // With no reply the run may be going, so it stays.
+  ASSIGN_OR_RETURN(const v1::Reply reply, session.Ask(std::move(command), kCommandTimeout));
+  absl::Status refusal = FromProto(reply.error());
+  if (!refusal.ok())
+    LogFailure("run", store.Write([&](Database& db) { return EraseItem(db, run.key); }));
+  return refusal;
+}
+
+// The run with this id, name or tag, or the one in progress on the rig with this name.
+absl::StatusOr<Item> FindDeployment(Database& db, const Fleet& fleet,
+                                    const std::string& reference) {
+  Item run;
+  if (const std::shared_ptr<GatewaySession> session = fleet.Find(reference)) {
+    ASSIGN_OR_RETURN(const std::optional<Receipt> receipt,
+                     FindReceipt(db, session->status().run_key()));
+    if (!receipt)
+      return absl::FailedPreconditionError(absl::StrCat("Nothing is running on ", reference, "."));
+    ASSIGN_OR_RETURN(run, LoadItem(db, receipt->run));
+  } else {
+    ASSIGN_OR_RETURN(run, FindItem(db, reference, {kRun}));
+  }
+  if (run.outcome == kRunning && run.variant != "recording") return run;
+  return absl::FailedPreconditionError(
+      absl::StrCat(run.id(), " is ", run.outcome == kRunning ? "a recording" : run.outcome,
+                   ". Only a running deployment can be changed."));
+}
+
+// The swap that undoes the last one still in force, with the overrides that its policy had.
+absl::StatusOr<v1::Change> SwapBack(Database& db, const Item& item) {
+  v1::Run run;
+  RETURN_IF_ERROR(Unpack(item, run));
+  std::vector<v1::Change> stack(1);
+  stack[0].set_swap_policy(run.spec().deployment().policy());
+  *stack[0].mutable_overrides() = run.spec().deployment().overrides();
+  ASSIGN_OR_RETURN(const auto entries, ReadJournal(db, item.key, kSwapTopic, -1));
+  for (const JournalEntry& entry : entries) {
+    RETURN_IF_ERROR(MergeStored(entry.body, stack.emplace_back()));
+    if (stack.back().has_roll_back()) stack.resize(std::max<std::size_t>(stack.size(), 3) - 2);
+  }
+  if (stack.size() > 1) return stack[stack.size() - 2];
+  return absl::FailedPreconditionError(absl::StrCat(
+      item.id(), " is on the policy that it began with, so there is nothing to roll back."));
+}
+
+// Completes `apply` for the gateway, and returns the policy that it brings in, if any.
+absl::StatusOr<Item> PrepareChange(Database& db, const Item& run, v1::Command::Apply& apply) {
+  ASSIGN_OR_RETURN(*apply.mutable_run_key(), RunKeyOf(db, run.key));
+  v1::Change& change = *apply.mutable_change();
+  if (change.has_roll_back()) {
+    ASSIGN_OR_RETURN(const v1::Change back, SwapBack(db, run));
+    change.MergeFrom(back);
+  }
+  if (change.has_references()) return Item();
+  const bool shadow = change.has_shadow_policy();
+  return FetchPolicy(db, shadow ? *change.mutable_shadow_policy() : *change.mutable_swap_policy(),
+                     shadow || change.overrides().rejected_policy(), *apply.mutable_policy_file());
+}
+
+absl::Status RecordChange(Database& db, ItemKey key, const v1::Change& asked,
+                          const v1::Change& made, const Item& policy) {
+  const std::string entry = (asked.has_roll_back() ? asked : made).SerializeAsString();
+  RETURN_IF_ERROR(AddToJournal(db, key, kChangeTopic, entry));
+  if (policy.key != 0) RETURN_IF_ERROR(AddEdge(db, policy.key, key));
+  if (!made.has_swap_policy()) return absl::OkStatus();
+  RETURN_IF_ERROR(AddToJournal(db, key, kSwapTopic, entry));
+  ASSIGN_OR_RETURN(Item item, LoadItem(db, key));
+  v1::Run run;
+  RETURN_IF_ERROR(Unpack(item, run));
+  run.set_policy(made.swap_policy());
+  return SaveRun(db, run, item);
+}
+
+}  // namespace
+
+absl::StatusOr<ItemKey> StartRun(Store& store, Fleet& fleet, const Caller& caller,
+                                 const v1::StartRunRequest& request) {
+  RETURN_IF_ERROR(CheckSpec(request.spec()));
+  ASSIGN_OR_RETURN(Item run, NewItem(kRun, caller.user, request.labels(), request.request_id()));
+  const absl::StatusOr<std::shared_ptr<GatewaySession>> session = fleet.Reach(request.rig());
+  std::unique_lock<std::mutex> lock;
+  if (session.ok()) lock = std::unique_lock((*session)->operations());
+  ASSIGN_OR_RETURN(const std::vector<Item> earlier, store.Read([&](Database& db) {
+    return FindByRequest(db, kRun, caller.user, request.request_id());
+  }));
+  if (!earlier.empty()) return earlier.front().key;
+  RETURN_IF_ERROR(session.status());
+  const Action action{request.spec().has_recording() ? "record" : "deploy", request.rig(),
+                      Brief(request.spec(), request.spec().deployment().references())};
+  RETURN_IF_ERROR(Audited(store, caller, action, [&](std::string& detail) {
+    return Start(store, **session, request.spec(), run, detail);
+  }));
+  return run.key;
+}
+
+absl::StatusOr<ItemKey> AdjustRun(Store& store, Fleet& fleet, const Caller& caller,
+                                  const v1::AdjustRunRequest& request) {
+  const v1::Change& asked = request.change();
+  if (!asked.has_references() && !asked.has_shadow_policy() && !asked.roll_back() &&
+      asked.swap_policy().empty()) {
+    return absl::InvalidArgumentError("Say what to change: references, the policy or the shadow.");
+  }
+  RETURN_IF_ERROR(CheckReferences(asked.references().references()));
+  ASSIGN_OR_RETURN(const Item run, store.Read([&](Database& db) {
+    return FindDeployment(db, fleet, request.id());
+  }));
+  ASSIGN_OR_RETURN(const std::shared_ptr<GatewaySession> session, fleet.Reach(run.rig));
+  const std::lock_guard lock(session->operations());
+  v1::Command command;
+  v1::Command::Apply& apply = *command.mutable_apply();
+  apply.set_user(caller.user);
+  *apply.mutable_change() = asked;
+  ASSIGN_OR_RETURN(const Item policy,
+                   store.Read([&](Database& db) { return PrepareChange(db, run, apply); }));
+  const Action action{
+      asked.roll_back() ? "rollback" : "change", run.rig,
+      absl::StrCat(run.id(), " ", Brief(apply.change(), asked.references().references()))};
+  RETURN_IF_ERROR(Audited(store, caller, action, [&](std::string&) -> absl::Status {
+    RETURN_IF_ERROR(session->Order(command, kCommandTimeout).status());
+    return store.Write(
+        [&](Database& db) { return RecordChange(db, run.key, asked, apply.change(), policy); });
+  }));
+  return run.key;
+}
+
+}  // namespace flyball

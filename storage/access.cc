@@ -1,0 +1,67 @@
+#include "storage/access.h"
+
+#include <limits>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "control/rig/status.h"
+
+namespace flyball {
+
+absl::Status SaveToken(Database& db, const TokenRecord& token) {
+  return db.Run(
+      "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?) "
+      "ON CONFLICT (sha256) DO UPDATE SET revoked = excluded.revoked",
+      {token.sha256, token.name, token.role, token.rig, absl::ToUnixMicros(token.created),
+       token.revoked ? SqlValue(absl::ToUnixMicros(*token.revoked)) : SqlValue(nullptr)});
+}
+
+absl::StatusOr<std::vector<TokenRecord>> LoadTokens(Database& db) {
+  std::vector<TokenRecord> tokens;
+  RETURN_IF_ERROR(
+      db.Query("SELECT sha256, name, role, rig, created, revoked IS NOT NULL, revoked FROM tokens "
+               "ORDER BY rowid",
+               {}, [&](const Row& row) {
+                 tokens.push_back({row.Text(0), row.Text(1), static_cast<int>(row.Integer(2)),
+                                   row.Text(3), absl::FromUnixMicros(row.Integer(4))});
+                 if (row.Integer(5) != 0)
+                   tokens.back().revoked = absl::FromUnixMicros(row.Integer(6));
+               }));
+  return tokens;
+}
+
+absl::Status SaveAudit(Database& db, AuditRecord& record) {
+  if (record.id != 0) {
+    return db.Run("UPDATE audit SET detail = ?, result = ? WHERE id = ?",
+                  {record.detail, record.result, record.id});
+  }
+  ASSIGN_OR_RETURN(record.id,
+                   db.Integer("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                              {absl::ToUnixMicros(record.time), record.user, record.peer,
+                               record.action, record.rig, record.detail, record.result}));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<AuditPage> ListAudit(Database& db, const ItemQuery& query) {
+  std::int64_t before = std::numeric_limits<std::int64_t>::max();
+  if (!query.page_token.empty() && !absl::SimpleAtoi(query.page_token, &before)) {
+    return absl::InvalidArgumentError("That page token is not from the audit log.");
+  }
+  AuditPage page;
+  RETURN_IF_ERROR(db.Query(
+      "SELECT id, time, user, peer, action, rig, detail, result FROM audit WHERE id < ? AND "
+      "? IN ('', rig) AND ? IN ('', user) AND time BETWEEN ? AND ? ORDER BY id DESC LIMIT ?",
+      {before, query.rig, query.user, absl::ToUnixMicros(query.since),
+       absl::ToUnixMicros(query.until), query.page_size + 1},
+      [&](const Row& row) {
+        page.records.push_back({row.Integer(0), absl::FromUnixMicros(row.Integer(1)), row.Text(2),
+                                row.Text(3), row.Text(4), row.Text(5), row.Text(6), row.Text(7)});
+      }));
+  if (page.records.size() > query.page_size) {
+    page.records.pop_back();
+    page.next_page_token = absl::StrCat(page.records.back().id);
+  }
+  return page;
+}
+
+}  // namespace flyball

@@ -1,0 +1,42 @@
+#include "storage/lineage.h"
+
+#include <map>
+
+#include "control/rig/status.h"
+
+namespace flyball {
+
+absl::Status AddEdge(Database& db, ItemKey parent, ItemKey child) {
+  return db.Run("INSERT OR IGNORE INTO edges VALUES (?, ?)", {parent, child});
+}
+
+absl::StatusOr<std::vector<Item>> ChildrenOf(Database& db, ItemKey key) {
+  return SelectItems(db,
+                     "SELECT key FROM edges JOIN items ON key = child WHERE parent = ? AND "
+                     "hidden = 0 ORDER BY child DESC LIMIT ?",
+                     {key, kMaxLineage});
+}
+
+absl::StatusOr<Family> FamilyOf(Database& db, ItemKey key) {
+  Family family;
+  ASSIGN_OR_RETURN(family.items, SelectItems(db, R"sql(
+    WITH RECURSIVE
+      up(key) AS (SELECT ?1 UNION SELECT parent FROM edges JOIN up ON child = key LIMIT ?2),
+      down(key) AS (SELECT ?1 UNION SELECT child FROM edges JOIN down ON parent = key LIMIT ?2)
+    SELECT key FROM up UNION SELECT key FROM down ORDER BY key)sql",
+                                             {key, kMaxLineage + 1}));
+  family.truncated = family.items.size() > kMaxLineage;
+  std::map<ItemKey, int> places;
+  for (const Item& item : family.items) places.emplace(item.key, places.size());
+  for (const auto& [child, place] : places) {
+    RETURN_IF_ERROR(db.Query("SELECT parent FROM edges WHERE child = ?", {child},
+                             [&, to = place](const Row& row) {
+                               const auto from = places.find(row.Integer(0));
+                               if (from != places.end())
+                                 family.edges.emplace_back(from->second, to);
+                             }));
+  }
+  return family;
+}
+
+}  // namespace flyball

@@ -1,0 +1,179 @@
+#include "storage/query.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "control/rig/number.h"
+#include "control/rig/status.h"
+
+namespace flyball {
+namespace {
+
+// A tag or a bound with fewer matches than this leads the search. A commoner one is tested on each
+// item in order, which soon fills a page. SQLite cannot tell which is which.
+constexpr int kFewMatches = 4000;
+
+constexpr std::array<std::string_view, 5> kSortColumns = {"name", "rig", "user", "method",
+                                                          "outcome"};
+
+// Where the previous page ended.
+struct Cursor {
+  ItemKey key = 0;
+  std::int64_t created = 0;
+  std::string value;
+  double metric = 0;
+};
+
+absl::StatusOr<Cursor> ParseToken(const std::string& token, bool by_metric) {
+  Cursor cursor;
+  const std::vector<std::string> parts = absl::StrSplit(token, '.');
+  if (parts.size() == 3 && absl::SimpleAtoi(parts[0], &cursor.key) &&
+      absl::SimpleAtoi(parts[1], &cursor.created) &&
+      absl::WebSafeBase64Unescape(parts[2], &cursor.value) &&
+      (!by_metric || absl::SimpleAtod(cursor.value, &cursor.metric))) {
+    return cursor;
+  }
+  return absl::InvalidArgumentError(
+      "That page token is not from this list. Start again without it.");
+}
+
+// Only this file's constants go into the SQL's text. All else is a parameter.
+class Search {
+ public:
+  Search(Database& db, const ItemQuery& query)
+      : db_(db),
+        query_(query),
+        by_column_(std::ranges::count(kSortColumns, query.order_by) > 0),
+        by_metric_(!by_column_ && !query.order_by.empty() && query.order_by != "time"),
+        pattern_(absl::StrCat(
+            "%", absl::StrReplaceAll(query.note, {{"\\", "\\\\"}, {"%", "\\%"}, {"_", "\\_"}}),
+            "%")) {}
+
+  absl::StatusOr<ItemPage> Run() {
+    RETURN_IF_ERROR(Filter());
+    RETURN_IF_ERROR(Sort());
+    const char* direction = query_.ascending ? " ASC" : " DESC";
+    const std::string sql =
+        absl::StrCat("SELECT key, created, ",
+                     by_metric_   ? "m.value"
+                     : by_column_ ? "items." + query_.order_by
+                                  : "''",
+                     " FROM ", Tables(), " WHERE hidden = 0", conditions_, " ORDER BY ",
+                     absl::StrReplaceAll(SortKey(), {{",", absl::StrCat(direction, ",")}}),
+                     direction, " LIMIT ?");
+    values_.emplace_back(query_.page_size + 1);
+
+    std::vector<Cursor> found;
+    RETURN_IF_ERROR(db_.Query(sql, values_, [&](const Row& row) {
+      found.push_back(
+          {row.Integer(0), row.Integer(1), by_metric_ ? FormatNumber(row.Real(2)) : row.Text(2)});
+    }));
+    ItemPage page;
+    if (found.size() > query_.page_size) {
+      found.pop_back();
+      const Cursor& last = found.back();
+      page.next_page_token =
+          absl::StrCat(last.key, ".", last.created, ".", absl::WebSafeBase64Escape(last.value));
+    }
+    for (const Cursor& each : found) {
+      ASSIGN_OR_RETURN(page.items.emplace_back(), LoadItem(db_, each.key));
+    }
+    return page;
+  }
+
+ private:
+  void Require(const std::string& condition, SqlValues values) {
+    absl::StrAppend(&conditions_, " AND ", condition);
+    values_.insert(values_.end(), values.begin(), values.end());
+  }
+
+  // Requires a row in `table`, which has a column `item`.
+  absl::Status RequireRow(const char* table, const char* condition, SqlValues values) {
+    const std::string rows = absl::StrCat("SELECT item FROM ", table, " t WHERE ", condition);
+    ASSIGN_OR_RETURN(
+        const std::int64_t matches,
+        db_.Integer(absl::StrCat("SELECT count(*) FROM (", rows, " LIMIT ", kFewMatches, ")"),
+                    values));
+    const bool leads = matches < kFewMatches && !led_;
+    led_ = led_ || leads;
+    Require(leads ? "key IN (" + rows + ")" : "EXISTS (" + rows + " AND t.item = key)", values);
+    return absl::OkStatus();
+  }
+
+  absl::Status Filter() {
+    Require("kind = ?", {query_.kind});
+    if (!query_.rig.empty()) Require("rig = ?", {query_.rig});
+    if (!query_.user.empty()) Require("user = ?", {query_.user});
+    if (!query_.method.empty()) Require("method = ?", {query_.method});
+    if (!query_.outcome.empty()) Require("outcome = ?", {query_.outcome});
+    if (!query_.variant.empty()) Require("variant = ?", {query_.variant});
+    if (!query_.note.empty()) Require("note != '' AND note LIKE ? ESCAPE '\\'", {pattern_});
+    if (query_.since != absl::InfinitePast()) {
+      Require("created >= ?", {absl::ToUnixMicros(query_.since)});
+    }
+    if (query_.until != absl::InfiniteFuture()) {
+      Require("created <= ?", {absl::ToUnixMicros(query_.until)});
+    }
+    for (const std::string& tag : query_.tags)
+      RETURN_IF_ERROR(RequireRow("tags", "tag = ?", {tag}));
+    for (const MetricBound& bound : query_.bounds) {
+      if (by_metric_ && bound.metric == query_.order_by) {
+        Require("m.value BETWEEN ? AND ?", {bound.min, bound.max});
+      } else {
+        RETURN_IF_ERROR(RequireRow("metrics", "t.name = ? AND t.value BETWEEN ? AND ?",
+                                   {bound.metric, bound.min, bound.max}));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Sort() {
+    if (by_metric_) Require("m.item = key AND m.name = ?", {query_.order_by});
+    if (query_.page_token.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(cursor_, ParseToken(query_.page_token, by_metric_));
+    const std::string beyond = absl::StrCat("(", SortKey(), query_.ascending ? ") > " : ") < ");
+    if (by_metric_) {
+      Require(beyond + "(?, ?)", {cursor_.metric, cursor_.key});
+    } else if (by_column_) {
+      Require(beyond + "(?, ?, ?)", {cursor_.value, cursor_.created, cursor_.key});
+    } else {
+      Require(beyond + "(?, ?)", {cursor_.created, cursor_.key});
+    }
+    return absl::OkStatus();
+  }
+
+  std::string SortKey() const {
+    if (by_metric_) return "m.value, m.item";
+    return by_column_ ? absl::StrCat("items.", query_.order_by, ", created, key") : "created, key";
+  }
+
+  // NOT INDEXED still allows look-ups by key, and CROSS JOIN fixes the order of the loops.
+  const char* Tables() const {
+    if (led_) return by_metric_ ? "items NOT INDEXED CROSS JOIN metrics m" : "items NOT INDEXED";
+    if (!by_metric_) return "items";
+    return query_.rig.empty() ? "metrics m CROSS JOIN items" : "items CROSS JOIN metrics m";
+  }
+
+  Database& db_;
+  const ItemQuery& query_;
+  const bool by_column_;
+  const bool by_metric_;
+  const std::string pattern_;
+  Cursor cursor_;
+  bool led_ = false;
+  std::string conditions_;
+  std::vector<SqlValue> values_;
+};
+
+}  // namespace
+
+absl::StatusOr<ItemPage> ListItems(Database& db, const ItemQuery& query) {
+  return Search(db, query).Run();
+}
+
+}  // namespace flyball

@@ -1,0 +1,49 @@
+// Filtered, sorted pages of items.
+#pragma once
+
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "storage/items.h"
+
+namespace flyball {
+
+struct MetricBound {
+  std::string metric;
+  double min = -std::numeric_limits<double>::infinity();
+  double max = std::numeric_limits<double>::infinity();
+};
+
+// An empty text matches everything.
+struct ItemQuery {
+  std::string kind;
+  std::string rig;
+  std::string user;
+  std::string method;
+  std::string outcome;
+  std::string variant;
+  std::string note;  // Part of it, in any ASCII case.
+  std::vector<std::string> tags;
+  std::vector<MetricBound> bounds;
+  absl::Time since = absl::InfinitePast();
+  absl::Time until = absl::InfiniteFuture();
+
+  std::string
+      order_by;  // "time" or empty, "name", "rig", "user", "method", "outcome", or a metric.
+  bool ascending = false;
+  int page_size = 50;
+  std::string page_token;
+};
+
+struct ItemPage {
+  std::vector<Item> items;
+  std::string next_page_token;
+};
+
+// Pages go by key, so items that are added or deleted meanwhile shift nothing.
+absl::StatusOr<ItemPage> ListItems(Database& db, const ItemQuery& query);
+
+}  // namespace flyball

@@ -1,0 +1,83 @@
+// The server's database, shared by its threads. The other headers here hold the operations, as
+// functions to call inside Read or Write.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "storage/sqlite.h"
+
+namespace flyball {
+
+// Read and Write take a function of `Database&` that returns a Status or a StatusOr, and return
+// its result.
+class Store {
+ public:
+  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& path);
+  // For another process than the one that writes.
+  static std::unique_ptr<Store> OpenReadOnly(const std::string& path);
+
+  // Sees one committed state, and neither waits for writers nor holds them up. Keep it short, since
+  // the write-ahead log cannot shrink meanwhile.
+  auto Read(auto&& body) { return Call(&Store::RunRead, body); }
+
+  // All or nothing. Success means that it is on disk, and survives a crash or a power cut. Writes
+  // that arrive together share one commit, so `body` may run on another caller's thread.
+  auto Write(auto&& body) { return Call(&Store::RunWrite, body); }
+
+  // Waits until the count of commits differs from `seen`, or for `timeout`, and returns the count.
+  std::uint64_t AwaitCommit(std::uint64_t seen, std::chrono::milliseconds timeout);
+
+  const std::string& path() const { return path_; }
+
+ private:
+  using Body = absl::FunctionRef<absl::Status(Database&)>;
+
+  struct PendingWrite {
+    Body body;
+    absl::Status status;
+    bool done = false;
+  };
+
+  Store(std::string path, std::unique_ptr<Database> writer)
+      : path_(std::move(path)), writer_(std::move(writer)) {}
+
+  template <typename Function, typename Result = std::invoke_result_t<Function&, Database&>>
+  Result Call(absl::Status (Store::*run)(Body), Function& function) {
+    if constexpr (std::is_same_v<Result, absl::Status>) {
+      return (this->*run)(function);
+    } else {
+      Result result;
+      absl::Status status = (this->*run)([&](Database& db) {
+        result = function(db);
+        return result.status();
+      });
+      if (!status.ok()) return status;
+      return result;
+    }
+  }
+
+  absl::Status RunRead(Body body);
+  absl::Status RunWrite(Body body);
+  absl::Status RunGroup(const std::vector<PendingWrite*>& group);
+
+  const std::string path_;
+  const std::unique_ptr<Database> writer_;  // It alone writes and checkpoints.
+
+  std::mutex mutex_;
+  std::condition_variable committed_;
+  std::vector<PendingWrite*> pending_;
+  bool writing_ = false;
+  std::uint64_t commits_ = 0;
+  std::vector<std::unique_ptr<Database>> idle_readers_;
+};
+
+}  // namespace flyball

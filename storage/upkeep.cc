@@ -1,0 +1,111 @@
+#include "storage/upkeep.h"
+
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "control/rig/status.h"
+#include "storage/attachments.h"
+#include "storage/schema.h"
+
+namespace flyball {
+namespace {
+
+constexpr std::size_t kMaxProblems = 100;
+
+absl::Status Rename(const std::string& from, const std::string& to) {
+  std::error_code error;
+  std::filesystem::rename(from, to, error);
+  if (!error || error == std::errc::no_such_file_or_directory) return absl::OkStatus();
+  return absl::InternalError(absl::StrCat("Cannot rename ", from, ": ", error.message(), "."));
+}
+
+absl::Status CheckBackup(const std::string& path) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) {
+    return absl::NotFoundError(absl::StrCat("There is no file ", path, "."));
+  }
+  ASSIGN_OR_RETURN(const auto db, Database::OpenReadOnly(path));
+  const absl::StatusOr<int> version = db->Version(StoreSchema());
+  if (absl::IsFailedPrecondition(version.status())) return version.status();
+  if (version.value_or(0) == 0) {
+    return absl::InvalidArgumentError(absl::StrCat(path, " is not a whole Flyball backup."));
+  }
+  const Checkup checkup = CheckDatabase(*db);
+  if (checkup.problems.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(path, " is damaged, so nothing was restored. ", checkup.problems.front()));
+}
+
+}  // namespace
+
+Checkup CheckDatabase(Database& db) {
+  Checkup checkup;
+  // `problem` describes what is wrong with a row, or returns nothing.
+  const auto check = [&](const char* sql, absl::FunctionRef<std::string(const Row&)> problem) {
+    const absl::Status status = db.Query(sql, {}, [&](const Row& row) {
+      std::string text = problem(row);
+      if (!text.empty() && checkup.problems.size() < kMaxProblems) {
+        checkup.problems.push_back(std::move(text));
+      }
+    });
+    if (!status.ok()) checkup.problems.emplace_back(status.message());
+  };
+  check("PRAGMA integrity_check",
+        [](const Row& row) { return row.Text(0) == "ok" ? "" : row.Text(0); });
+  check("PRAGMA foreign_key_check", [](const Row& row) {
+    return absl::StrCat("A row of ", row.Text(0), " refers to a missing row of ", row.Text(2), ".");
+  });
+  check("SELECT count(*) FROM items WHERE hidden = 0", [&](const Row& row) {
+    checkup.items = row.Integer(0);
+    return std::string();
+  });
+  check("SELECT id, checksum, bytes FROM files", [](const Row& row) {
+    if (Checksum(row.Bytes(2)) == row.Integer(1)) return std::string();
+    return absl::StrCat("Stored file ", row.Integer(0), " is damaged.");
+  });
+  ItemKey item = 0;
+  std::int64_t next_row = 0;
+  check(
+      "SELECT item, first_row, end_row, checksum, columns, kind || '-' || number FROM blocks "
+      "CROSS JOIN items ON key = item LEFT JOIN payloads ON id = payload WHERE hidden = 0 "
+      "ORDER BY item, end_row",
+      [&](const Row& row) {
+        ++checkup.blocks;
+        const std::int64_t expected =
+            std::exchange(item, row.Integer(0)) == row.Integer(0) ? next_row : 0;
+        next_row = row.Integer(2);
+        if (row.Integer(1) == expected && Checksum(row.Bytes(4)) == row.Integer(3))
+          return std::string();
+        return absl::StrCat("Rows ", expected, " to ", next_row - 1, " of ", row.Text(5),
+                            " are damaged.");
+      });
+  return checkup;
+}
+
+absl::Status BackUp(const std::string& database, const std::string& copy) {
+  ASSIGN_OR_RETURN(const auto db, Database::OpenReadOnly(database));
+  return db->Run("VACUUM INTO ?", {copy});
+}
+
+absl::StatusOr<std::string> Restore(const std::string& backup, const std::string& database) {
+  RETURN_IF_ERROR(CheckBackup(backup));
+  const std::string draft = database + ".restoring";
+  std::error_code ignored;
+  std::filesystem::remove(draft, ignored);
+  RETURN_IF_ERROR(BackUp(backup, draft));
+  // VACUUM INTO does not sync. Opening the copy commits to it, which does.
+  RETURN_IF_ERROR(Database::Open(draft, StoreSchema()).status());
+
+  std::string kept;
+  if (std::filesystem::exists(database, ignored)) {
+    kept = absl::StrCat(database, ".before-",
+                        absl::FormatTime("%Y%m%d-%H%M%E3S", absl::Now(), absl::UTCTimeZone()));
+    RETURN_IF_ERROR(Rename(database, kept));
+    RETURN_IF_ERROR(Rename(database + "-wal", kept + "-wal"));
+  }
+  for (const char* suffix : {"-wal", "-shm"}) std::filesystem::remove(database + suffix, ignored);
+  RETURN_IF_ERROR(Rename(draft, database));
+  return kept;
+}
+
+}  // namespace flyball
