@@ -31,26 +31,17 @@ absl::StatusOr<std::unique_ptr<Link>> MakeLink(const RigFile& file) {
 absl::Status WriteSafeValues(Link& link, const Rig& rig, Deadline deadline) {
   std::vector<double> safe, applied(rig.inputs.size());
   for (const Input& input : rig.inputs) safe.push_back(*input.safe);
-  absl::Status failure;
+  const auto write = [&] { return link.Write(deadline, safe, applied) == LinkError::kNone; };
   do {
-    const LinkError error = link.Write(deadline, safe, applied);
-    if (error == LinkError::kNone) {
-      // Twice, since that acknowledgement may have been for a command that was still under way.
-      if (link.Write(deadline, safe, applied) == LinkError::kNone || Now() >= deadline)
-        return absl::OkStatus();
-      failure = absl::UnavailableError(link.Explain());
-      continue;
+    if (link.needs_handshake()) {
+      absl::Status connected = link.Connect(deadline);
+      if (!connected.ok() && Now() >= deadline) return connected;
     }
-    failure = absl::UnavailableError(link.Explain());
-    if (error == LinkError::kDisconnected && Now() < deadline) {
-      // Briefly: over TCP, a device that does not answer the handshake may still take a write.
-      const absl::Status connected = link.Connect(std::min(deadline, After(0.25)));
-      if (connected.ok()) continue;
-      failure = connected;
-    }
-    std::this_thread::sleep_until(std::min(deadline, After(0.005)));
+    // Twice, since the first acknowledgement may be for a command that was still under way.
+    if (write() && (write() || Now() >= deadline)) return absl::OkStatus();
+    std::this_thread::sleep_until(std::min(deadline, After(0.01)));
   } while (Now() < deadline);
-  return failure;
+  return absl::UnavailableError(link.Explain());
 }
 
 }  // namespace flyball

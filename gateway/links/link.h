@@ -42,6 +42,9 @@ class Link {
   // FailedPrecondition if the port is busy or another device answers.
   virtual absl::Status Connect(Deadline deadline) = 0;
 
+  // Whether Read and Write fail until Connect has succeeded.
+  virtual bool needs_handshake() const noexcept { return false; }
+
   // Takes over another process's descriptor() in place of Connect, and closes it in the end.
   virtual void Adopt(int descriptor) = 0;
   // The open serial port, locked against other gateways; −1 over TCP or when disconnected.

@@ -37,8 +37,9 @@ class ModbusLink final : public WiredLink {
         writes_(Plan(written_, std::min(spec_.modbus.max_registers, kMaxWrittenRegisters))),
         identity_(Plan(Places({}, spec_.modbus.identity), spec_.modbus.max_registers)),
         fetched_(spec_.outputs.size()) {
-    std::ranges::stable_partition(writes_,
-                                  [this](const Block& block) { return !IsHeartbeat(block); });
+    const auto heartbeat =
+        std::ranges::find_if(writes_, [this](const Block& block) { return IsHeartbeat(block); });
+    if (heartbeat != writes_.end()) std::rotate(heartbeat, heartbeat + 1, writes_.end());  // Last.
     std::vector<Block> all_reads = reads_;
     all_reads.insert(all_reads.end(), identity_.begin(), identity_.end());
     client_ = spec_.protocol == Protocol::kModbusTcp ? MakeTcpClient(wire_)

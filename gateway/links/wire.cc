@@ -44,8 +44,7 @@ LinkError Wire::Send(std::string_view frame, Deadline deadline) noexcept {
 }
 
 void Wire::Received(std::string_view frame) noexcept {
-  last_traffic_ =
-      std::max(last_traffic_, spec_.protocol == Protocol::kModbusTcp ? Now() : Deadline());
+  if (spec_.protocol == Protocol::kModbusTcp) last_traffic_ = Now();  // libmodbus read it.
   if (tracer_ && !frame.empty()) tracer_(false, Printable(frame));
 }
 

@@ -17,7 +17,6 @@ WiredLink::WiredLink(const RigFile& file)
     : rig_(file.rig),
       spec_(*file.link),
       wire_(spec_),
-      must_identify_(spec_.is_serial() || spec_.modbus.identity),
       raw_inputs_(rig_.inputs.size()),
       raw_outputs_(rig_.outputs.size(), NAN) {}
 
@@ -48,6 +47,10 @@ absl::Status WiredLink::Connect(Deadline deadline) {
   return failure;
 }
 
+bool WiredLink::needs_handshake() const noexcept {
+  return spec_.is_serial() ? descriptor() < 0 : spec_.modbus.identity && !identified_;
+}
+
 void WiredLink::Adopt(int descriptor) {
   wire_.port().Adopt(descriptor);
   identified_ = descriptor >= 0;
@@ -59,7 +62,7 @@ int WiredLink::descriptor() const noexcept {
 }
 
 LinkError WiredLink::Admit() noexcept {
-  return must_identify_ && !identified_ ? wire_.Fail(LinkError::kDisconnected) : LinkError::kNone;
+  return needs_handshake() ? wire_.Fail(LinkError::kDisconnected) : LinkError::kNone;
 }
 
 LinkError WiredLink::Read(Deadline deadline, std::span<double> outputs) noexcept {

@@ -10,6 +10,7 @@ namespace flyball {
 class WiredLink : public Link {
  public:
   absl::Status Connect(Deadline deadline) final;
+  bool needs_handshake() const noexcept final;
   void Adopt(int descriptor) final;
   int descriptor() const noexcept final;
   LinkError Read(Deadline deadline, std::span<double> outputs) noexcept final;
@@ -42,7 +43,6 @@ class WiredLink : public Link {
   LinkError Admit() noexcept;
 
   // Nothing is sent to a device that may be another one until it has passed the handshake.
-  const bool must_identify_;
   bool identified_ = false;
   std::vector<double> raw_inputs_, raw_outputs_;
 };
