@@ -8,11 +8,14 @@ std::vector<Command> RigFileCommands();
 std::vector<Command> ProbeCommands();
 std::vector<Command> RecordCommands();
 std::vector<Command> DatasetCommands();
+std::vector<Command> ConvertCommands();
 std::vector<Command> TrainingCommands();
 std::vector<Command> DeployCommands();
 std::vector<Command> StopCommands();
 std::vector<Command> WatchCommands();
+std::vector<Command> UiCommands();
 std::vector<Command> RunCommands();
+std::vector<Command> ReportCommands();
 std::vector<Command> StoredPolicyCommands();
 std::vector<Command> PolicyStepCommands();
 std::vector<Command> StoredTwinCommands();
@@ -27,11 +30,12 @@ std::vector<Command> ShellCommands();
 std::vector<Command> AllCommands() {
   std::vector<Command> all;
   for (const auto noun : {
-           DemoCommands,       RigFileCommands,      ProbeCommands,        RecordCommands,
-           DatasetCommands,    TrainingCommands,     DeployCommands,       StopCommands,
-           WatchCommands,      RunCommands,          StoredPolicyCommands, PolicyStepCommands,
-           StoredTwinCommands, TwinSimulateCommands, ExportCommands,       JobCommands,
-           KnownRigCommands,   AttachCommands,       HistoryCommands,      ShellCommands,
+           DemoCommands,         RigFileCommands,      ProbeCommands,      RecordCommands,
+           DatasetCommands,      ConvertCommands,      TrainingCommands,   DeployCommands,
+           StopCommands,         WatchCommands,        UiCommands,         RunCommands,
+           ReportCommands,       StoredPolicyCommands, PolicyStepCommands, StoredTwinCommands,
+           TwinSimulateCommands, ExportCommands,       JobCommands,        KnownRigCommands,
+           AttachCommands,       HistoryCommands,      ShellCommands,
        }) {
     for (Command& command : noun()) all.push_back(std::move(command));
   }

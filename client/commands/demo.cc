@@ -10,6 +10,7 @@
 #include "client/api/rig_session.h"
 #include "client/cli/json.h"
 #include "client/cli/process.h"
+#include "client/report/report.h"
 #include "client/views/item.h"
 #include "client/views/run.h"
 #include "control/rig/suggest.h"
@@ -207,6 +208,7 @@ absl::Status RunDemo(const Arguments& arguments) {
   Note("3. Deploying each on the same steps and wave.");
   ASSIGN_OR_RETURN(const v1::Run learned, demo.Deploy(policy_job));
   ASSIGN_OR_RETURN(const v1::Run pid, demo.Deploy(pid_job));
+  RETURN_IF_ERROR(WriteHtmlReport(server, {learned.meta().id(), pid.meta().id()}, report));
 
   if (arguments.json()) {
     PrintJson(Json::Object({{"id", learned.meta().id()},

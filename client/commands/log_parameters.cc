@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <climits>
 
+#include "control/rig/status.h"
+
 namespace flyball {
 
 std::vector<Parameter> LogParameters() {
   return {
+      {"--encoding NAME", "The log's encoding, such as utf-16le or shift_jis"},
       {"--separator CHARACTER", "The log's separator: one character, `tab` or `space`"},
       {"--decimal MARK", "point or comma"},
       {"--header-line N", "The line of the header, from 1; 0 for none", Takes::kCount},
@@ -18,7 +21,8 @@ std::vector<Parameter> LogParameters() {
 }
 
 absl::StatusOr<LogOptions> LogOptionsFrom(const Arguments& arguments) {
-  LogOptions options = {.separator = arguments.Text("--separator"),
+  LogOptions options = {.encoding = arguments.Text("--encoding"),
+                        .separator = arguments.Text("--separator"),
                         .decimal = arguments.Text("--decimal"),
                         .time_column = arguments.Text("--time-column"),
                         .time_unit = arguments.Text("--time-unit"),
@@ -27,6 +31,7 @@ absl::StatusOr<LogOptions> LogOptionsFrom(const Arguments& arguments) {
   if (const auto line = arguments.Count("--header-line")) {
     options.header_line = std::min<std::int64_t>(*line, INT_MAX);
   }
+  RETURN_IF_ERROR(CheckLogOptions(options));
   return options;
 }
 

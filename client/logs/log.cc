@@ -7,6 +7,26 @@
 
 namespace flyball {
 
+absl::Status CheckLogOptions(const LogOptions& options) {
+  const auto refuse = [](const char* option, const std::string& value, const char* choices) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("%s takes %s, not %s.", option, choices, Quoted(value)));
+  };
+  if (options.separator.size() > 1 && !IsOneOf(options.separator, {"tab", "space"})) {
+    return refuse("--separator", options.separator, "one character, tab or space");
+  }
+  if (!IsOneOf(options.decimal, {"", "point", "comma"})) {
+    return refuse("--decimal", options.decimal, "point or comma");
+  }
+  if (!options.time_unit.empty() && !SecondsPer(options.time_unit)) {
+    return refuse("--time-unit", options.time_unit, "ns, us, ms, s, min, h or d");
+  }
+  if (!IsOneOf(options.date_order, {"", "dmy", "mdy", "ymd"})) {
+    return refuse("--date-order", options.date_order, "dmy, mdy or ymd");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status BadCellError(const Log& log, const LogBlock& block, const BadCell& cell) {
   const LogColumn& column = log.columns()[cell.column];
   return absl::InvalidArgumentError(absl::StrFormat(

@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "absl/status/status.h"
+
 namespace flyball {
 
 // Each option settles one thing that is otherwise worked out from the file.
@@ -16,5 +18,8 @@ struct LogOptions {
   std::string date_order;          // --date-order: "dmy", "mdy" or "ymd".
   bool skip_bad_rows = false;      // --skip-bad-rows: leave out what cannot be read, and say so.
 };
+
+// InvalidArgument for a value that is none of those above.
+absl::Status CheckLogOptions(const LogOptions& options);
 
 }  // namespace flyball

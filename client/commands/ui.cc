@@ -1,0 +1,66 @@
+#include <condition_variable>
+#include <csignal>
+#include <cstdlib>
+
+#include "client/cli/json.h"
+#include "client/cli/process.h"
+#include "client/cli/terminal.h"
+#include "client/commands/commands.h"
+#include "client/dashboard/dashboard.h"
+#include "flyball/v1/admin.grpc.pb.h"
+#include "proto/file.h"
+#include "proto/home.h"
+
+namespace flyball {
+namespace {
+
+// Other users can read a command line, so the address goes through a file that they cannot.
+absl::Status OpenBrowser(const std::string& url) {
+  ASSIGN_OR_RETURN(const std::filesystem::path home, FlyballHome());
+  const std::string page = home / "dashboard.html";
+  RETURN_IF_ERROR(WriteFile(
+      page, "<!doctype html><meta http-equiv=refresh content='0;url=" + url + "'>", 0600));
+  return Child::Start({.words = {"/usr/bin/env", "xdg-open", page}, .detached = true}).status();
+}
+
+absl::Status Ui(const Arguments& arguments) {
+  const std::int64_t port = arguments.Count("--port").value_or(0);
+  if (port > 65535) return absl::InvalidArgumentError("--port is at most 65535.");
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  RETURN_IF_ERROR(server.Call(&v1::Admin::Stub::WhoAmI, {}).status());
+  const std::stop_token stop = CatchInterrupts();
+  std::signal(SIGPIPE, SIG_IGN);
+  ASSIGN_OR_RETURN(const auto dashboard, Dashboard::Start(server, static_cast<int>(port)));
+
+  arguments.json() ? PrintJson(Json::Object({{"url", dashboard->url()}})) : Print(dashboard->url());
+  RETURN_IF_ERROR(FlushOutput());
+  Note(
+      "Whoever has this address on this machine can act as you. Ctrl-C closes the dashboard; "
+      "runs go on.");
+  const bool has_desktop =
+      std::getenv("DISPLAY") != nullptr || std::getenv("WAYLAND_DISPLAY") != nullptr;
+  if (has_desktop && !arguments.Has("--no-browser")) {
+    if (const absl::Status opened = OpenBrowser(dashboard->url()); !opened.ok()) {
+      Warn(std::string(opened.message()));
+    }
+  }
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait(lock, stop, [] { return false; });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Command> UiCommands() {
+  return {{.name = "ui",
+           .summary = "Open the dashboard",
+           .details = "It is served on 127.0.0.1 only, and does what your token allows. It shows "
+                      "the rigs whose gateways are connected; `flyball attach` connects one.",
+           .example = "flyball ui\nflyball ui --server lab.credentials --port 8420 --no-browser",
+           .parameters = {{"--port N", "Any free one by default", Takes::kCount},
+                          {"--no-browser", "Only print the address", Takes::kNothing}},
+           .run = Ui}};
+}
+
+}  // namespace flyball

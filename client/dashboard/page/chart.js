@@ -1,0 +1,111 @@
+// A time plot on dygraphs. Its own legend takes markup, so names never go to it.
+import { fill, h } from "./dom.js";
+import { number } from "./format.js";
+
+const COLOURS = ["#4cc2ff", "#f0b44c", "#5fdba7", "#f58bc0", "#b79cff", "#ff8f66", "#c6dd5c", "#9fb2c8"];
+export const colour = (index) => COLOURS[index % COLOURS.length];
+export const REFERENCE = { colour: "#e8eef6", dashed: true };
+
+// Traces may each have their own x. A null passes over a row, and a NaN breaks the line.
+function toRows(traces) {
+  const rows = new Map();
+  traces.forEach(({ x, low, high = low }, column) => x.forEach((at, k) => {
+    if (!rows.has(at)) rows.set(at, [at, ...traces.map(() => null)]);
+    rows.get(at)[column + 1] = low[k] === null ? [NaN, NaN, NaN] : [low[k], (low[k] + high[k]) / 2, high[k]];
+  }));
+  return [...rows.values()].sort((a, b) => a[0] - b[0]);
+}
+
+function drawLimits(canvas, area, graph, limits) {
+  canvas.save();
+  canvas.setLineDash([2, 4]);
+  canvas.strokeStyle = "#ff6b74";
+  for (const limit of limits) {
+    const y = Math.round(graph.toDomYCoord(limit)) + 0.5;
+    if (y < area.y || y > area.y + area.h) continue;
+    canvas.beginPath();
+    canvas.moveTo(area.x, y);
+    canvas.lineTo(area.x + area.w, y);
+    canvas.stroke();
+  }
+  canvas.restore();
+}
+
+export class Chart {
+  #plot = h(".plot");
+  #legend = h(".legend");
+  #graph = null;
+  #traces = [];
+  #options;
+
+  // options: title, unit, xLabel, limits, logarithmic, fixed (no zoom), onZoom(range or null).
+  constructor(signal, options) {
+    this.#options = options;
+    const title = h("span.name", options.title, options.unit && h("span.dim", ` ${options.unit}`));
+    this.element = h("figure.chart", h("figcaption", title, this.#legend), this.#plot,
+      options.xLabel && h(".axis", options.xLabel));
+    const sizes = new ResizeObserver(() => this.#graph?.resize());
+    sizes.observe(this.#plot);
+    this.close = () => {
+      sizes.disconnect();
+      this.#graph?.destroy();
+      this.#graph = this.#options = null;
+    };
+    signal.addEventListener("abort", this.close);
+  }
+
+  // traces: name, x, low, high, colour, dashed, steps. The element must be in the page.
+  show(traces, xRange = null, yRange = null) {
+    if (!this.#options) return;
+    this.#traces = traces;
+    this.#showLegend();
+    const rows = toRows(traces);
+    if (!rows.length) return;
+    const style = ({ colour, dashed, steps }) =>
+      ({ color: colour, stepPlot: Boolean(steps), strokePattern: dashed ? [5, 4] : null, strokeWidth: dashed ? 1.2 : 1.8 });
+    const changes = {
+      labels: ["x", ...traces.map((_, i) => `y${i}`)],
+      series: Object.fromEntries(traces.map((trace, i) => [`y${i}`, style(trace)])),
+      dateWindow: xRange,
+      valueRange: yRange,
+    };
+    if (this.#graph) this.#graph.updateOptions({ file: rows, ...changes });
+    else this.#graph = new Dygraph(this.#plot, rows, { ...this.#settings(), ...changes });
+  }
+
+  #showLegend(points = []) {
+    fill(this.#legend, this.#traces.map((trace, i) => {
+      const swatch = h(trace.dashed ? "i.dashed" : "i");
+      swatch.style.borderColor = trace.colour;
+      const point = points.find(({ name }) => name === `y${i}`);
+      return h("span", swatch, trace.name, point && h("b", number(point.yval, 5)));
+    }), points.length > 0 && h("span", `at ${number(points[0].xval, 6)}`));
+  }
+
+  #settings() {
+    const { limits = [], logarithmic = false, fixed, onZoom, xUnit = "" } = this.#options;
+    return {
+      customBars: true,
+      connectSeparatedPoints: true,
+      fillAlpha: 0.35,
+      logscale: logarithmic,
+      legend: "never",
+      yRangePad: 8,
+      rightGap: 8,
+      gridLineColor: "#3a4a60",
+      axisLineColor: "#2a3646",
+      axisLabelFontSize: 12,
+      axes: {
+        x: { drawGrid: false, pixelsPerLabel: 90, axisLabelWidth: 90, axisLabelFormatter: (x) => number(x, 9) + xUnit },
+        y: { pixelsPerLabel: 28, axisLabelWidth: 46, axisLabelFormatter: (y) => number(y, 6) },
+      },
+      ...(fixed && { interactionModel: {} }),
+      underlayCallback: (canvas, area, graph) => drawLimits(canvas, area, graph, limits),
+      highlightCallback: (event, x, points) => this.#showLegend(points),
+      unhighlightCallback: () => this.#showLegend(),
+      zoomCallback: (from, to) => {
+        if (!this.#graph.isZoomed("y")) onZoom?.(this.#graph.isZoomed("x") ? [from, to] : null);
+      },
+    };
+  }
+}

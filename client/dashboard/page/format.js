@@ -1,0 +1,38 @@
+// Numbers, times and names as people read them. The bridge gives null for NaN.
+
+export function number(value, digits = 4) {
+  if (!Number.isFinite(value)) return "–";
+  const size = Math.abs(value);
+  if (size !== 0 && (size < 1e-4 || size >= 1e7)) return value.toExponential(Math.min(digits - 1, 2));
+  return String(Number.isInteger(value) ? value : Number(value.toPrecision(digits)));
+}
+
+export const quantity = (value, unit) => (Number.isFinite(value) ? `${number(value, 3)} ${unit}`.trim() : "–");
+
+// With a fixed number of decimals for the signal's range, so that a live value does not jump about.
+export function reading(value, signal) {
+  const decimals = 3 - Math.floor(Math.log10(signal.max - signal.min || 1) + 0.3);
+  return Number.isFinite(value) ? value.toFixed(Math.min(Math.max(decimals, 0), 12)) : "–";
+}
+
+export function duration(seconds) {
+  if (seconds < 60) return `${number(seconds, 3)} s`;
+  const whole = Math.round(seconds);
+  if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
+  return `${Math.floor(whole / 3600)} h ${Math.floor(whole / 60) % 60} min`;
+}
+
+export const moment = (time) =>
+  time ? new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }) : "";
+
+export const words = (name) => name.replaceAll("_", " ").replaceAll(".", " · ").replace(/\b(rms|iae|pid)\b/g, (word) => word.toUpperCase());
+export const nameOf = (meta) => meta.labels?.name || meta.id;
+export const kindOf = (run) => (run.spec?.deployment ? "deployment" : "recording");
+
+export function figure(figures, name) {
+  const found = figures.find((one) => one.name === name);
+  return quantity(found?.value, found?.unit);
+}
+
+export const address = (page, key) => `#/${page}/${encodeURIComponent(key)}`;
+export const itemAddress = (id) => address(id.split("-")[0], id);

@@ -1,0 +1,109 @@
+// A rig's signals as they are now: for each, its value, its place between its limits, and a plot.
+import { call, poll } from "./api.js";
+import { fill, h, redraw } from "./dom.js";
+import { duration, kindOf, number, reading } from "./format.js";
+import { findRig } from "./lab.js";
+import { link } from "./parts.js";
+import { channels, signalChart, traces, view } from "./signals.js";
+
+const WINDOW_SAMPLES = 600;
+const LEAST_WINDOW_S = 20;
+
+const latest = (trace) => (trace?.low.at(-1) == null ? NaN : (trace.low.at(-1) + trace.high.at(-1)) / 2);
+
+// Steady, so that the plot does not breathe: an input's limits, or the task's range and the data.
+function valueRange({ signal, track, isInput, value, reference }) {
+  const seen = [value, reference].flatMap((trace) => (trace ? [...trace.low, ...trace.high] : []));
+  const { min, max } = isInput || !track ? signal : track;
+  const values = [min, max, ...seen.filter(Number.isFinite)];
+  return [Math.min(...values), Math.max(...values)];
+}
+
+class Strip {
+  #value = h("span.value");
+  #target = h("span.dim");
+  #level = h("i");
+  #mark = h("b");
+
+  constructor(signal, channel) {
+    const { name, unit, min, max } = channel.signal;
+    this.chart = signalChart(signal, channel, { fixed: true, title: "", unit: "" });
+    const readout = h(".readout",
+      h(".name", name),
+      h("div", this.#value, h("span.unit", unit)),
+      h(".gauge", this.#level, this.#mark),
+      h(".limits", h("span", number(min)), this.#target, h("span", number(max))));
+    this.element = h(channel.isInput ? ".strip.input" : ".strip", readout, this.chart.element);
+  }
+
+  show(channel, range) {
+    const { min, max } = channel.signal;
+    const place = (x) => `${Math.min(Math.max((100 * (x - min)) / (max - min), 0), 100) || 0}%`;
+    const [value, target] = [latest(channel.value), latest(channel.reference)];
+    this.#value.textContent = reading(value, channel.signal);
+    this.#target.textContent = Number.isNaN(target) ? "" : `→ ${reading(target, channel.signal)}`;
+    this.#level.style.width = place(value);
+    this.#mark.style.left = place(target);
+    this.#mark.hidden = Number.isNaN(target);
+    this.chart.show(traces(channel), range, valueRange(channel));
+  }
+}
+
+export class LiveView {
+  run = null; // In progress, or else the rig's last.
+  #strips = [];
+  #body = h(".strips");
+  #summary = h("span");
+  #clock = h("span");
+  #progress = h("progress", { value: 0 });
+
+  constructor(signal, rigName, points) {
+    Object.assign(this, { signal, rigName, points });
+    this.element = h(".live", h(".run-line", this.#summary, this.#clock), this.#progress, this.#body);
+  }
+
+  // Call once the element is in the page.
+  start() {
+    let shown;
+    poll(this.signal, 250, async () => {
+      const rig = findRig(this.rigName);
+      if (!rig?.signature) return;
+      const state = [rig.state, rig.run, rig.connect_time].join();
+      if (state === shown && this.run?.state !== "RUNNING") return;
+      await this.#update(rig);
+      shown = state;
+    });
+  }
+
+  async #update(rig) {
+    const id = rig.run || (await call("Runs/List", { rig: rig.name, page_size: 1 })).runs[0]?.meta.id;
+    const run = id ? await call("Runs/Get", { id }) : null;
+    const span = Math.max(WINDOW_SAMPLES * rig.signature.period_s, LEAST_WINDOW_S);
+    const length = Math.min(span, run?.spec.duration_s || span);
+    const from = Math.max((run?.elapsed_s ?? 0) - length, 0);
+    const all = channels(run ? await view(id, [from], this.points) : rig);
+    if (this.signal.aborted) return;
+    this.run = run;
+    redraw(this.#body, [id, all.map((channel) => channel.signal)], () => {
+      for (const strip of this.#strips) strip.chart.close();
+      this.#strips = all.map((channel) => new Strip(this.signal, channel));
+      return this.#strips.map((strip) => strip.element);
+    });
+    all.forEach((channel, i) => this.#strips[i].show(channel, [from, from + length]));
+    this.#describe(run);
+  }
+
+  #describe(run) {
+    const isLive = run?.state === "RUNNING" && !run.gateway_offline;
+    this.element.classList.toggle("past", !isLive);
+    redraw(this.#summary, [run?.meta.id, run?.policy, run?.state, isLive], () => {
+      if (!run) return "No runs yet";
+      const what = run.policy ? [link(run.policy), ` (${run.method})`] : `${kindOf(run)} (${run.method})`;
+      return [!isLive && "Last seen in ", link(run.meta.id), " · ", what, ` · ${run.meta.user}`];
+    });
+    const planned = run?.spec.duration_s;
+    const elapsed = run && duration(Math.floor(run.elapsed_s));
+    fill(this.#clock, isLive ? [elapsed, planned > 0 && ` of ${duration(planned)}`] : run?.state.toLowerCase());
+    this.#progress.value = isLive && planned ? run.elapsed_s / planned : 0;
+  }
+}

@@ -1,0 +1,86 @@
+// The wall of all rigs, and one rig with its controls.
+import * as actions from "../actions.js";
+import { call, poll } from "../api.js";
+import { button, fill, h, redraw } from "../dom.js";
+import { duration, figure, kindOf, moment, nameOf } from "../format.js";
+import { findRig, lab, mayOperate, onLab } from "../lab.js";
+import { LiveView } from "../live.js";
+import { badge, empty, faultNotice, heading, link, notice, panel, rigLink, table } from "../parts.js";
+
+const troubles = (rig) => [faultNotice(rig.fault), rig.link_error && notice("warning", rig.link_error)];
+
+function controls(rig, run) {
+  if (!mayOperate()) return [];
+  const isDeployed = rig.state === "RUNNING" && run?.meta.id === rig.run && kindOf(run) === "deployment";
+  const canTrain = run && kindOf(run) === "recording" && run.state !== "RUNNING";
+  return [
+    rig.state === "FAULTED" && button("Reset fault", () => actions.resetFault(rig)),
+    rig.state === "IDLE" && [
+      button("Record", () => actions.record(rig), run ? "" : "primary"),
+      canTrain && button("Train", () => actions.train([run.meta.id]), "primary"),
+      button("Deploy", () => actions.deploy(rig.name)),
+    ],
+    isDeployed && [
+      button("Change reference", () => actions.changeReferences(rig), "primary"),
+      button("Swap policy", () => actions.swapPolicy(rig)),
+      button("Roll back", () => actions.rollBack(rig)),
+    ],
+  ];
+}
+
+function rigCard(signal, name) {
+  const head = h("div");
+  const live = new LiveView(signal, name, 300);
+  onLab(signal, () => {
+    const rig = findRig(name);
+    if (!rig) return;
+    redraw(head, [rig, mayOperate()], () => [
+      h(".panel-head", h("h2", rigLink(name)), badge(rig.state),
+        mayOperate() && rig.state === "RUNNING" && button("Stop", () => actions.stop([rig]), "stop small")),
+      troubles(rig),
+    ]);
+  });
+  live.start();
+  return h("section.panel.card", head, live.element);
+}
+
+export function rigsPage({ root, signal }) {
+  const cards = new Map();
+  const card = (name) => cards.get(name) ?? cards.set(name, rigCard(signal, name)).get(name);
+  onLab(signal, () => {
+    const isOffline = (rig) => Number(rig.state === "OFFLINE");
+    const names = [...lab.rigs].sort((a, b) => isOffline(a) - isOffline(b)).map((rig) => rig.name);
+    redraw(root, names, () => (names.length
+      ? h(".wall", names.map(card))
+      : empty("No rig has connected yet", "Connect one with ", h("code", "flyball attach RIG.toml"),
+        ", or try ", h("code", "flyball demo"), ".")));
+  });
+}
+
+function recentRuns(runs) {
+  const row = (run) => [link(run.meta.id, nameOf(run.meta)), moment(run.meta.create_time), `${kindOf(run)} (${run.method})`,
+    duration(run.elapsed_s), figure(run.metrics, "rms_error"), badge(run.state)];
+  return runs.length > 0 && panel("Recent runs", table(["Run", "Started", "Kind", "Length", "RMS error", "Outcome"], runs.map(row)));
+}
+
+export function rigPage({ root, signal, key }) {
+  if (!findRig(key)) {
+    return fill(root, empty(`${key} has no gateway here`, h("a", { href: "#/runs" }, "See the history")));
+  }
+  const [head, recent] = [h(".stack"), h("div")];
+  const live = new LiveView(signal, key, 1000);
+  fill(root, head, h("section.panel.large", live.element), recent);
+  live.start();
+  onLab(signal, () => {
+    const rig = findRig(key);
+    const where = rig.state === "OFFLINE" ? "Its gateway is not connected" : `Gateway on ${rig.gateway_host}`;
+    redraw(head, [rig, live.run?.meta.id, live.run?.state], () => [
+      heading(key, badge(rig.state), controls(rig, live.run), `${where} · period ${duration(rig.signature.period_s)}`),
+      troubles(rig),
+    ]);
+  });
+  poll(signal, 2000, async () => {
+    const { runs } = await call("Runs/List", { rig: key, page_size: 6 });
+    redraw(recent, runs, () => recentRuns(runs));
+  });
+}

@@ -1,0 +1,84 @@
+// A training job as it runs, and the policy or twin that came of it.
+import { deploy, label, saveReport } from "../actions.js";
+import { call, poll } from "../api.js";
+import { button, fill, h, redraw } from "../dom.js";
+import { comparison, details, lineage, plots, warnings } from "../findings.js";
+import { duration, itemAddress, nameOf } from "../format.js";
+import { mayOperate } from "../lab.js";
+import { badge, columns, facts, heading, link, metaFacts, notice, panel, rigFile, verdictBadge } from "../parts.js";
+
+const isActive = (job) => job.state === "QUEUED" || job.state === "RUNNING";
+
+function verdictNotice(verdict) {
+  if (!verdict) return null;
+  return verdict.accepted
+    ? notice("good", h("strong", "Accepted. "), verdict.reason || "It passed validation.")
+    : notice("bad", h("strong", "Rejected. "), verdict.reason);
+}
+
+const deployButton = (policy) =>
+  mayOperate() && policy?.verdict?.accepted && button("Deploy", () => deploy(policy.meta.rig, policy), "primary");
+
+function findings(signal, report, family, about) {
+  return columns([warnings(report), plots(signal, report), family], [comparison(report), about, details(report)]);
+}
+
+function jobFacts(job) {
+  const seconds = (new Date(job.end_time) - new Date(job.start_time)) / 1000;
+  return facts([
+    ...metaFacts(job.meta),
+    ["Data", job.spec.sources.map((id) => [link(id), " "])],
+    ["Policy", link(job.policy)],
+    ["Twin", link(job.twin)],
+    ["Seed", String(job.spec.seed)],
+    ["Took", job.start_time && job.end_time && duration(seconds)],
+    ["Options", Object.entries(job.resolved_options).map((pair) => pair.join(" = ")).join(", ")],
+  ]);
+}
+
+async function rerun(id) {
+  const { jobs } = await call("Jobs/Create", { rerun: id });
+  location.hash = itemAddress(jobs[0].meta.id);
+}
+
+export async function jobPage({ root, signal, key }) {
+  const { id } = (await call("Jobs/Get", { id: key })).meta;
+  const [stage, progress] = [h("h2"), h("progress")];
+  poll(signal, 300, async () => {
+    const job = await call("Jobs/Get", { id });
+    const head = (actions) => heading(nameOf(job.meta), badge(job.state), actions, `Training (${job.spec.method}) for ${job.meta.rig}`);
+    if (isActive(job)) {
+      stage.textContent = job.stage || "Waiting for its turn";
+      progress.value = job.fraction ?? 0;
+      redraw(root, job.state, () => [
+        head(mayOperate() && button("Cancel", () => call("Jobs/Cancel", { id }))),
+        columns(h("section.panel.working", stage, progress), panel("Job", jobFacts(job))),
+      ]);
+      return true;
+    }
+    const policy = job.policy && (await call("Models/Get", { id: job.policy }).catch(() => null));
+    const family = await lineage(id);
+    fill(root,
+      head([button("Report", () => saveReport([id])), mayOperate() && button("Run again", () => rerun(id)), deployButton(policy)]),
+      job.state === "FAILED" ? notice("bad", job.error?.message) : job.state !== "CANCELLED" && verdictNotice(job.verdict),
+      findings(signal, job.report, family, [panel("Job", jobFacts(job)), rigFile(job.spec.rig_file)]));
+    return false;
+  });
+}
+
+async function modelPage({ root, signal, key }, kind) {
+  const model = await call("Models/Get", { id: key, kind });
+  const { meta } = model;
+  const isPolicy = kind === "POLICY";
+  const title = isPolicy ? "Policy" : "Twin";
+  const family = await lineage(meta.id);
+  const about = facts([...metaFacts(meta), ["Job", link(model.job)], ["Period", duration(model.signature.period_s)], ["SHA-256", model.sha256]]);
+  const actions = [button("Report", () => saveReport([meta.id])), mayOperate() && button("Label", () => label(meta)), isPolicy && deployButton(model)];
+  fill(root,
+    heading(nameOf(meta), isPolicy && verdictBadge(model), actions, `${title} (${model.method}) for ${meta.rig}`),
+    isPolicy && verdictNotice(model.verdict),
+    findings(signal, model.report, family, panel(title, about)));
+}
+
+export const policyPage = (context) => modelPage(context, "POLICY");
+export const twinPage = (context) => modelPage(context, "TWIN");

@@ -1,0 +1,100 @@
+// The signals of runs and datasets as plots.
+import { call } from "./api.js";
+import { Chart, REFERENCE, colour } from "./chart.js";
+import { button, fill, h, tell } from "./dom.js";
+import { nameOf } from "./format.js";
+
+export const view = (source, range, points) =>
+  call("History/View", { range: { source, from_s: range?.[0], to_s: range?.[1] }, points });
+
+// One column of an envelope, with a break wherever samples are missing.
+function trace({ low, high }, group, index) {
+  if (!low?.[group][index]) return null;
+  const result = { x: [], low: [], high: [] };
+  const add = (x, least, most) => {
+    result.x.push(x);
+    result.low.push(least);
+    result.high.push(most);
+  };
+  low.time.forEach((time, k) => {
+    if (low.number[k] > high.number[k - 1] + 1) add((high.time[k - 1] + time) / 2, null, null);
+    add(time, low[group][index].values[k], high[group][index].values[k]);
+  });
+  return result;
+}
+
+// Outputs, then inputs, each with its traces in `envelope`.
+export function channels(envelope) {
+  const { signature, tracks } = envelope;
+  const output = (signal, i) => {
+    const t = tracks.findIndex((track) => track.output === i);
+    return { signal, track: tracks[t], value: trace(envelope, "outputs", i), reference: trace(envelope, "references", t) };
+  };
+  const input = (signal, i) =>
+    ({ signal, isInput: true, value: trace(envelope, "applied", i), shadow: trace(envelope, "shadow", i) });
+  return [...signature.outputs.map(output), ...signature.inputs.map(input)];
+}
+
+// `owner` names the run when several are overlaid.
+export function traces({ value, reference, shadow, isInput }, owner) {
+  const own = owner?.colour ?? colour(isInput ? 1 : 0);
+  const name = (what) => (owner ? `${what} of ${owner.name}` : what);
+  return [
+    value && { ...value, name: owner?.name ?? (isInput ? "applied" : "measured"), colour: own, steps: isInput },
+    reference && { ...reference, name: name("reference"), ...REFERENCE },
+    shadow && { ...shadow, name: name("shadow"), colour: colour(4), dashed: true, steps: true },
+  ].filter(Boolean);
+}
+
+export function signalChart(signal, channel, options) {
+  const { name, unit, min, max } = channel.signal;
+  return new Chart(signal, { title: name, unit, xUnit: " s", limits: [min, max], ...options });
+}
+
+// Overlays the sources, a plot for each signal. Zooming one fetches that range for all, in detail.
+export class Explorer {
+  #charts = new Map();
+  #plots = h(".plots");
+  #reset = button("Show all", () => this.#load(null), "small");
+  #range = null;
+  #loads = 0;
+
+  constructor(signal, metas) {
+    Object.assign(this, { signal, metas });
+    const hint = h("span.dim", "Drag across a plot to zoom.");
+    this.element = h("section.panel", h(".panel-head", h("h2", "Signals"), hint, this.#reset), this.#plots);
+  }
+
+  refresh() {
+    return this.#load(this.#range);
+  }
+
+  async #load(range) {
+    const load = ++this.#loads;
+    this.#range = range;
+    this.#reset.hidden = !range;
+    const envelopes = await Promise.all(this.metas.map(({ id }) => view(id, range, 1500)));
+    if (load !== this.#loads || this.signal.aborted) return;
+    const overlays = new Map();
+    envelopes.forEach((envelope, i) => {
+      const owner = this.metas.length > 1 ? { name: nameOf(this.metas[i]), colour: colour(i) } : undefined;
+      for (const channel of channels(envelope)) {
+        const chart = this.#chart(channel);
+        const shown = overlays.get(chart) ?? [];
+        const isRepeat = (one) => one.dashed && shown.some((other) => String(other.low) === String(one.low));
+        overlays.set(chart, [...shown, ...traces(channel, owner).filter((one) => !isRepeat(one))]);
+      }
+    });
+    if (this.#plots.childElementCount !== this.#charts.size) {
+      fill(this.#plots, [...this.#charts.values()].map((chart) => chart.element));
+    }
+    for (const [chart, shown] of overlays) chart.show(shown, range);
+  }
+
+  #chart(channel) {
+    const key = `${channel.signal.name}\n${channel.signal.unit}`;
+    const onZoom = (range) => this.#load(range).catch((error) => tell(error.message, true));
+    if (!this.#charts.has(key)) this.#charts.set(key, signalChart(this.signal, channel, { onZoom }));
+    return this.#charts.get(key);
+  }
+}

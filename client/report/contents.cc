@@ -1,0 +1,245 @@
+#include "client/report/contents.h"
+
+#include "absl/strings/str_join.h"
+#include "client/api/operands.h"
+#include "client/views/item.h"
+#include "client/views/run.h"
+#include "flyball/v1/datasets.grpc.pb.h"
+#include "flyball/v1/history.grpc.pb.h"
+#include "flyball/v1/jobs.grpc.pb.h"
+#include "flyball/v1/runs.grpc.pb.h"
+
+namespace flyball {
+namespace {
+
+std::string NameOf(const v1::Meta& meta) {
+  return meta.labels().name().empty() ? meta.id() : meta.labels().name();
+}
+
+void AddReport(const v1::Report& report, Chapter& chapter) {
+  chapter.tables.push_back(ComparisonTable(report.figures()));
+  chapter.details = FigureTable(report.figures());
+  chapter.warnings = {report.warnings().begin(), report.warnings().end()};
+  chapter.notes.insert(chapter.notes.end(), report.notes().begin(), report.notes().end());
+  for (const v1::Plot& plot : report.plots()) {
+    Drawing drawing = {plot.title(), plot.x_label(), plot.y_label(), {}, plot.logarithmic()};
+    for (int colour = 0; const v1::Plot::Series& series : plot.series()) {
+      const bool is_reference = series.name() == "reference";
+      drawing.curves.push_back({series.name(),
+                                {plot.x().begin(), plot.x().end()},
+                                {series.y().begin(), series.y().end()},
+                                is_reference ? Curve::Style::kReference : Curve::Style::kLine,
+                                is_reference ? 0 : colour++});
+    }
+    chapter.drawings.push_back(std::move(drawing));
+  }
+}
+
+// Passes through each stretch's least and greatest value, so that no spike is lost, and breaks at
+// gaps.
+Curve Trace(const v1::Envelope& view, const v1::Column& low, const v1::Column& high, Curve curve) {
+  for (int k = 0; k < view.low().time_size(); ++k) {
+    const auto add = [&](double value) {
+      curve.x.push_back(view.low().time(k));
+      curve.y.push_back(value);
+    };
+    if (k > 0 && k < view.low().number_size() &&
+        view.low().number(k) > view.high().number(k - 1) + 1) {
+      add(NAN);
+    }
+    const bool falls = k > 0 && high.values(k) < high.values(k - 1);
+    add((falls ? high : low).values(k));
+    if (!view.exact()) add((falls ? low : high).values(k));
+  }
+  return curve;
+}
+
+// Signals of the same name and unit share a drawing.
+std::vector<Curve>& CurvesOf(const v1::Signal& signal, const std::string& kind, Chapter& chapter) {
+  const std::string label =
+      signal.name() + (signal.unit().empty() ? "" : " (" + signal.unit() + ")");
+  const auto found = std::ranges::find(chapter.drawings, label, &Drawing::y_label);
+  if (found != chapter.drawings.end()) return found->curves;
+  return chapter.drawings.emplace_back(Drawing{kind + " " + signal.name(), "time (s)", label})
+      .curves;
+}
+
+absl::Status AddSignals(const Connection& server, const v1::Meta& meta, int colour,
+                        Chapter& chapter) {
+  v1::ViewRequest request;
+  request.mutable_range()->set_source(meta.id());
+  ASSIGN_OR_RETURN(const v1::Envelope view, server.Call(&v1::History::Stub::View, request));
+  const v1::Samples& low = view.low();
+  const v1::Samples& high = view.high();
+  for (int i = 0; i < low.outputs_size(); ++i) {
+    CurvesOf(view.signature().outputs(i), "Output", chapter)
+        .push_back(
+            Trace(view, low.outputs(i), high.outputs(i), {.name = NameOf(meta), .colour = colour}));
+  }
+  for (int i = 0; i < low.references_size(); ++i) {
+    Curve reference = Trace(view, low.references(i), high.references(i),
+                            {.name = "reference", .style = Curve::Style::kReference});
+    auto& curves = CurvesOf(view.signature().outputs(view.tracks(i).output()), "Output", chapter);
+    if (std::ranges::count(curves, reference.y, &Curve::y) > 0) continue;
+    if (colour > 0) reference.name += " of " + NameOf(meta);
+    curves.push_back(std::move(reference));
+  }
+  for (int i = 0; i < low.applied_size(); ++i) {
+    CurvesOf(view.signature().inputs(i), "Input", chapter)
+        .push_back(Trace(view, low.applied(i), high.applied(i),
+                         {.name = NameOf(meta), .style = Curve::Style::kSteps, .colour = colour}));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddDataReport(const Connection& server, const std::string& id, Chapter& chapter) {
+  v1::InspectRequest request;
+  request.add_sources(id);
+  ASSIGN_OR_RETURN(const v1::Report report, server.Call(&v1::History::Stub::Inspect, request));
+  AddReport(report, chapter);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Chapter> OneRun(const Connection& server, const v1::Run& run) {
+  Chapter chapter = {
+      .title = absl::StrCat(NameOf(run.meta()), ": ", KindOf(run), " on ", run.meta().rig()),
+      .verdict = Summary(run) + (run.has_fault() ? " " + run.fault().message() : ""),
+      .is_good = run.state() != v1::Run::TRIPPED && run.state() != v1::Run::INTERRUPTED,
+      .facts = FactTable(run.meta(), RunFacts(run)),
+      .tables = {{{"METRIC", "VALUE"}}, SignalTable(run.signature(), run.tracks())},
+      .rig_file = run.rig_file()};
+  for (const v1::Figure& metric : run.metrics()) {
+    if (metric.name().find('.') == std::string::npos) continue;
+    chapter.tables[0].push_back({metric.name(), WithUnit(metric.value(), metric.unit())});
+  }
+  for (const v1::Event& event : run.events()) chapter.notes.push_back(EventText(event));
+  RETURN_IF_ERROR(AddSignals(server, run.meta(), 0, chapter));
+  if (run.spec().has_recording() && run.samples() > 0) {
+    RETURN_IF_ERROR(AddDataReport(server, run.meta().id(), chapter));
+  }
+  return chapter;
+}
+
+absl::StatusOr<Chapter> SeveralRuns(const Connection& server, const std::vector<v1::Run>& runs) {
+  Chapter chapter;
+  TextTable table = {{"METRIC"}};
+  v1::CompareRunsRequest request;
+  for (int colour = 0; const v1::Run& run : runs) {
+    request.add_ids(run.meta().id());
+    table[0].push_back(NameOf(run.meta()));
+    chapter.facts.push_back(
+        {NameOf(run.meta()),
+         absl::StrCat(Summary(run), " A ", KindOf(run), " (", run.method(), ") on ",
+                      run.meta().rig(), ", ", LocalTime(run.meta().create_time()), ".")});
+    if (run.has_fault()) chapter.warnings.push_back(run.meta().id() + ": " + run.fault().message());
+    RETURN_IF_ERROR(AddSignals(server, run.meta(), colour++, chapter));
+  }
+  ASSIGN_OR_RETURN(const v1::Comparison comparison, server.Call(&v1::Runs::Stub::Compare, request));
+  for (const v1::Comparison::Row& row : comparison.rows()) {
+    table.push_back({row.metric()});
+    for (const double value : row.values()) table.back().push_back(WithUnit(value, row.unit()));
+  }
+  chapter.title = absl::StrJoin(table[0].begin() + 1, table[0].end(), " against ");
+  chapter.tables = {table};
+  return chapter;
+}
+
+absl::StatusOr<Chapter> DatasetChapter(const Connection& server, const std::string& id) {
+  ASSIGN_OR_RETURN(const v1::Dataset dataset, server.Call(&v1::Datasets::Stub::Get, ById(id)));
+  Chapter chapter = {
+      .title = NameOf(dataset.meta()) + ": log of " + dataset.meta().rig(),
+      .facts = FactTable(dataset.meta(), {{"Origin", dataset.origin()},
+                                          {"Length", FormatSeconds(dataset.duration_s())},
+                                          {"Samples", absl::StrCat(dataset.samples())},
+                                          {"SHA-256", dataset.sha256()}}),
+      .rig_file = dataset.rig_file()};
+  RETURN_IF_ERROR(AddSignals(server, dataset.meta(), 0, chapter));
+  RETURN_IF_ERROR(AddDataReport(server, id, chapter));
+  return chapter;
+}
+
+TextTable TrainingFacts(const v1::Job& job) {
+  return {{"Data", absl::StrJoin(job.spec().sources(), ", ")},
+          {"Seed", absl::StrCat(job.spec().seed())},
+          {"Version", job.version()}};
+}
+
+absl::StatusOr<Chapter> ModelChapter(const Connection& server, const std::string& id) {
+  const auto kind = id.starts_with("twin") ? v1::Model::TWIN : v1::Model::POLICY;
+  ASSIGN_OR_RETURN(const v1::Model model, GetModel(server, kind, id));
+  Chapter chapter = {.title = absl::StrCat(NameOf(model.meta()), ": ",
+                                           StateName(v1::Model::Kind_Name(kind)), " for ",
+                                           model.meta().rig())};
+  TextTable facts = {{"Method", model.method()}, {"Job", model.job()}};
+  // An uploaded model has no job, and a job may have been deleted.
+  if (const auto job = server.Call(&v1::Jobs::Stub::Get, ById(model.job())); job.ok()) {
+    std::ranges::copy(TrainingFacts(*job), std::back_inserter(facts));
+    chapter.rig_file = job->spec().rig_file();
+  }
+  facts.push_back({"SHA-256", model.sha256()});
+  chapter.facts = FactTable(model.meta(), facts);
+  if (kind == v1::Model::POLICY) {
+    chapter.is_good = model.verdict().accepted();
+    chapter.verdict = (chapter.is_good ? "Accepted. " : "Rejected. ") + model.verdict().reason();
+  }
+  AddReport(model.report(), chapter);
+  chapter.tables.push_back(SignalTable(model.signature(), model.tracks()));
+  return chapter;
+}
+
+absl::StatusOr<Chapter> JobChapter(const Connection& server, const std::string& id) {
+  ASSIGN_OR_RETURN(const v1::Job job, server.Call(&v1::Jobs::Stub::Get, ById(id)));
+  if (!job.policy().empty()) return ModelChapter(server, job.policy());
+  Chapter chapter = {
+      .title = NameOf(job.meta()) + ": training for " + job.meta().rig(),
+      .verdict = absl::StrCat("The job is ", StateName(v1::Job::State_Name(job.state())), ". ",
+                              job.verdict().reason(), job.error().message()),
+      .is_good = job.state() <= v1::Job::ACCEPTED,
+      .facts = FactTable(job.meta(), TrainingFacts(job)),
+      .rig_file = job.spec().rig_file()};
+  AddReport(job.report(), chapter);
+  return chapter;
+}
+
+// "latest" is the latest run.
+absl::StatusOr<std::string> Identify(const Connection& server, const std::string& item) {
+  v1::ItemRequest request;
+  request.set_id(item);
+  if (item == "latest") request.set_kind("run");
+  ASSIGN_OR_RETURN(const v1::Lineage lineage, server.Call(&v1::History::Stub::GetLineage, request));
+  return lineage.id();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Chapter>> GatherChapters(const Connection& server,
+                                                    const std::vector<std::string>& items) {
+  std::vector<v1::Run> runs;
+  std::vector<std::string> others;
+  for (const std::string& item : items) {
+    ASSIGN_OR_RETURN(const std::string id, Identify(server, item));
+    if (id.starts_with("run")) {
+      ASSIGN_OR_RETURN(runs.emplace_back(), server.Call(&v1::Runs::Stub::Get, ById(id)));
+    } else {
+      others.push_back(id);
+    }
+  }
+  std::vector<Chapter> chapters;
+  if (!runs.empty()) {
+    ASSIGN_OR_RETURN(chapters.emplace_back(),
+                     runs.size() == 1 ? OneRun(server, runs[0]) : SeveralRuns(server, runs));
+  }
+  for (const v1::Run& run : runs) {
+    const bool is_stored = GetModel(server, v1::Model::POLICY, run.policy()).ok();
+    if (is_stored && std::ranges::count(others, run.policy()) == 0) others.push_back(run.policy());
+  }
+  for (const std::string& id : others) {
+    const auto gather = id.starts_with("dataset") ? DatasetChapter
+                        : id.starts_with("job")   ? JobChapter
+                                                  : ModelChapter;
+    ASSIGN_OR_RETURN(chapters.emplace_back(), gather(server, id));
+  }
+  return chapters;
+}
+
+}  // namespace flyball
