@@ -37,11 +37,11 @@ absl::Status WriteFolder(const fs::path& folder, const std::map<std::string, std
 
 absl::Status ExportPolicy(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Policy policy, LoadPolicy(arguments, arguments.Text("POLICY")));
-  if (!policy.verdict.accepted && !arguments.Has("--override")) {
-    return absl::FailedPreconditionError(
-        absl::StrFormat("This policy did not pass validation. %s Nothing was written; --override "
-                        "exports it anyway.",
-                        policy.verdict.reason));
+  if (!policy.verdict.accepted && !arguments.Has("--allow-rejected")) {
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "This policy did not pass validation. %s Nothing was written; --allow-rejected "
+        "exports it anyway.",
+        policy.verdict.reason));
   }
   const bool single = arguments.Has("--single");
   ASSIGN_OR_RETURN(const CExport code,
@@ -149,7 +149,7 @@ std::vector<Command> ExportCommands() {
        .parameters = {{"POLICY", "A policy file or id", Takes::kPath, kRequired},
                       {"--c DIR", "The folder to write to", Takes::kPath, kRequired},
                       {"--single", "Compute in single precision (float)", Takes::kNothing},
-                      {"--override", "Export a policy that did not pass validation",
+                      {"--allow-rejected", "Export a policy that did not pass validation",
                        Takes::kNothing}},
        .run = ExportPolicy},
       {.name = "twin export",

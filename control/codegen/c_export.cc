@@ -75,8 +75,9 @@ std::int64_t AddTables(const Policy& policy, Precision precision, Blanks& blanks
   for (const Table& table : policy.tables) {
     const std::string name = CommentText(table.name);
     absl::StrAppend(&blanks["@VALUES@"], "  /* ", name, " */\n", CLines(table.values, precision));
-    absl::StrAppendFormat(&blanks["@TABLES@"], "  {%d, %d, policy_values + %d}, /* %s */\n",
-                          table.rows, table.cols, count, name);
+    absl::StrAppendFormat(&blanks["@TABLES@"],
+                          "  {%d, %d, FB_TABLE(policy_values + %d)}, /* %s */\n", table.rows,
+                          table.cols, count, name);
     count += table.values.size();
   }
   return count;
@@ -87,6 +88,7 @@ void AddKernel(const Policy& policy, Precision precision, Blanks& blanks) {
   const std::string source = KernelSource(policy.kernel);
   blanks["@REAL@"] = single ? "float" : "double";
   blanks["@MATH@"] = single ? SinglePrecisionMath(source) : "";
+  blanks["@POINTERS@"] = "#define FB_IN_FLASH\n#define FB_TABLE(at) (at)\n";
   blanks["@KERNEL@"] = source;
   blanks["@STEP@"] = absl::StrCat("fb_", policy.kernel, "_step");
   blanks["@CALL@"] = Fill(single ? "call_single.c" : "call_double.c", blanks);
@@ -105,6 +107,16 @@ absl::Status AddTestVectors(const Policy& policy, Precision precision, Blanks& b
   blanks["@COMMANDS@"] = CLines(vectors.inputs);
   blanks["@REFERENCE@"] = CLines(vectors.reference);
   return absl::OkStatus();
+}
+
+// The Arduino tools compile only what is inside a sketch's folder. Its copy of the policy is C++,
+// because avr-gcc miscompiles arithmetic on C's own pointers to flash or RAM (__memx).
+void AddSketch(Blanks blanks, std::map<std::string, std::string>& files) {
+  blanks["@POINTERS@"] = Template("flash_pointer.cpp");
+  blanks["@KERNEL@"] = WithFlashPointers(blanks["@KERNEL@"]);
+  files["policy_sketch/policy.h"] = Fill("policy.h", blanks);
+  files["policy_sketch/policy.cpp"] = Fill("policy.c", blanks);
+  files["policy_sketch/policy_sketch.ino"] = Fill("policy_sketch.ino", blanks);
 }
 
 }  // namespace
@@ -126,12 +138,10 @@ absl::StatusOr<CExport> ExportC(const Policy& policy, Precision precision) {
   CExport result{.table_bytes = width * AddTables(policy, precision, blanks),
                  .state_bytes = width * (memory + 1)};
   blanks["@DESCRIPTION@"] = Describe(policy, precision, result);
-  // The Arduino tools compile only what is inside a sketch's folder.
-  for (const std::string name : {"policy.h", "policy.c"}) {
-    result.files["policy_sketch/" + name] = result.files[name] = Fill(name, blanks);
-  }
-  result.files["policy_sketch/policy_sketch.ino"] = Fill("policy_sketch.ino", blanks);
-  result.files["test/policy_test.c"] = Fill("policy_test.c", blanks);
+  result.files = {{"policy.h", Fill("policy.h", blanks)},
+                  {"policy.c", Fill("policy.c", blanks)},
+                  {"test/policy_test.c", Fill("policy_test.c", blanks)}};
+  AddSketch(blanks, result.files);
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -21,7 +22,8 @@ constexpr const char* kMathFunctions[] = {"atanh", "ceil",  "copysign", "cos",  
 
 void AppendHeader(const std::string& path, std::set<std::string>& included, std::string& source) {
   if (!included.insert(path).second) return;
-  for (absl::string_view line : absl::StrSplit(std::string(CodegenFiles().at(path)), '\n')) {
+  const std::string text(CodegenFiles().at(path));
+  for (absl::string_view line : absl::StrSplit(text, '\n')) {
     if (absl::ConsumePrefix(&line, "#include \"")) {
       AppendHeader(std::string(line.substr(0, line.find('"'))), included, source);
     } else if (line != "#include <math.h>") {
@@ -40,8 +42,19 @@ std::string KernelSource(std::string_view kernel) {
   std::set<std::string> included;
   std::string source;
   AppendHeader("control/runtime/kernels/" + std::string(kernel) + ".h", included, source);
-  return absl::StrReplaceAll(source, {{"const fb_real*", "const FB_ANYWHERE fb_real*"},
-                                      {"const fb_real *", "const FB_ANYWHERE fb_real *"}});
+  return source;
+}
+
+std::string WithFlashPointers(const std::string& source) {
+  std::string result;
+  for (const absl::string_view line : absl::StrSplit(source, '\n')) {
+    // clang-format moves the stars to the names where one statement declares several.
+    result += absl::StrContains(line, "const fb_real *")
+                  ? absl::StrReplaceAll(line, {{"const fb_real *", "fb_readonly "}, {", *", ", "}})
+                  : absl::StrReplaceAll(line, {{"const fb_real*", "fb_readonly"}});
+    result += '\n';
+  }
+  return result;
 }
 
 std::string SinglePrecisionMath(std::string_view source) {

@@ -108,6 +108,11 @@ static inline void fb_paper_identify(const fb_paper* c, const fb_sample* sample)
   for (int i = 0; i < n; ++i) {
     fb_add_scaled(c->W1 + i * units, -eta * c->lesson[i], c->hidden, units);
   }
+  /* The printed law diverges, and commands must stay finite all the same. */
+  for (int k = 0; k < n * units; ++k) {
+    c->W1[k] = fb_clamp(c->W1[k], -1000000, 1000000);
+    c->W2[k] = fb_clamp(c->W2[k], -1000000, 1000000);
+  }
 }
 
 static inline void fb_neural_h2_paper_step(const fb_table* tables, fb_real* state,

@@ -1,0 +1,238 @@
+"""`policy export` against `policy step`, compilers and a simulated Uno; `twin export` against SciPy."""
+
+import ctypes
+import functools
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import io, signal
+from support.programs import ROOT, Lab
+from support.surge_tank import HEADER, Tank, paper_reference, rig_text
+
+PERIOD, PREVIEW, DELAY = 0.05, 5, 1
+STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
+CORE = Path("/usr/share/arduino/hardware/arduino/avr/cores/arduino")
+UNO = ["-mmcu=atmega328p", "-DF_CPU=16000000L", "-DDECIMAL_DIG=__DECIMAL_DIG__", "-Os", "-ffunction-sections"]
+UNO += [f"-I{CORE}", f"-I{CORE}/../../variants/standard"]
+AVR_CPP = ["avr-g++", *UNO, "-std=gnu++11", "-Wall", "-Werror", "-x", "c++"]
+METHODS = {
+    "look-ahead": [],
+    "actor": [],
+    "pid": [],
+    "esn-irl": [],
+    "neural-h2": ["--set", "feedback=critic", "--set", "basis=network"],
+}
+
+
+def run(*command):
+    done = subprocess.run(list(map(str, command)), text=True, capture_output=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def tank_lab(tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("export")) as lab:
+        lab.write("rig.toml", rig_text(PERIOD, PREVIEW))
+        rows = Tank(PERIOD, noise=0.005, delay=DELAY).record()
+        np.savetxt(lab.folder / "log.csv", rows, delimiter=",", header=",".join(HEADER), comments="")
+        yield lab
+
+
+@functools.cache
+def trained(lab, method):
+    lab.run("train", "log.csv", "--rig", "rig.toml", "--method", method, *METHODS[method], "--out", f"{method}.policy")
+    return f"{method}.policy"
+
+
+def export(lab, policy, *options):
+    folder = lab.folder / "".join([policy, *options, "-c"])
+    return folder, lab.json("policy", "export", policy, "--c", folder, *options)
+
+
+class Exported:
+    """The compiled policy, called as a C program would call it."""
+
+    def __init__(self, folder, sizes, *flags):
+        run("gcc", *STRICT, *flags, "-shared", "-fPIC", folder / "policy.c", "-lm", "-o", folder / "policy.so")
+        self.library = ctypes.CDLL(str(folder / "policy.so"))
+        self.state = ctypes.create_string_buffer(b"\xff" * (sizes["state_bytes"] + 8))
+        self.library.policy_reset(self.state)
+
+    def __call__(self, measured, applied, *reference):
+        arrays = [(ctypes.c_double * len(values))(*values) for values in ([measured], [applied], reference, [0])]
+        self.library.policy_step(self.state, *arrays)
+        return arrays[-1][0]
+
+    def stayed_inside_its_state(self):
+        return self.state.raw[-9:-1] == b"\xff" * 8
+
+
+def closed_loop(controller, samples):
+    """Returns the lines for `policy step`, the commands, and the errors: a path, then steps with a load."""
+    tank = Tank(PERIOD, noise=0.005, delay=DELAY, seed=1)
+    lines, commands, errors = [], [], []
+    for k in range(samples):
+        reference = paper_reference(PERIOD * (k + np.arange(PREVIEW + 1)))
+        if k >= samples // 2:
+            reference[:], tank.outlet = paper_reference(k // 100 * 3), 1.2
+        lines.append([tank.measure(), tank.inflow, *reference])
+        errors.append(tank.level - reference[0])
+        commands.append(controller(*lines[-1]))
+        tank.apply(commands[-1])
+    return lines, commands, np.array(errors)
+
+
+def assert_matches_policy_step(lab, policy, *options):
+    exported = Exported(*export(lab, policy, *options), "-O2", "-march=native")
+    lines, commands, _ = closed_loop(exported, 10_000)
+    # Then readings that no rig would give.
+    for line in np.random.default_rng(2).uniform(0, [8, 15] + [3.5] * (PREVIEW + 1), (1000, PREVIEW + 3)):
+        lines.append(line)
+        commands.append(exported(*line))
+    text = "".join(",".join(repr(float(value)) for value in line) + "\n" for line in lines)
+    expected = np.array(lab.run("policy", "step", policy, stdin=text).stdout.split(), float)
+    difference = np.abs(expected - commands).max()
+    print(f"{policy}: largest difference {difference}")
+    assert difference <= 1e-8
+    assert np.std(commands[:10_000]) > 1
+    assert exported.stayed_inside_its_state()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_c_matches_policy_step(tank_lab, method):
+    assert_matches_policy_step(tank_lab, trained(tank_lab, method))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_single_precision_uses_only_floats_and_controls_as_well(tank_lab, method):
+    policy = trained(tank_lab, method)
+    folder, sizes = export(tank_lab, policy, "--single")
+    single = Exported(folder, sizes, "-Wdouble-promotion", "-Wfloat-conversion")
+    needed = re.findall(r" U (\w+)", run("nm", "-D", folder / "policy.so"))
+    assert set(needed) <= {"sqrtf", "tanhf", "expf", "logf", "atanhf", "__stack_chk_fail"}
+    double = Exported(*export(tank_lab, policy))
+    errors = [closed_loop(controller, 2000)[2] for controller in (single, double)]
+    assert np.abs(errors[0] - errors[1]).mean() < 1e-3
+
+    run("gcc", *STRICT, folder / "test/policy_test.c", folder / "policy.so", "-lm", "-o", folder / "policy_test")
+    assert run(folder / "policy_test").startswith("Passed")
+    run(*AVR_CPP, "-fsyntax-only", folder / "policy_sketch/policy.cpp")
+
+
+def test_the_vectors_catch_a_wrong_build(tank_lab):
+    folder, _ = export(tank_lab, trained(tank_lab, "pid"))
+    sources = [folder / "policy.c", folder / "test/policy_test.c"]
+    run("gcc", *STRICT, *sources, "-lm", "-o", folder / "right")
+    assert run(folder / "right").startswith("Passed")
+    sources[0].write_text(sources[0].read_text().replace("state->started = 1;", ""))
+    run("gcc", *STRICT, *sources, "-lm", "-o", folder / "wrong")
+    assert subprocess.run([folder / "wrong"], capture_output=True).returncode == 1
+
+
+def test_names_stay_text(tank_lab):
+    name = "°C */ #error x /* @STEP@ ??/"
+    text = rig_text(PERIOD, PREVIEW).replace('"surge-tank"', json.dumps(name + "\\"))
+    text = text.replace('unit = "m"', 'column = 2\nunit = "\\u202e*/"').replace('"level"', json.dumps(name))
+    tank_lab.write("odd.toml", text)
+    tank_lab.run("train", "log.csv", "--rig", "odd.toml", "--method", "pid", "--out", "odd.policy")
+    folder, _ = export(tank_lab, "odd.policy")
+    run("gcc", *STRICT, "-fsyntax-only", folder / "policy.c", folder / "test/policy_test.c")
+    assert "°C _/ #error x /_ @STEP@ __/" in (folder / "policy.h").read_text()
+
+
+def test_a_rejected_policy_is_exported_only_on_request(tank_lab):
+    options = ["--method", "neural-h2", "--set", "form=paper", "--set", "law=printed"]
+    policy = tank_lab.json("train", "log.csv", "--rig", "rig.toml", *options, status=3)["policy"]
+    assert "--allow-rejected" in tank_lab.run("policy", "export", policy, "--c", "refused", status=3).stderr
+    assert not (tank_lab.folder / "refused").exists()
+    assert_matches_policy_step(tank_lab, policy, "--allow-rejected")
+
+
+def test_a_file_in_the_way_is_named(tank_lab):
+    assert "log.csv" in tank_lab.run("policy", "export", trained(tank_lab, "pid"), "--c", "log.csv", status=2).stderr
+
+
+def build_for_uno(sketch):
+    """Compiles a sketch as the Arduino tools do. Returns the program, and its flash and static RAM."""
+    program = sketch / "sketch.elf"
+    for source in (sketch / "policy_sketch.ino", sketch / "policy.cpp", CORE / "main.cpp"):
+        run(
+            *AVR_CPP,
+            *(["-include", "Arduino.h"] if source.suffix == ".ino" else []),
+            "-c",
+            source,
+            "-o",
+            sketch / f"{source.stem}.o",
+        )
+    core = [CORE / f"{name}.c" for name in ("wiring", "wiring_analog", "wiring_digital", "hooks")]
+    run("avr-gcc", *UNO, "-std=gnu11", *core, *sketch.glob("*.o"), "-Wl,--gc-sections", "-lm", "-o", program)
+    text, data, bss = map(int, run("avr-size", program).splitlines()[1].split()[:3])
+    return program, text + data, data + bss
+
+
+def test_the_sketch_controls_the_tank_from_an_uno_within_its_period(tank_lab):
+    folder, _ = export(tank_lab, trained(tank_lab, "actor"), "--single")
+    program, flash, static_ram = build_for_uno(folder / "policy_sketch")
+    run(
+        "gcc",
+        "-O1",
+        "-I/usr/include/simavr",
+        ROOT / "tests/control/codegen/avr_board.c",
+        "-lsimavr",
+        "-o",
+        folder / "board",
+    )
+    address = re.search(r"(\w+) T policy_step", run("avr-nm", program))[1]
+    board = tank_lab.start(folder / "board", program, address, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def sample(level):
+        print(round((level + 0.1) / 8.1 * 5000), file=board.stdin, flush=True)
+        return [int(word) for word in next(line for line in board.stdout if line.startswith("sample")).split()[1:]]
+
+    tank, answers = Tank(PERIOD, delay=DELAY, level=0.8), []
+    for _ in range(80):
+        answers.append(sample(tank.level))
+        tank.apply(answers[-1][0] * 15 / 255)
+    _, led, began, ended, stack = np.transpose(answers)
+    seconds = (ended - began) / 16e6
+    print(f"flash {flash} B, RAM {static_ram} + {stack[-1]} B, first step {seconds[0]} s, then {seconds[1:].max()} s")
+    assert not led.any()
+    assert seconds[1:].max() < PERIOD
+    assert np.diff(began[1:]) / 16e6 == pytest.approx(PERIOD, abs=3e-4)
+    assert static_ram + stack[-1] < 2048
+    assert tank.level == pytest.approx(1.85, abs=0.02)
+    assert sample(8.0)[:2] == [0, 1]
+
+
+def test_the_twins_linearisation_is_the_tanks(tank_lab):
+    tank_lab.run("twin", "export", trained(tank_lab, "pid"), "--at", "level=2", "--out", "tank.mat")
+    model = io.loadmat(tank_lab.folder / "tank.mat")
+    inflow = np.sqrt(19.62 * 2)
+    assert (model["Ts"].item(), model["delay"].item()) == (PERIOD, DELAY)
+    assert model["y0"].item() == pytest.approx(2, abs=1e-8)
+    assert model["u0"].item() == pytest.approx(inflow, rel=0.01)
+
+    def step_response(names):
+        return signal.dstep((*(model[name] for name in names), PERIOD), n=100)[1][0].ravel()
+
+    gain = 2 * 2 / inflow
+    expected = gain * (1 - (1 - PERIOD / np.sqrt(5) / gain) ** np.arange(100))
+    undelayed = step_response(["A0", "B0", "C0", "D0"])
+    assert undelayed == pytest.approx(expected, abs=0.05 * gain)
+    assert step_response("ABCD") == pytest.approx(np.r_[[0] * DELAY, undelayed[:-DELAY]], abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("at", "cause"),
+    [(["levl=2"], "Did you mean"), (["level=high"], "needs a number"), (["level=2", "inflow=1"], "no point of rest")],
+)
+def test_a_bad_operating_point_is_refused(tank_lab, at, cause):
+    options = [word for value in at for word in ("--at", value)]
+    done = tank_lab.run("twin", "export", trained(tank_lab, "pid"), *options, "--out", "bad.mat", status=2)
+    assert cause in done.stderr
+    assert not (tank_lab.folder / "bad.mat").exists()
