@@ -15,6 +15,10 @@ constexpr std::chrono::seconds kLongestEnding(10);
 Gateway::Gateway(Setting setting, local::Memory memory)
     : setting_(std::move(setting)), description_(setting_.identity), memory_(std::move(memory)) {
   NoteDevice();
+  if (!memory_.open_run_key().empty()) {
+    SpoolInterruption(memory_.open_run_key(), setting_.spool);
+    Remember([](local::Memory& memory) { memory.clear_open_run_key(); }).IgnoreError();
+  }
   tender_ = std::jthread([this](const std::stop_token& stop) { Tend(stop); });
 }
 
@@ -68,10 +72,18 @@ absl::Status Gateway::Start(const v1::Command::Start& start) {
   NoteDevice();
   RETURN_IF_ERROR(ready);
   last_run_.reset();
-  RETURN_IF_ERROR(Remember([](local::Memory& memory) { memory.set_unsafe(true); }));
+  absl::Status cleared = Remember([&](local::Memory& memory) {
+    memory.set_unsafe(true);
+    memory.set_open_run_key(start.run_key());
+  });
 
   lock.lock();
-  RETURN_IF_ERROR(CheckMayStart(stops));
+  cleared.Update(CheckMayStart(stops));
+  if (!cleared.ok()) {
+    lock.unlock();
+    CloseRun();
+    return cleared;
+  }
   const auto latch = [this](const v1::Fault& fault) {
     Remember([&](local::Memory& memory) { *memory.mutable_fault() = fault; }).IgnoreError();
   };
@@ -102,8 +114,16 @@ absl::Status Gateway::CheckMayStart(std::int64_t stops) const {
   return absl::OkStatus();
 }
 
-void Gateway::Ended(const v1::RunEnd& end) {
+void Gateway::CloseRun() {
+  Remember([&](local::Memory& memory) {
+    memory.set_unsafe(setting_.device.unsafe());
+    memory.clear_open_run_key();
+  }).IgnoreError();
   NoteDevice();
+}
+
+void Gateway::Ended(const v1::RunEnd& end) {
+  CloseRun();
   Log(absl::StrCat("The run has ended: ", v1::RunEnd::Outcome_Name(end.outcome()), ". ",
                    end.reason()));
   const std::lock_guard lock(mutex_);

@@ -54,6 +54,7 @@ class Gateway {
   absl::Status Reset();
   absl::StatusOr<v1::ProbeResult> Probe(bool trace);
 
+  void CloseRun();
   void Ended(const v1::RunEnd& end);
   void Tend(const std::stop_token& stop);
   // The run in progress, if any. One that is just ending is waited for.

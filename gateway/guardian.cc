@@ -19,6 +19,7 @@
 namespace flyball {
 namespace {
 
+constexpr double kAttemptS = 1.5;
 constexpr int kPollMs = 50;
 // Counting its own polls, and not the time, the guardian is not misled when the whole machine
 // pauses.
@@ -66,14 +67,25 @@ void Watch(pid_t gateway, int line, const Guardian::Shared& shared, Link& link) 
   }
 }
 
+// Needs the folder's lock.
+bool MakeSafe(const RigFile& file, const GatewayFolder& folder, Link& link, double allowance_s) {
+  if (!WriteSafeValues(link, file.rig, SecondsFromNow(allowance_s)).ok()) return false;
+  if (absl::StatusOr<local::Memory> memory = folder.Recall(); memory.ok()) {
+    memory->set_unsafe(false);
+    folder.Remember(*memory).IgnoreError();
+  }
+  return true;
+}
+
+// Lets go of the lock between attempts, so that another gateway can take over.
 void KeepTrying(const RigFile& file, const GatewayFolder& folder, Link& link) {
   for (const Instant end = SecondsFromNow(kLingeringS); std::chrono::steady_clock::now() < end;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(kPollMs));
     if (!folder.exists()) return;
-    const absl::StatusOr<Descriptor> lock = folder.Lock(0.2), claim = ClaimDevice(*file.link);
-    if (!lock.ok() || !claim.ok() ||
-        WriteSafeValues(link, file.rig, SecondsFromNow(SafeWriteAllowance(file))).ok())
-      return;
+    const absl::StatusOr<Descriptor> lock = folder.Lock(kAttemptS);
+    const absl::StatusOr<local::Memory> memory = folder.Recall();
+    const bool owed = lock.ok() && memory.ok() && memory->unsafe() && ClaimDevice(*file.link).ok();
+    if (!owed || MakeSafe(file, folder, link, kAttemptS)) return;
   }
 }
 
@@ -101,8 +113,7 @@ absl::StatusOr<std::unique_ptr<Guardian>> Guardian::Start(const RigFile& file,
   StandApart(arguments);
   UseRealTimePriority(kGuardianPriority);
   Watch(gateway, theirs.get(), *shared, *link);
-  if (shared->armed &&
-      !WriteSafeValues(*link, file.rig, SecondsFromNow(SafeWriteAllowance(file))).ok()) {
+  if (shared->armed && !MakeSafe(file, folder, *link, SafeWriteAllowance(file))) {
     lock = Descriptor();
     KeepTrying(file, folder, *link);
   }

@@ -1,5 +1,6 @@
 #include "gateway/probe.h"
 
+#include "absl/strings/str_join.h"
 #include "control/rig/number.h"
 #include "control/rig/status.h"
 #include "gateway/loop/clock.h"
@@ -9,6 +10,7 @@ namespace flyball {
 namespace {
 
 constexpr int kAttempts = 5;
+constexpr int kMostFrames = 600;
 
 // What stands in the way of a run, if anything.
 std::string ReadingProblem(const Output& output, double value) {
@@ -24,6 +26,40 @@ std::string PeriodProblem(const RigFile& file, double cycle_s) {
       "The link needs about %.3g s to read and write once, but the period is %g s. Raise "
       "`period_s`, or speed up the link.",
       cycle_s, file.rig.period_s);
+}
+
+// `requests` counts the frames that the link sends.
+absl::StatusOr<v1::ProbeResult> ConnectAndRead(const RigFile& file, Link& link, int& requests) {
+  RETURN_IF_ERROR(link.Connect(SecondsFromNow(file.link->connect_timeout_s)));
+  std::vector<double> outputs(file.rig.outputs.size());
+  LinkError error = LinkError::kTimeout;
+  double read_s = 0;
+  for (int attempt = 0;
+       attempt < std::min(file.link->max_missed, kAttempts) && error > LinkError::kNoValue;
+       ++attempt) {
+    requests = 0;
+    const Instant start = std::chrono::steady_clock::now();
+    error =
+        link.Read(start + FromSeconds(file.link->connect_timeout_s + link.cycle_time_s()), outputs);
+    read_s = ToSeconds(std::chrono::steady_clock::now() - start);
+  }
+  v1::ProbeResult result = DescribeReadings(file, outputs);
+  if (error > LinkError::kNoValue) {
+    if (std::ranges::all_of(outputs, [](double y) { return std::isnan(y); }))
+      return absl::UnavailableError(link.Explain());
+    result.add_warnings(ValidUtf8(link.Explain()));
+  }
+  for (int j = 0; j < outputs.size(); ++j)
+    result.mutable_outputs(j)->set_raw(FormatNumber(link.raw()[j]));
+  // The write cannot be tried, so it is taken to wait for the device as long as one request did.
+  // Where a board prints unasked, or one request does both, there is nothing to add.
+  const double latency_s = std::max(0.0, read_s - link.cycle_time_s()) / std::max(requests, 1);
+  const double write_s = file.link->modbus.function_23 ? 0 : latency_s;
+  result.set_cycle_s(requests == 0 ? link.cycle_time_s()
+                                   : std::max(read_s, link.cycle_time_s()) + write_s);
+  if (const std::string problem = PeriodProblem(file, result.cycle_s()); !problem.empty())
+    result.add_warnings(problem);
+  return result;
 }
 
 }  // namespace
@@ -48,39 +84,21 @@ v1::ProbeResult DescribeReadings(const RigFile& file, std::span<const double> ou
 }
 
 absl::StatusOr<v1::ProbeResult> Probe(const RigFile& file, Link& link, bool trace) {
-  RETURN_IF_ERROR(link.Connect(SecondsFromNow(file.link->connect_timeout_s)));
   std::vector<std::string> frames;
   int requests = 0;
   link.Trace([&](bool sent, std::string_view frame) {
     requests += sent;
-    if (trace) frames.push_back(ValidUtf8((sent ? "> " : "< ") + std::string(frame)));
+    if (trace && frames.size() < kMostFrames)
+      frames.push_back(ValidUtf8((sent ? "> " : "< ") + std::string(frame)));
   });
-  std::vector<double> outputs(file.rig.outputs.size());
-  LinkError error = LinkError::kTimeout;
-  double read_s = 0;
-  for (int attempt = 0; attempt < file.link->max_missed && error > LinkError::kNoValue; ++attempt) {
-    requests = 0;
-    const Instant start = std::chrono::steady_clock::now();
-    error =
-        link.Read(start + FromSeconds(file.link->connect_timeout_s + link.cycle_time_s()), outputs);
-    read_s = ToSeconds(std::chrono::steady_clock::now() - start);
-  }
+  absl::StatusOr<v1::ProbeResult> result = ConnectAndRead(file, link, requests);
   link.Trace(nullptr);
-  if (error > LinkError::kNoValue) return absl::UnavailableError(ValidUtf8(link.Explain()));
-
-  v1::ProbeResult result = DescribeReadings(file, outputs);
-  for (int j = 0; j < outputs.size(); ++j)
-    result.mutable_outputs(j)->set_raw(FormatNumber(link.raw()[j]));
-  result.mutable_trace()->Add(frames.begin(), frames.end());
-  // The write cannot be tried, so it is taken to wait for the device as long as one request did.
-  // Where a board prints unasked, or one request does both, there is nothing to add.
-  const double latency_s = std::max(0.0, read_s - link.cycle_time_s()) / std::max(requests, 1);
-  const double write_s = file.link->modbus.function_23 ? 0 : latency_s;
-  result.set_cycle_s(requests == 0 ? link.cycle_time_s()
-                                   : std::max(read_s, link.cycle_time_s()) + write_s);
-  if (const std::string problem = PeriodProblem(file, result.cycle_s()); !problem.empty())
-    result.add_warnings(problem);
-  return result;
+  if (result.ok()) {
+    result->mutable_trace()->Add(frames.begin(), frames.end());
+    return result;
+  }
+  frames.insert(frames.begin(), ValidUtf8(std::string(result.status().message())));
+  return absl::Status(result.status().code(), absl::StrJoin(frames, "\n"));
 }
 
 absl::StatusOr<v1::ProbeResult> ProbeOnce(const RigFile& file, bool trace) {

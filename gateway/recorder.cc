@@ -108,4 +108,12 @@ std::vector<double> Recorder::LatestOutputs() const {
   return recent_.empty() ? std::vector<double>() : recent_.back().outputs;
 }
 
+void SpoolInterruption(const std::string& run_key, Spool& spool) {
+  v1::Batch batch;
+  batch.set_run_key(run_key);
+  batch.set_sequence(INT64_MAX);
+  batch.mutable_end()->set_reason("The gateway died during the run.");
+  spool.Append(batch.SerializeAsString()).IgnoreError();
+}
+
 }  // namespace flyball

@@ -50,4 +50,7 @@ class Recorder {
   std::deque<Sample> recent_;
 };
 
+// Ends the run of a gateway that died, after whatever it had spooled.
+void SpoolInterruption(const std::string& run_key, Spool& spool);
+
 }  // namespace flyball

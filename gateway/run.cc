@@ -141,7 +141,7 @@ v1::RunEnd Run::DescribeEnd() {
   if (fault_) {
     end.set_outcome(v1::RunEnd::TRIPPED);
     end.set_reason(fault_->message());
-    *end.mutable_fault() = *fault_;
+
   } else {
     const std::lock_guard lock(mutex_);
     end.set_outcome(completed_ ? v1::RunEnd::COMPLETED : v1::RunEnd::STOPPED);
@@ -151,6 +151,10 @@ v1::RunEnd Run::DescribeEnd() {
     absl::StrAppend(end.mutable_reason(),
                     " The device has not acknowledged the safe values. Make the rig safe by hand; "
                     "they are written as soon as the link is back.");
+  }
+  if (fault_) {
+    *end.mutable_fault() = *fault_;
+    end.mutable_fault()->set_message(end.reason());
   }
   *end.mutable_time() = ToProto(absl::Now());
 
