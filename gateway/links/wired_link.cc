@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <thread>
+#include <utility>
 
 namespace flyball {
 namespace {
@@ -53,8 +54,7 @@ bool WiredLink::needs_handshake() const noexcept {
 
 void WiredLink::Adopt(int descriptor) {
   wire_.port().Adopt(descriptor);
-  identified_ = descriptor >= 0;
-  if (identified_) Inherit();
+  identified_ = inherited_ = descriptor >= 0;
 }
 
 int WiredLink::descriptor() const noexcept {
@@ -62,6 +62,7 @@ int WiredLink::descriptor() const noexcept {
 }
 
 LinkError WiredLink::Admit() noexcept {
+  if (std::exchange(inherited_, false)) Inherit();
   return needs_handshake() ? wire_.Fail(LinkError::kDisconnected) : LinkError::kNone;
 }
 

@@ -44,6 +44,8 @@ class WiredLink : public Link {
 
   // Nothing is sent to a device that may be another one until it has passed the handshake.
   bool identified_ = false;
+  // The other process goes on using the port until this link's first Read or Write.
+  bool inherited_ = false;
   std::vector<double> raw_inputs_, raw_outputs_;
 };
 

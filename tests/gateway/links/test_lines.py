@@ -1,5 +1,7 @@
 """Boards that speak in lines of text, and misbehave."""
 
+import os
+import select
 import time
 
 import pytest
@@ -159,6 +161,22 @@ def test_our_protocol_ignores_echoes_and_damage_and_rearms_a_restarted_board(lab
     link.expect("timeout", "write", 30)
     board.mishaps = [lambda send, request, reply: send(reply.replace(b"23.75", b"28.75"))]
     assert link.expect("bad-reply", "read").values == [None, None]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_guardian_leaves_the_shared_port_alone_until_it_writes(lab, kind):
+    board = Board(kind)
+    port = os.open(board.path, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK)
+    guardian = Link(lab, board.rig, pass_fds=[port])
+    board.mishaps = [instead(b"23.75\n")]
+    os.write(port, sealed("1 R") if kind == "flyball" else b"T1\n")  # The loop's, whose reply is its own.
+    assert select.select([port], [], [], 30)[0]
+
+    guardian.call("adopt", port)
+    assert select.select([port], [], [], 0)[0]
+    guardian.expect("ok", "safe", 20)
+
+    assert board.heater == 0
 
 
 def test_templates_with_text_several_fields_scaling_and_chatter(lab):
