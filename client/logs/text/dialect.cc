@@ -134,12 +134,26 @@ size_t DigitsUnderstood(std::span<const Line> head, const Dialect& dialect) {
     if (WithoutCommentMark(line).size() < line.size()) continue;
     bytes += line.size();
     dialect.Split(line, cells);
-    if (cells.size() < 2) continue;
+    if (cells.size() < 2 && !dialect.stamped) continue;
     for (const std::string_view cell : cells) {
       if (Examine(cell).is_value()) digits += std::ranges::count_if(cell, absl::ascii_isdigit);
     }
   }
   return digits;
+}
+
+// Whether `dialect` divides only a title or two above a single column of numbers.
+bool IsOneColumn(std::span<const Line> head, const Dialect& dialect) {
+  size_t numbers = 0;
+  size_t divided = 0;
+  Cells cells;
+  for (const Line& line : head) {
+    double value = 0;
+    numbers += ParsePlainNumber(Trim(line.text), value);
+    dialect.Split(line.text, cells);
+    divided += cells.size() > 1;
+  }
+  return numbers > divided;
 }
 
 }  // namespace
@@ -172,35 +186,23 @@ std::string Dialect::Describe() const {
 }
 
 Dialect DetectDialect(std::span<const Line> head, char separator) {
-  const std::string separators = separator != 0 ? std::string{separator} : "\t;,|: ";
-  Dialect best = {separator != 0 ? separator : ';'};  // One column, which may have decimal commas.
+  const Dialect one_column = {separator != 0 ? separator : ';'};  // It may have decimal commas.
+  const size_t lines = std::ranges::count_if(head, [](Line line) { return !line.text.empty(); });
+  const size_t stamps = std::ranges::count_if(
+      head, [](Line line) { return !TakeStamp(line.text).empty() && !line.text.empty(); });
+  Dialect best = one_column;
   size_t most = 0;
-  for (const char candidate : separators) {
-    for (const bool stamped : {false, true}) {
-      const size_t digits = DigitsUnderstood(head, {candidate, stamped});
-      // A stamped line always has two cells, so it has to show that it has stamps.
-      if (digits > most && (!stamped || std::ranges::any_of(head, [](Line line) {
-            return !TakeStamp(line.text).empty() && !line.text.empty();
-          }))) {
-        most = digits;
-        best = {candidate, stamped};
-      }
+  for (const char candidate : separator != 0 ? std::string{separator} : "\t;,|: ") {
+    // The first of equals wins. A time on some lines only is a column, and on all lines a stamp.
+    const bool stamp_first = candidate == Dialect::kBlanks && stamps == lines;
+    for (const bool stamped : {stamp_first, !stamp_first}) {
+      const size_t digits = stamped && stamps == 0 ? 0 : DigitsUnderstood(head, {candidate, stamped});
+      if (digits <= most) continue;
+      most = digits;
+      best = {candidate, stamped};
     }
   }
-  // A few words in the title of a single column are not a dialect.
-  const auto divides = [&, cells = Cells()](const Line& line) mutable {
-    best.Split(line.text, cells);
-    return cells.size() > 1;
-  };
-  const auto is_number = [](const Line& line) {
-    double value = 0;
-    return ParsePlainNumber(Trim(line.text), value);
-  };
-  if (separator == 0 && best.separator != ',' &&
-      std::ranges::count_if(head, is_number) > std::ranges::count_if(head, divides)) {
-    return {';'};
-  }
-  return best;
+  return best.separator != ',' && IsOneColumn(head, best) ? one_column : best;
 }
 
 std::string_view WithoutCommentMark(std::string_view line) {

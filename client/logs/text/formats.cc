@@ -37,14 +37,15 @@ Key Commonest(const std::map<Key, size_t>& counts) {
   return most == counts.end() ? Key() : most->first;
 }
 
-// A column that a typical row leaves without a value is text if most of its cells are.
+// A column that a typical row leaves without a value is text if many of its cells are.
 CellKind Kind(std::map<CellKind, size_t> kinds, bool is_core) {
   if (is_core) {
     kinds.erase(CellKind::kText);
     kinds.erase(CellKind::kSwitch);
   }
   const CellKind kind = Commonest(kinds);
-  return kind == CellKind::kSwitch && kinds.contains(CellKind::kText) ? CellKind::kText : kind;
+  const size_t words = kinds[CellKind::kText];
+  return words > 0 && (kind == CellKind::kSwitch || 3 * words >= kinds[kind]) ? CellKind::kText : kind;
 }
 
 // Whether 1.200 or 1,200 is a fraction, when no number in the file shows its decimal mark.

@@ -91,7 +91,7 @@ class HeaderFinder {
         (own.size() > 1 || typical_.clues.size() == 1)) {
       return own;
     }
-    for (const char separator : {dialect_.separator, '\t', ';', ',', '|', Dialect::kBlanks}) {
+    for (const char separator : {'\t', ';', ',', '|', dialect_.separator, Dialect::kBlanks}) {
       if (std::optional<Names> names = Spread(Split(i, separator), i)) return names;
     }
     return Spread(SplitAtWideGaps(i), i);
@@ -195,7 +195,7 @@ class HeaderFinder {
 
   static void AddUnits(const Names& units, Names& names) {
     for (size_t c = 0; c < std::min(units.size(), names.size()); ++c) {
-      if (units[c].empty() || !SplitHeading(names[c]).unit.empty()) continue;
+      if (IsOneOf(units[c], {"", "-"}) || !SplitHeading(names[c]).unit.empty()) continue;
       names[c] += IsBracketed(units[c]) ? " " + units[c] : " (" + units[c] + ")";
     }
   }

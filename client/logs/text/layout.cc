@@ -60,10 +60,7 @@ void ReadPreamble(const Survey& survey, const Header& header, const Dialect& dia
                   Layout& layout) {
   for (const SurveyedRow& row : std::span(survey.rows).first(header.first_row)) {
     const Cells& cells = row.row->cells;
-    if (row.kind(dialect.stamped) == CellKind::kText &&
-        survey.rows[survey.typical].kind(dialect.stamped) != CellKind::kText) {
-      layout.preamble_keys.emplace(cells[dialect.stamped]);
-    }
+    
     if (row.line() == header.line) {
       layout.header_cells.assign(cells.begin() + dialect.stamped, cells.begin() + row.clues.size());
     }
@@ -74,8 +71,20 @@ void ReadPreamble(const Survey& survey, const Header& header, const Dialect& dia
   }
 }
 
+// Notes the words that lead the preamble's rows, and forgets the rows that repeat them.
+void RemoveRepeatedPreambles(const Header& header, size_t column, Survey& survey, Layout& layout) {
+  if (survey.rows[survey.typical].kind(column) == CellKind::kText) return;
+  for (const SurveyedRow& row : std::span(survey.rows).first(header.first_row)) {
+    if (row.kind(column) == CellKind::kText) layout.preamble_keys.emplace(row.row->cells[column]);
+  }
+  const int64_t last_kept = std::max(layout.first_line, survey.rows[survey.typical].line());
+  std::erase_if(survey.rows, [&](const SurveyedRow& row) {
+    return row.line() > last_kept && layout.preamble_keys.contains(row.row->cells[column]);
+  });
+}
+
 // Errors start with their line number.
-absl::StatusOr<Layout> Detect(const Survey& survey, const RowReader& rows,
+absl::StatusOr<Layout> Detect(Survey survey, const RowReader& rows,
                               const LogOptions& options) {
   const Dialect& dialect = rows.dialect();
   Header header = {.names = rows.labels()};
@@ -95,6 +104,7 @@ absl::StatusOr<Layout> Detect(const Survey& survey, const RowReader& rows,
   }
   const char decimal = options.decimal.empty() ? '\0' : options.decimal == "comma" ? ',' : '.';
   Layout layout = {.header_line = header.line, .first_line = data[0].line()};
+RemoveRepeatedPreambles(header, dialect.stamped, survey, layout);
   ASSIGN_OR_RETURN(layout.formats,
                    DetectFormats(survey, header.first_row, width, dialect.separator, decimal));
   layout.least_cells = survey.core.back() + 1;
@@ -109,14 +119,14 @@ absl::StatusOr<Layout> Detect(const Survey& survey, const RowReader& rows,
 
 absl::StatusOr<Layout> DetectLayout(const std::string& name, const RowReader& rows,
                                     const LogOptions& options) {
-  const Survey survey = MakeSurvey(rows.head(), rows.dialect(), options.header_line.value_or(0));
+  Survey survey = MakeSurvey(rows.head(), rows.dialect(), options.header_line.value_or(0));
   if (survey.rows.empty()) return absl::InvalidArgumentError(name + " is empty.");
   if (survey.core.empty()) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "%s has no rows of numbers up to line %d (%s). If it should have, give --separator.", name,
         survey.rows.back().line(), Quoted(survey.rows.back().row->line.text)));
   }
-  absl::StatusOr<Layout> layout = Detect(survey, rows, options);
+  absl::StatusOr<Layout> layout = Detect(std::move(survey), rows, options);
   if (layout.ok()) return layout;
   return absl::InvalidArgumentError(absl::StrCat(name, ":", layout.status().message()));
 }

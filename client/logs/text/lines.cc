@@ -1,6 +1,7 @@
 #include "client/logs/text/lines.h"
 
 #include <uchardet/uchardet.h>
+#include <unicode/ustring.h>
 
 #include <cerrno>
 #include <cstring>
@@ -16,11 +17,16 @@ constexpr size_t kChunkBytes = 2 * kMaxLineBytes;
 constexpr size_t kHeadLines = 2000;
 
 std::string DetectEncoding(std::string_view bytes) {
+  bytes = bytes.substr(0, 1 << 16);
+  // The detector takes UTF-8 with a single accent, as in many a header, for another encoding.
+  UErrorCode error = U_ZERO_ERROR;
+  u_strFromUTF8(nullptr, 0, nullptr, bytes.data(), bytes.find_last_of("\r\n") + 1, &error);
+  if (error != U_INVALID_CHAR_FOUND) return "UTF-8";
   const std::unique_ptr<uchardet, void (*)(uchardet_t)> detector(uchardet_new(), uchardet_delete);
-  uchardet_handle_data(detector.get(), bytes.data(), std::min<size_t>(bytes.size(), 1 << 16));
+  uchardet_handle_data(detector.get(), bytes.data(), bytes.size());
   uchardet_data_end(detector.get());
   const std::string name = uchardet_get_charset(detector.get());
-  return IsOneOf(name, {"ASCII", ""}) ? "UTF-8" : name;
+  return name.empty() ? "UTF-8" : name;
 }
 
 // Explains the files that people most often mistake for logs.

@@ -1,0 +1,1 @@
+flyball_test(logs_test SOURCES *_test.cc USES flyball_log_reader)
