@@ -12,7 +12,8 @@ from support.programs import BIN
 
 @dataclass
 class Trained:
-    policy: Path | None  # None after a refusal.
+    policy: Path | None  # None after a refusal, unless a rejected policy was kept.
+    accepted: bool
     message: str
     report: dict = field(default_factory=dict)
 
@@ -33,7 +34,7 @@ class Study:
         self.folder = Path(folder or lab.folder)
         self.lines = []
 
-    def train(self, name, rig_text, header, rows, method, options=None, seed=0):
+    def train(self, name, rig_text, header, rows, method, options=None, seed=0, keep_rejected=False):
         """`rows` is one log, or a list of arrays for several."""
         logs = rows if isinstance(rows, list) and np.ndim(rows[0]) == 2 else [rows]
         paths = [self.lab.folder / f"{name}-{i}.csv" for i in range(len(logs))]
@@ -48,8 +49,10 @@ class Study:
             command += ["--set", f"{option}={value}"]
         done = subprocess.run(command, env=self.lab.env, text=True, capture_output=True, timeout=600)
         assert done.returncode in (0, 3), done.stderr
-        report = json.loads(done.stdout).get("report", {}) if done.stdout else {}
-        return Trained(policy if done.returncode == 0 else None, done.stderr.strip(), report)
+        job = json.loads(done.stdout or "{}")
+        if done.returncode and keep_rejected and job.get("id") != job.get("job"):
+            self.lab.run("policy", "save", job["id"], "--out", policy)
+        return Trained(policy if policy.exists() else None, done.returncode == 0, done.stderr, job.get("report", {}))
 
     @contextmanager
     def stepper(self, policy):

@@ -144,6 +144,11 @@ def usual_rates(x, u):
     return np.array([x[1] - x[0], -x[0] / 2 - x[1] * (1 - gain**2) / 2 + gain * u[0]])
 
 
+def damping(x):
+    """Holds the usual form, which is unstable, while it is recorded."""
+    return -3 * x[1]
+
+
 def printed_rates(x, u):
     """(63), whose input gain crosses zero."""
     gain = 2 + np.cos(2 * x[0]) ** 2
