@@ -12,7 +12,8 @@ namespace {
 
 constexpr int kPartialSums = 4;
 // With a two-level input, dᵀHd is a combination of the other regressors. H then goes to zero.
-constexpr double kHoldRidge = 1e-9;
+constexpr double kHoldRidge = 1e-11;
+constexpr double kBaselineRidge = 1e-9;
 
 // (R + H)⁻¹R, from the upper triangle of H by rows. A fit may give H negative eigenvalues, which a
 // convex value function does not.
@@ -41,6 +42,7 @@ BellmanRegression::BellmanRegression(const Approximation& approximation,
       critic_size_(approximation.critic.size()),
       critic_monomials_(approximation.critic.monomials()),
       actor_monomials_(approximation.actor.monomials()),
+      baseline_monomials_(approximation.baseline ? approximation.baseline->monomials() : 0),
       blocks_(experience.size()) {
   ParallelFor(context_, blocks_.size(),
               [&](int i) { blocks_[i] = Prepare(approximation, experience[i]); });
@@ -147,6 +149,7 @@ std::optional<Improvement> BellmanRegression::Improve(const Matrix& W, double ri
 
   Vector ridges = Vector::Constant(unknowns, kHoldRidge);
   ridges.head(critic_size_) = RidgeAfter(critic_monomials_, critic_size_, ridge);
+  ridges.segment(critic_size_, fixed - critic_size_) = RidgeAfter(baseline_monomials_, fixed - critic_size_, kBaselineRidge);
   for (int p = 0; p < m; ++p) {
     ridges.segment(fixed + p * W.rows(), W.rows()) = RidgeAfter(actor_monomials_, W.rows(), ridge);
   }

@@ -85,7 +85,7 @@ class BellmanRegression final : public Improver {
   InputLaws laws_;
   int window_;
   Context context_;
-  int critic_size_, critic_monomials_, actor_monomials_;
+  int critic_size_, critic_monomials_, actor_monomials_, baseline_monomials_;
   std::vector<Block> blocks_;
   Matrix JJ_;
 };

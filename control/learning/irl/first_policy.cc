@@ -68,17 +68,15 @@ Matrix EaseDiscount(const TrackingSystem& system, std::span<const Episodes> expe
 }  // namespace
 
 FirstPolicy FindFirstPolicy(const TrackingSystem& system, std::span<const Episodes> experience,
-                            int window, bool curved, Random& random, const Context& context) {
-  FirstPolicy policy{EaseDiscount(system, experience, window, 1, context)};
-  std::vector<Episodes> local;
-  if (curved) {
-    local = system.ProbeLocally(random);
-    const Matrix gain = EaseDiscount(system, local, 1, 1, context);
-    policy = BestOf(system, std::array{policy, FirstPolicy{gain}}, random);
-    if (policy.gains == gain) {
-      experience = local;
-      window = 1;
-    }
+                            int window, Random& random, const Context& context, Report& report) {
+  const std::vector<Episodes> local = system.ProbeLocally(random);
+  const FirstPolicy candidates[] = {{EaseDiscount(system, experience, window, 1, context)},
+                                    {EaseDiscount(system, local, 1, 1, context)}};
+  FirstPolicy policy = BestOf(system, candidates, 1e-3, random);
+  if (policy.gains != candidates[0].gains) {
+    report.notes.emplace_back("The first policy was found on small motions of the twin.");
+    experience = local;
+    window = 1;
   }
   const Matrix nu = Affine(policy.gains, system.Starts(256, random));
   if (Penalties(system.laws(), nu).sum() > 0.98 * Penalties(Unbounded(system.laws()), nu).sum())
@@ -87,15 +85,11 @@ FirstPolicy FindFirstPolicy(const TrackingSystem& system, std::span<const Episod
   // The limits matter. A thrifty policy acts on the unstable modes alone, which should come first
   // when the inputs run short.
   policy.gains = Above(policy.gains, EaseDiscount(system, experience, window, kThrift, context));
-  policy.stiffness = {0.2, 0};
-  for (const int j : {1, 0}) {
-    std::vector<FirstPolicy> candidates;
-    for (const double stiffness : {0.0, 0.1, 0.3, 1.0, 3.0}) {
-      candidates.emplace_back(policy).stiffness[j] = stiffness;
-    }
-    policy = BestOf(system, candidates, random);
+  std::vector<FirstPolicy> stiffer;
+  for (const double own : {0.0, 0.3, 0.7, 1.5}) {
+    for (const double thrifty : {0.0, 0.3, 1.0, 3.0, 8.0}) stiffer.push_back({policy.gains, {own, thrifty}});
   }
-  return policy;
+  return BestOf(system, stiffer, 0, random);
 }
 
 }  // namespace flyball

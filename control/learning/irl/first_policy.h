@@ -11,9 +11,9 @@ namespace flyball {
 // discount is eased to the task's. An easing is taken back if the critic stops being positive,
 // which is how an infinite cost shows.
 //
-// A quadratic critic can misjudge a `curved` plant, so there the same is done on small motions of
-// the system's plant too. Closed-loop trials choose between the two, and choose the stiffness.
+// A quadratic critic can misjudge a curved plant, so the same is done on small motions of the
+// system's plant too. Closed-loop trials choose between the two, and choose the stiffness.
 FirstPolicy FindFirstPolicy(const TrackingSystem& system, std::span<const Episodes> experience,
-                            int window, bool curved, Random& random, const Context& context);
+                            int window, Random& random, const Context& context, Report& report);
 
 }  // namespace flyball

@@ -50,7 +50,7 @@ std::optional<Matrix> SolveRidge(const Matrix& normal, const MatrixView& moment,
 
 Vector RidgeAfter(int exact, int size, double ridge) {
   Vector ridges = Vector::Constant(size, ridge);
-  ridges.head(exact).setConstant(1e-12);
+  ridges.head(exact).setConstant(2e-13);
   return ridges;
 }
 

@@ -40,7 +40,7 @@ double ChooseErrorLimit(ServoSystem& system, const EsnActor& actor, Random& rand
   const Matrix starts = system.Trials(512, random);
   double best = ServoSystem::kNoErrorLimit;
   const Vector base = RollOut(system, actor, starts).costs;
-  double lowest = -1e-4;
+  double lowest = -1e-3;
   for (const double limit : {0.6, 0.4, 0.25, 0.15, 0.1, 0.05}) {
     system.set_error_limit(limit);
     const double regret = Regret(RollOut(system, actor, starts).costs, base);
@@ -81,7 +81,7 @@ absl::StatusOr<Design> Learn(const Problem& problem, const TwinModel& model, Irl
                           .rounds = kRounds};
   std::vector<FirstPolicy> candidates;
   for (const TrackingLaw& law : laws) candidates.push_back({system.Gain(law)});
-  ASSIGN_OR_RETURN(Learned learned, IteratePolicy(system, BestOf(system, candidates, random),
+  ASSIGN_OR_RETURN(Learned learned, IteratePolicy(system, BestOf(system, candidates, 1e-4, random),
                                                   evidence, settings, random, problem.context));
   const double error_limit = ChooseErrorLimit(system, learned.actor, random);
   return Design{move_weight, shape, std::move(learned), error_limit};

@@ -49,12 +49,15 @@ Episodes ProbeFrom(const AugmentedSystem& system, const EsnActor& actor, Matrix 
 }  // namespace
 
 EsnActor FirstPolicy::Actor(const InputLaws& laws) const {
-  const int m = laws.size(), cubes = m * static_cast<int>(stiffness.size());
+  const int m = laws.size(), bends = m * static_cast<int>(stiffness.size());
   std::vector<Term> terms = Monomials(m, 1, 1);
-  Matrix W = Matrix::Identity(m + cubes, m);
-  for (int i = 0; i < cubes; ++i) {
+  Matrix W = Matrix::Identity(m + 2 * bends, m);
+  for (int i = 0; i < bends; ++i) {
+    const double tilt = laws[i % m].tilt, s = laws[i % m].slope;
+    terms.emplace_back(2, i + 1);
     terms.emplace_back(3, i + 1);
-    W(m + i, i % m) = stiffness[i / m] / std::pow(laws[i % m].slope, 2);
+    W(m + 2 * i, i % m) = stiffness[i / m] * tilt / s;
+    W(m + 2 * i + 1, i % m) = stiffness[i / m] * (tilt * tilt + 1.0 / 3) / (s * s);
   }
   return {Basis(gains, terms), W, laws};
 }
@@ -94,14 +97,13 @@ double Regret(const Vector& costs, const Vector& base) {
   return sum / static_cast<double>(costs.size());
 }
 
-FirstPolicy BestOf(const AugmentedSystem& system, std::span<const FirstPolicy> candidates,
-                   Random& random) {
-  const Matrix starts = system.Trials(128, random);
+FirstPolicy BestOf(const AugmentedSystem& system, std::span<const FirstPolicy> candidates, double margin, Random& random) {
+  const Matrix starts = system.Trials(192, random);
   const FirstPolicy* best = &candidates.front();
   Vector lowest;
   for (const FirstPolicy& candidate : candidates) {
     const Vector costs = RollOut(system, candidate.Actor(system.laws()), starts).costs;
-    if (lowest.size() > 0 && Regret(costs, lowest) > -1e-4) continue;
+    if (lowest.size() > 0 && Regret(costs, lowest) >= -margin) continue;
     best = &candidate;
     lowest = costs;
   }

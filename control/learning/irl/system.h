@@ -39,9 +39,9 @@ class AugmentedSystem {
                                     const IrlSettings& settings, Random& random) const = 0;
 };
 
-// ν = a + Σⱼ stiffnessⱼ·bⱼ³/s², where a and the bⱼ are linear policies: blocks of gains·[Z; 1],
-// with b₁ = a. Cubic terms make tanh saturate sooner; with a third of a³, the law is close to
-// clipping.
+// ν = a + Σⱼ stiffnessⱼ·p(bⱼ), where a and the bⱼ are linear policies: blocks of gains·[Z; 1], with
+// b₁ = a. p holds the square and the cube in the series of the input law's inverse. So a stiffness
+// makes tanh saturate sooner, and one for a alone comes close to plain clipping.
 struct FirstPolicy {
   Matrix gains;
   std::vector<double> stiffness;
@@ -58,9 +58,8 @@ Rollouts RollOut(const AugmentedSystem& system, const EsnActor& actor, const Mat
 // The mean logarithm of the costs over the base's, each limited to a factor of ten.
 double Regret(const Vector& costs, const Vector& base);
 
-// The candidate with the least regret, or the first of those that tie.
-FirstPolicy BestOf(const AugmentedSystem& system, std::span<const FirstPolicy> candidates,
-                   Random& random);
+// The candidate with the least regret. A later one must win by `margin`.
+FirstPolicy BestOf(const AugmentedSystem& system, std::span<const FirstPolicy> candidates, double margin, Random& random);
 
 // How experience is divided into blocks of episodes.
 struct Layout {

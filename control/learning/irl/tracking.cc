@@ -148,7 +148,7 @@ std::vector<Table> FreeObserver(Rig rig, const TwinModel& model) {
 }
 
 absl::StatusOr<Learned> Solve(const TrackingSystem& system, Source source, const StateLog& log,
-                              const IrlSettings& settings, const Problem& problem) {
+                              const IrlSettings& settings, Problem& problem) {
   const int m = problem.rig.inputs.size(), n = system.plant_states();
   const int size = n + static_cast<int>(problem.rig.outputs.size()),
             units = settings.reservoir.units;
@@ -173,8 +173,7 @@ absl::StatusOr<Learned> Solve(const TrackingSystem& system, Source source, const
   }
   if (settings.safeguards) {
     RETURN_IF_ERROR(problem.context.Checkpoint("finding a first policy", 0));
-    policy = FindFirstPolicy(system, first, layout.window, source != Source::kData || !log.linear,
-                             random, problem.context);
+    policy = FindFirstPolicy(system, first, layout.window, random, problem.context, problem.report);
   }
   return IteratePolicy(system, policy, evidence, settings, random, problem.context);
 }

@@ -32,6 +32,15 @@ absl::StatusOr<InputLaws> LawsOf(const Rig& rig) {
   return laws;
 }
 
+// Most generators are linear, and one product is far quicker than their formulas.
+Plant AsMatrixIfLinear(Plant generator, const Matrix& r) {
+  const int p = r.cols();
+  const Matrix step = generator.advance(Matrix::Identity(p, p), Matrix(p, 0));
+  if (!Product(r, step).isApprox(generator.advance(r, Matrix(r.rows(), 0)), 1e-13)) return generator;
+  generator.advance = [step](const MatrixView& x, const MatrixView&) { return Product(x, step); };
+  return generator;
+}
+
 struct Stretch {
   const Segment* segment;
   int start;
@@ -90,6 +99,7 @@ absl::StatusOr<TrackingSystem> TrackingSystem::Create(const Rig& rig, Plant plan
     return absl::InvalidArgumentError(
         "The generator or omega_max in [task.irl] is not finite everywhere in the task's range.");
   }
+  system.generator_ = AsMatrixIfLinear(system.generator_, starts.rightCols(p));
   return system;
 }
 
@@ -146,7 +156,11 @@ Matrix TrackingSystem::Confined(const Matrix& start) const {
 
 Matrix TrackingSystem::Starts(int count, Random& random) const {
   Matrix x = RandomRows(x_, count, random);
-  if (extrapolates_) x.topRows(count / 2) += InRange(count / 2, random);
+  for (int i = 0; extrapolates_ && i < count; ++i) {
+    if (i % 4 == 0) continue;
+    for (int j = 0; j < x.cols(); ++j) x(i, j) = random.Uniform(low_[j], high_[j]);
+    x.row(i) += random.Uniform(0, 0.5) * (anchor_.transpose() - x.row(i));
+  }
   return Beside(x, References(plant_.sense(x), random));
 }
 
@@ -188,16 +202,19 @@ std::vector<Episodes> TrackingSystem::Pair(std::span<const Segment> segments, co
 }
 
 std::vector<Episodes> TrackingSystem::ProbeLocally(Random& random) const {
-  constexpr double kSmall = 0.01;
+  constexpr double kSmall = 0.03;
   constexpr int kStates = 1024;
   const Matrix gaps = plant_.sense(x_).rowwise() - anchor_.transpose();
   Eigen::Index nearest = 0;
   Affine(Standardiser(gaps, false), gaps).rowwise().norm().minCoeff(&nearest);
-  const Matrix x =
-      (kSmall * RandomRows(x_, kStates, random)).rowwise() + (1 - kSmall) * x_.row(nearest);
+  const auto nearby = [&]() -> Matrix {
+    const Matrix x = extrapolates_ ? RandomNormal(kStates, x_.cols(), random) * (high_ - low_).asDiagonal() : RandomRows(x_, kStates, random);
+    return (kSmall * x).rowwise() + (1 - kSmall) * x_.row(nearest);
+  };
+  const Matrix x = nearby(), r = plant_.sense(nearby());
   const Matrix steady = Beside(Matrix::Zero(laws_.size(), x.cols() + low_.size()), mean_input_);
   const InputLaws open(laws_.size(), InputLaw(-1e12, 1e12, 1));
-  return Probe(*this, FirstPolicy{steady}.Actor(open), Beside(x, InRange(kStates, random)),
+  return Probe(*this, FirstPolicy{steady}.Actor(open), Beside(x, r),
                Layout({}, kStates, 1), random, kSmall);
 }
 
@@ -263,6 +280,7 @@ Approximation TrackingSystem::Approximate(const Matrix& Z, const Matrix& gains,
   const auto basis = [&](int lowest, int degree) {
     std::vector<Term> monomials = Monomials(size, lowest, degree);
     for (int i = size + 1; degree <= lowest + 1 && i <= variables.rows(); ++i) {
+      monomials.emplace_back(2 + lowest, i);
       monomials.emplace_back(3 + lowest, i);
     }
     return Basis(variables, monomials, Reservoir(settings.reservoir, views, random),
