@@ -52,7 +52,9 @@ class Study:
         job = json.loads(done.stdout or "{}")
         if done.returncode and keep_rejected and job.get("id") != job.get("job"):
             self.lab.run("policy", "save", job["id"], "--out", policy)
-        return Trained(policy if policy.exists() else None, done.returncode == 0, done.stderr, job.get("report", {}))
+        return Trained(
+            policy if policy.exists() else None, done.returncode == 0, done.stderr[-1500:], job.get("report", {})
+        )
 
     @contextmanager
     def stepper(self, policy):

@@ -92,12 +92,13 @@ double Regret(const Vector& costs, const Vector& base) {
   double sum = 0;
   for (int i = 0; i < costs.size(); ++i) {
     if (costs[i] == base[i]) continue;
-    sum += std::log(std::clamp((costs[i] + floor) / (base[i] + floor), 0.1, 10.0));
+    sum += std::log(std::clamp((costs[i] + floor) / (base[i] + floor), 0.7, 10.0));
   }
   return sum / static_cast<double>(costs.size());
 }
 
-FirstPolicy BestOf(const AugmentedSystem& system, std::span<const FirstPolicy> candidates, double margin, Random& random) {
+FirstPolicy BestOf(const AugmentedSystem& system, std::span<const FirstPolicy> candidates,
+                   double margin, Random& random) {
   const Matrix starts = system.Trials(192, random);
   const FirstPolicy* best = &candidates.front();
   Vector lowest;

@@ -55,11 +55,13 @@ struct Rollouts {
 };
 Rollouts RollOut(const AugmentedSystem& system, const EsnActor& actor, const Matrix& starts);
 
-// The mean logarithm of the costs over the base's, each limited to a factor of ten.
+// The mean logarithm of the costs over the base's, each limited so that a few runs that are
+// rescued cannot excuse harm to the rest.
 double Regret(const Vector& costs, const Vector& base);
 
 // The candidate with the least regret. A later one must win by `margin`.
-FirstPolicy BestOf(const AugmentedSystem& system, std::span<const FirstPolicy> candidates, double margin, Random& random);
+FirstPolicy BestOf(const AugmentedSystem& system, std::span<const FirstPolicy> candidates,
+                   double margin, Random& random);
 
 // How experience is divided into blocks of episodes.
 struct Layout {
