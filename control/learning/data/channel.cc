@@ -83,6 +83,18 @@ double Spread(const Vector& values) {
   return std::sqrt((values.array() - values.mean()).square().mean());
 }
 
+double CorrelationSpan(const Vector& values) {
+  const double squares = values.squaredNorm();
+  double span = 1;
+  for (int lag = 1, stride = 1; lag < values.size() / 4; lag += stride, stride = 1 + lag / 8) {
+    const int count = values.size() - lag;
+    const double correlation = values.head(count).dot(values.tail(count)) / squares;
+    if (!(correlation > 0.05)) break;
+    span += 2 * correlation * stride;
+  }
+  return span;
+}
+
 Channel DescribeChannel(const Vector& samples) {
   Channel channel{.cleaned = samples};
   if (samples.size() < 8) return channel;

@@ -15,6 +15,10 @@ Vector Differences(const Vector& values);
 // The standard deviation.
 double Spread(const Vector& values);
 
+// About how many samples it takes the values to become independent: Σ over all lags of Σvₖvₖ₊ₗ /
+// Σvₖ².
+double CorrelationSpan(const Vector& values);
+
 struct Channel {
   double resolution = 0;  // The smallest step between two readings.
   double noise = 0;       // A standard deviation; too high for a signal that moves every sample.

@@ -123,7 +123,7 @@ int EstimateDelay(std::span<const Segment> segments) {
   const int earliest = std::max(0, window - lags);
   scores.clear();
   for (int delay = earliest; delay < end; ++delay) {
-    scores.push_back(misfit(delay, end) + (4 + m * p) * (end - delay) + doubt(delay));
+    scores.push_back(misfit(delay, end) + (4 + 3 * m * p) * (end - delay) + doubt(delay));
   }
   return std::min<int>(longest, earliest + std::ranges::min_element(scores) - scores.begin());
 }

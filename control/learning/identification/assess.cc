@@ -19,19 +19,13 @@ Matrix RunErrors(const Model& model, const Dataset& data, int length) {
   const Dataset runs = data.Split(length);
   Model blind = Restart(model, data, runs);
   blind.K.setZero();
-  return Predict(blind, runs).errors.unaryExpr([](double error) {
-    return std::abs(error) < 1e3 ? error : 1e3;
-  });
-}
-
-int LongestPiece(const Dataset& data) {
-  return std::ranges::max(data.pieces, {}, &Piece::size).size();
+  return Bounded(Predict(blind, runs).errors);
 }
 
 // The longest free run that stays with the data. An unstable rig's cannot be long, nor can one that
 // integrates its disturbances.
 int UsefulRun(const Model& model, const Dataset& data) {
-  int length = LongestPiece(data);
+  int length = data.LongestPiece();
   while (length > 16 && RunErrors(model, data, length).array().square().mean() > 0.25) length /= 2;
   return length;
 }
@@ -46,14 +40,13 @@ Vector HeldOut(const Dataset& data) { return (data.weights.array() == 0).cast<do
 
 std::vector<double> Explained(const Model& model, const Dataset& data) {
   const int p = model.outputs();
-  const Matrix y = data.Outputs();
   std::vector<Segment> segments;
   for (const Piece& piece : data.pieces) {
     segments.push_back(
         {Matrix(0, piece.size()), data.signals->y.middleCols(piece.begin, piece.size())});
   }
   std::vector<int> horizons = {1};
-  const int longest = std::min(data.size() / 15 + model.delay, LongestPiece(data) / 3);
+  const int longest = std::min(data.size() / 15 + model.delay, data.LongestPiece() / 3);
   while (2 * horizons.back() <= longest) horizons.push_back(2 * horizons.back());
   const Matrix baseline = ErrorWithoutInputs(segments, horizons);
 
@@ -76,22 +69,34 @@ std::vector<double> Explained(const Model& model, const Dataset& data) {
   return {best.begin(), best.end()};
 }
 
-void ReportHeldOut(const Rig& rig, const Model& model, const Dataset& data, Report& report) {
+HeldOutErrors MeasureHeldOut(const Model& model, const Dataset& data) {
   const int length = UsefulRun(model, data);
-  const Eigen::ArrayXd step = MeanSquare(Predict(model, data).errors, HeldOut(data)).sqrt();
-  const Eigen::ArrayXd run = MeanSquare(RunErrors(model, data, length), HeldOut(data)).sqrt();
-  report.figures.push_back({"twin.free_run_length", length * rig.period_s, "s"});
+  return {MeanSquare(Bounded(Predict(model, data).errors), HeldOut(data)).sqrt(),
+          MeanSquare(RunErrors(model, data, length), HeldOut(data)).sqrt(), length};
+}
+
+void ReportErrors(const Rig& rig, const Signals& signals, const HeldOutErrors& errors,
+                  std::span<const double> explained, Report& report) {
+  report.figures.push_back({"twin.free_run_length", errors.run_length * rig.period_s, "s"});
   for (int i = 0; i < rig.outputs.size(); ++i) {
     const Output& output = rig.outputs[i];
-    const double scale = data.signals->y_scale(1, i);
-    const std::string prefix = absl::StrCat("twin.", output.name, ".held_out_");
-    report.figures.push_back({prefix + "one_step_error", scale * step[i], output.unit});
-    report.figures.push_back({prefix + "free_run_error", scale * run[i], output.unit});
+    const double scale = signals.y_scale(1, i);
+    const std::string prefix = absl::StrCat("twin.", output.name, ".");
+    report.figures.insert(
+        report.figures.end(),
+        {{prefix + "held_out_one_step_error", scale * errors.one_step[i], output.unit},
+         {prefix + "held_out_free_run_error", scale * errors.free_run[i], output.unit},
+         {prefix + "explained", 100 * explained[i], "%"}});
+    if (explained[i] >= 0.5) continue;
+    report.warnings.push_back(absl::StrFormat(
+        "The inputs explain only %.0f %% of how \"%s\" moves. Check its sensor and its column, and "
+        "record with larger and more varied moves of the inputs.",
+        std::max(0.0, 100 * explained[i]), output.name));
   }
 }
 
 void ReportModel(const Rig& rig, const Model& model, const Dataset& data, Report& report) {
-  report.figures.insert(report.figures.begin(),
+  report.figures.insert(report.figures.end(),
                         {{"twin.order", static_cast<double>(model.states())},
                          {"twin.delay", static_cast<double>(model.delay), "samples"},
                          {"twin.units", static_cast<double>(model.units())},
@@ -105,7 +110,7 @@ void ReportModel(const Rig& rig, const Model& model, const Dataset& data, Report
   const int length = UsefulRun(model, data);
   const Matrix y = data.Outputs(), errors = RunErrors(model, data, length);
   const std::string name =
-      length == LongestPiece(data)
+      length == data.LongestPiece()
           ? "twin, running free"
           : absl::StrFormat("twin, running free for %.3g s at a time", length * rig.period_s);
   const int stride = std::min((data.size() - 1) / kPlotPoints + 1, 20);

@@ -15,8 +15,19 @@ namespace flyball {
 // that `data` holds out or on all, whichever is worse.
 std::vector<double> Explained(const Model& model, const Dataset& data);
 
-// Adds the errors on the columns that `data` holds out.
-void ReportHeldOut(const Rig& rig, const Model& model, const Dataset& data, Report& report);
+// Per output, root mean squares in normalised units.
+struct HeldOutErrors {
+  Vector one_step;
+  Vector free_run;
+  int run_length =
+      0;  // Samples. Shorter than the data if free runs stray, as an unstable rig's do.
+};
+
+// On the columns that `data` holds out.
+HeldOutErrors MeasureHeldOut(const Model& model, const Dataset& data);
+
+void ReportErrors(const Rig& rig, const Signals& signals, const HeldOutErrors& errors,
+                  std::span<const double> explained, Report& report);
 
 // Adds the model's structure, and a plot of it against each output.
 void ReportModel(const Rig& rig, const Model& model, const Dataset& data, Report& report);

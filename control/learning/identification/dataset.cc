@@ -124,6 +124,32 @@ Dataset Dataset::Choose(const Signals& signals, int limit, int skipped) {
 
 Dataset Dataset::Split(int length) const { return {signals, SplitPieces(pieces, length), weights}; }
 
+int Dataset::LongestPiece() const { return std::ranges::max(pieces, {}, &Piece::size).size(); }
+
+Dataset Dataset::Without(int begin, int end) const {
+  std::vector<Piece> kept;
+  int column = 0;
+  for (const Piece& piece : pieces) {
+    const auto sample = [&](int at) {
+      return piece.begin + std::clamp(at - column, 0, piece.size());
+    };
+    if (sample(begin) == sample(end)) {
+      kept.push_back(piece);
+    } else {
+      if (sample(begin) > piece.begin) kept.push_back({piece.begin, sample(begin), piece.origin});
+      if (sample(end) < piece.end) kept.push_back({sample(end), piece.end, piece.origin});
+    }
+    column += piece.size();
+  }
+  return {signals, kept, Vector::Ones(CountSamples(kept))};
+}
+
+Dataset Dataset::Heads(int length) const {
+  std::vector<Piece> heads = pieces;
+  for (Piece& head : heads) head.end = std::min(head.end, head.begin + length);
+  return {signals, heads, Vector::Ones(CountSamples(heads))};
+}
+
 Dataset Dataset::HoldOut() const {
   constexpr std::int64_t kBlocks = 5, kParts = 5;
   Dataset rest = *this;

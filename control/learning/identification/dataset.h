@@ -13,6 +13,7 @@ struct Piece {
   int begin = 0;
   int end = 0;
   int origin = 0;  // Its segment's first sample, which stands in for the inputs before it.
+  double magnification = 1;  // Of its errors, so that runs of different lengths can share a fit.
 
   int size() const { return end - begin; }
 };
@@ -39,8 +40,13 @@ struct Dataset {
   static Dataset Choose(const Signals& signals, int limit, int skipped);
 
   int size() const { return weights.size(); }
+  int LongestPiece() const;
   // The same columns, in pieces of at most `length`.
   Dataset Split(int length) const;
+  // All but the columns from `begin` up to `end`.
+  Dataset Without(int begin, int end) const;
+  // The first `length` columns of each piece.
+  Dataset Heads(int length) const;
   // Gives no weight to the last fifth of each of a few blocks.
   Dataset HoldOut() const;
   // The inputs that act in each column, and the outputs.

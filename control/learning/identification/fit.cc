@@ -4,7 +4,10 @@
 #include <cmath>
 
 #include "control/learning/data/channel.h"
+#include "control/learning/identification/gain.h"
+#include "control/learning/identification/loss.h"
 #include "control/learning/identification/predictor.h"
+#include "control/runtime/kernels/twin.h"
 
 namespace flyball {
 namespace {
@@ -12,7 +15,7 @@ namespace {
 constexpr double kStartPrecision = 0.1;
 constexpr double kRowsPerWeight = 25;
 constexpr double kChargePerWeight = 5;
-constexpr double kChargePerState = 8;
+constexpr double kChargePerState = 10;
 constexpr double kNegligible = 0.1;  // A fall in the cost.
 
 // A Cauchy prior on each weight. It holds back those that the data hardly needs, yet lets a unit
@@ -26,16 +29,16 @@ class Prior {
     centre.advance.L.leftCols(model.states()).setIdentity();
     for (int i = 0; i < model.states(); ++i) {
       const double step = std::max(Spread(Differences(states.row(i))), 1e-6);
-      scale.advance.L.row(i).setConstant(3 * step);
+      scale.advance.L.row(i).setConstant(5 * step);
       scale.advance.O.row(i).setConstant(1 * step);
     }
-    scale.sense.L.setConstant(3);
-    scale.sense.O.setConstant(0.5);
+    scale.sense.L.setConstant(5);
+    scale.sense.O.setConstant(1);
     for (Layer* layer : {&scale.advance, &scale.sense}) {
-      layer->H.setConstant(0.5);
-      layer->H.rightCols(1).setConstant(1.5);
+      layer->H.setConstant(0.6);
+      layer->H.rightCols(1).setConstant(2.5);
     }
-    scale.K.setConstant(3);
+    scale.K.setConstant(1);
     scale.D.setConstant(0.3);
     centre_ = centre.Weights();
     variance_ = scale.Weights().array().square();
@@ -48,6 +51,7 @@ class Prior {
   Vector Precision(const Vector& weights) const {
     return c_ / (variance_ + (weights - centre_).array().square());
   }
+  Vector Firmness() const { return variance_.inverse(); }
   Vector Descent(const Vector& weights) const {
     return Precision(weights).cwiseProduct(centre_ - weights);
   }
@@ -58,32 +62,16 @@ class Prior {
   Eigen::ArrayXd variance_;
 };
 
-double Misfit(const Matrix& errors, const Vector& weights, const Vector& noise) {
-  double sum = 0;
-  for (int i = 0; i < errors.rows(); ++i) {
-    const Eigen::ArrayXd size = errors.row(i).cwiseAbs() / noise[i];
-    sum += (weights.array() * size.min(kOutlier) * (2 * size - size.min(kOutlier))).sum();
-  }
-  return sum;
-}
-
-// The deviations that make the errors most likely under Huber's loss.
-Vector EstimateNoise(const Matrix& errors, const Vector& weights, const Vector& least) {
-  Vector noise(errors.rows());
-  for (int i = 0; i < errors.rows(); ++i) {
-    const Eigen::ArrayXd size = errors.row(i).cwiseAbs();
-    const Eigen::ArrayXd weighted = size * weights.array() / weights.sum();
-    noise[i] = std::numeric_limits<double>::max() / kOutlier;
-    for (int pass = 0; pass < 4; ++pass) {
-      noise[i] = std::sqrt((weighted * size.min(kOutlier * noise[i])).sum() + least[i] * least[i]);
+// A new unit keeps its direction until it has an effect, or the prior would flatten it at once.
+std::vector<int> FreeWeights(const Model& from, Freedom freedom) {
+  Model model = from;
+  model.SetWeights(Vector::Constant(model.size(), freedom.dynamics));
+  for (Layer Model::*layer : {&Model::advance, &Model::sense}) {
+    for (int j = 0; j < (from.*layer).units(); ++j) {
+      if ((from.*layer).O.col(j).isZero(0)) (model.*layer).H.row(j).setZero();
     }
   }
-  return noise;
-}
-
-std::vector<int> FreeWeights(Model model, Freedom freedom) {
-  model.SetWeights(Vector::Constant(model.size(), freedom.dynamics));
-  model.K.setConstant(freedom.gain);
+  model.K.setConstant(freedom.gain == Gain::kFree);
   model.D.setConstant(freedom.feedthrough);
   const Vector marks = model.Weights();
   std::vector<int> free;
@@ -99,6 +87,30 @@ double Share(const Model& model, int samples) {
 
 double RunWork(const Model& model, int samples) { return samples * (25 + 0.6 * model.size()); }
 
+// A step in a unit's direction bends its contribution in a way that the linearisation misses, and
+// that confines plain steps to a narrow, curved valley. This refits the weights in which `moved` is
+// linear so that, at the points Z, it does what the linearisation promised.
+void Straighten(const Layer& from, const Matrix& Z, Layer& moved) {
+  if (from.units() == 0) return;
+  Matrix units = Product(from.H, Z), turn = Product(moved.H - from.H, Z);
+  for (int i = 0; i < units.size(); ++i) {
+    double slope;
+    units(i) = fb_twin_unit(units(i), &slope);
+    turn(i) *= slope;
+  }
+  Matrix features(Z.rows() + from.units(), Z.cols());
+  features << Z, moved.Units(Z);
+  const Matrix shortfall =
+      Product(moved.O, units - features.bottomRows(from.units())) + Product(from.O, turn);
+  Matrix products = Gram(features);
+  products.diagonal().array() += 1e-9 * Z.cols();
+  products.diagonal().tail(from.units()).array() += 1e-4 * Z.cols();
+  const std::optional<Matrix> fix = SolvePositive(products, ProductTranspose(features, shortfall));
+  if (!fix) return;
+  moved.L += fix->topRows(Z.rows()).transpose();
+  moved.O += fix->bottomRows(from.units()).transpose();
+}
+
 class Optimiser {
  public:
   Optimiser(Candidate& candidate, const Criterion& criterion, Trajectory run,
@@ -107,19 +119,30 @@ class Optimiser {
         model_(candidate.model),
         data_(criterion.data),
         worth_(criterion.worth),
+        state_price_(criterion.state_price),
         context_(context),
         run_(std::move(run)),
         prior_(model_, run_.states),
-        free_(FreeWeights(model_, candidate.freedom)) {}
+        inputs_(data_.Inputs(model_.delay)) {
+    Visit();
+  }
+
+  void TuneGain(bool keep) {
+    candidate_.work +=
+        RunWork(model_, data_.size()) *
+        flyball::TuneGain(data_, keep, context_, candidate_.disturbance, model_, run_);
+  }
 
   // Takes one step, and returns how far the cost fell.
   double Improve() {
     Linearise();
     const double cost = Cost(model_, run_);
+    // With its first state free, an unstable predictor could be balanced to fit the noise.
+    const double widest = std::max(model_.PredictorRadius(), 1 + 2.0 / data_.size());
     double& damping = candidate_.damping;
     for (double growth = 3; damping < 1e6; damping *= growth, growth *= 2) {
       std::optional<Step> step = Propose(damping);
-      if (!step) continue;
+      if (!step || (!model_.K.isZero(0) && step->model.PredictorRadius() > widest)) continue;
       Trajectory run = Predict(step->model, data_, context_);
       candidate_.work += RunWork(model_, data_.size());
       const double fall = cost - Cost(step->model, run);
@@ -128,6 +151,7 @@ class Optimiser {
       damping = std::max(damping, 1e-14);
       model_ = std::move(step->model);
       run_ = std::move(run);
+      Visit();
       return fall;
     }
     damping = 1e-2;
@@ -136,9 +160,7 @@ class Optimiser {
 
   // Uses the last step's equations.
   void Score() {
-    const Vector all = Vector::Ones(data_.size());
-    const Vector& noise = candidate_.noise =
-        EstimateNoise(run_.errors, all, data_.signals->least_error);
+    const Vector& noise = candidate_.noise = EstimateNoise(run_.errors, data_);
     const std::optional<Reduced> reduced = Reduce(1e-12);
     const std::optional<Matrix> covariance =
         reduced ? SolvePositive(reduced->curvature, Matrix::Identity(free_.size(), free_.size()))
@@ -150,9 +172,13 @@ class Optimiser {
       if (candidate_.freedom.dynamics) RateUnits(*covariance);
     }
     const double floor = (data_.signals->least_error.array() / noise.array()).square().sum();
-    candidate_.score = worth_ * (Misfit(run_.errors, all, noise) +
+    candidate_.score = worth_ * (Misfit(run_.errors, data_, noise) +
                                  data_.size() * (2 * noise.array().log().sum() + floor)) +
-                       kChargePerWeight * settled + kChargePerState * model_.states();
+                       kChargePerWeight * (settled + (candidate_.freedom.gain == Gain::kKalman)) +
+                       (kChargePerState + state_price_ * data_.size()) * model_.states() +
+                       (model_.Radius() > 1 + 2.0 / data_.size() ? 8 : 0) + model_.units() +
+                       4 * std::log1p(model_.delay) + StartCharge() +
+                       0.5 * prior_.Cost(model_.Weights());
     if (std::isnan(candidate_.score)) candidate_.score = std::numeric_limits<double>::infinity();
   }
 
@@ -169,19 +195,33 @@ class Optimiser {
     double expected_fall;
   };
 
+  void Visit() {
+    const int count = std::min(data_.size(), 200);
+    std::vector<int> some(count);
+    for (int i = 0; i < count; ++i) some[i] = static_cast<std::int64_t>(i) * data_.size() / count;
+    model_.visited.resize(model_.advance.L.cols(), count);
+    model_.visited << run_.states(Eigen::all, some), inputs_(Eigen::all, some),
+        Matrix::Ones(1, count);
+  }
+
   double Cost(const Model& model, const Trajectory& run) const {
-    return worth_ * Misfit(run.errors, data_.weights, noise_) + prior_.Cost(model.Weights()) +
+    return worth_ * Misfit(run.errors, data_, noise_) + prior_.Cost(model.Weights()) +
            kStartPrecision * model.starts.squaredNorm();
   }
 
   void Linearise() {
-    noise_ = EstimateNoise(run_.errors, data_.weights, data_.signals->least_error);
+    noise_ = EstimateNoise(run_.errors, data_);
     const Dataset weighted{data_.signals, data_.pieces, worth_ * data_.weights};
     equations_ =
         flyball::Linearise(model_, weighted, noise_, Share(model_, data_.size()), context_);
     const Vector weights = model_.Weights();
     equations_.curvature.diagonal() += prior_.Precision(weights);
     equations_.descent += prior_.Descent(weights);
+    free_ = FreeWeights(model_, candidate_.freedom);
+    // Between Levenberg's damping, in the prior's units, and Marquardt's, in the curvature's.
+    const Vector firmness = prior_.Firmness();
+    const Eigen::ArrayXd root = (equations_.curvature.diagonal().array() / firmness.array()).sqrt();
+    metric_ = std::exp(root.log().mean()) * root * firmness.array();
     for (int i = 0; i < equations_.starts.size(); ++i) {
       equations_.starts[i].curvature.rightCols(model_.states()).diagonal().array() +=
           kStartPrecision;
@@ -196,7 +236,7 @@ class Optimiser {
     for (int i = 0; i < pieces; ++i) {
       const NormalEquations::Start& start = equations_.starts[i];
       Matrix own = start.curvature.rightCols(n);
-      own.diagonal() *= 1 + damping;
+      own.diagonal() *= 1 + 1 * damping;
       coupling.block(n * i, 0, n, size) = start.curvature(Eigen::all, free_);
       coupling.block(n * i, size, n, 1) = start.descent;
       const std::optional<Matrix> solved = SolvePositive(own, coupling.middleRows(n * i, n));
@@ -206,7 +246,7 @@ class Optimiser {
     const Matrix taken = TransposeProduct(coupling.leftCols(size), starts);
     Reduced reduced{equations_.curvature(free_, free_), equations_.descent(free_),
                     std::move(starts)};
-    reduced.curvature.diagonal() *= 1 + damping;
+    reduced.curvature.diagonal() += damping * metric_(free_);
     reduced.curvature -= taken.leftCols(size);
     reduced.descent -= taken.col(size);
     return reduced;
@@ -224,8 +264,12 @@ class Optimiser {
     };
     Vector change = Vector::Zero(model_.size());
     change(free_) = solved->col(0);
-    Step step{model_, gain(change, equations_.descent, equations_.curvature.diagonal())};
+    Step step{model_, gain(change, equations_.descent, metric_)};
     step.model.SetWeights(model_.Weights() + change);
+    if (1 && candidate_.freedom.dynamics) {
+      Straighten(model_.advance, model_.visited, step.model.advance);
+      Straighten(model_.sense, model_.VisitedStates(), step.model.sense);
+    }
     const Vector moves =
         reduced->starts.col(size) - Product(reduced->starts.leftCols(size), *solved);
     for (int i = 0; i < equations_.starts.size(); ++i) {
@@ -235,6 +279,17 @@ class Optimiser {
           gain(moves.segment(n * i, n), start.descent, start.curvature.rightCols(n).diagonal());
     }
     return step;
+  }
+
+  // What it costs to find the first states: the log determinants of their curvature. Many pieces
+  // count as one, so that they do not weigh on the order.
+  double StartCharge() const {
+    double sum = 0;
+    for (const NormalEquations::Start& start : equations_.starts) {
+      const Vector values = DecomposeSymmetric(start.curvature.rightCols(model_.states())).values;
+      sum += values.array().max(1).log().sum();
+    }
+    return sum / equations_.starts.size();
   }
 
   // Wald's statistic for each unit's output weights.
@@ -256,10 +311,14 @@ class Optimiser {
   Model& model_;
   const Dataset& data_;
   const double worth_;
+  const double state_price_;
   const Context& context_;
   Trajectory run_;
   const Prior prior_;
-  const std::vector<int> free_;
+  const Matrix inputs_;
+  std::vector<int> free_;
+  Vector metric_;  // Of the damping.
+
   Vector noise_;
   NormalEquations equations_;
 };
@@ -284,10 +343,13 @@ Candidate Fit(Candidate candidate, const Criterion& criterion, int iterations,
 
   Optimiser optimiser(candidate, criterion, std::move(run), context);
   int stalls = 0;
+  int done = 0;
   do {
+    if (candidate.freedom.gain == Gain::kKalman && done % int(3) == 0)
+      optimiser.TuneGain(done > 0 || candidate.model.units() > 0);
     const double fall = optimiser.Improve();
     stalls = fall < kNegligible ? stalls + 1 + 2 * (fall == 0) : 0;
-  } while (--iterations > 0 && stalls < 3 && !context.stop.stop_requested());
+  } while (++done < iterations && stalls < 3 && !context.stop.stop_requested());
   candidate.converged = stalls >= 3;
   optimiser.Score();
   return candidate;

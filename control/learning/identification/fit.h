@@ -9,14 +9,27 @@
 
 namespace flyball {
 
+// How a fit treats K.
+enum class Gain {
+  kZero,    // The errors are those of a free run.
+  kKalman,  // A Kalman filter's, for the level of disturbance that predicts best. Always stable.
+  kHeld,    // As it is.
+  kFree,    // Every entry is fitted.
+};
+
 // The weights that a fit may move, besides the first states.
 struct Freedom {
+  Gain gain = Gain::kKalman;
   bool dynamics = true;
-  bool gain = true;  // K. With K at zero, the errors are those of a free run.
   bool feedthrough = false;
 };
 
 struct Candidate {
+  // Another model, to be fitted in the same way.
+  Candidate Changed(Model other) const {
+    return {.model = std::move(other), .freedom = freedom, .disturbance = disturbance};
+  }
+
   Model model;
   Freedom freedom;
 
@@ -27,9 +40,9 @@ struct Candidate {
   // For each unit, the advance layer's first: roughly how much the misfit would rise without it.
   Vector usefulness;
 
+  int disturbance = 0;  // With Gain::kKalman: log₄ of its variance, relative to the noise's.
   double damping = 1e-4;
   bool converged = false;
-  int tag = 0;
   double work = 0;  // That the last fit took: about nanoseconds, but the same on every machine.
 };
 
@@ -37,6 +50,8 @@ struct Criterion {
   Dataset data;
   // How many independent observations a sample is worth; below 1 when errors are correlated.
   double worth = 1;
+  // The share by which a state must lower the errors' variance, however much data there is.
+  double state_price = 0;
 };
 
 // Lowers Σ worth·weight·huber(error / noise) plus a heavy-tailed penalty on the weights, by at most

@@ -23,25 +23,47 @@ Matrix Layer::Units(const Matrix& Z) const {
 
 Matrix Layer::Apply(const Matrix& Z) const { return Product(L, Z) + Product(O, Units(Z)); }
 
-Matrix Layer::Slope() const {
-  Matrix weighted = H;
-  for (int j = 0; j < units(); ++j) {
-    double slope;
-    fb_twin_unit(H(j, H.cols() - 1), &slope);
-    weighted.row(j) *= slope;
-  }
-  return (L + Product(O, weighted)).leftCols(L.cols() - 1);
+Matrix Layer::Slope(const Matrix& Z) const {
+  const Vector slopes = Product(H, Z)
+                            .unaryExpr([](double a) {
+                              double slope;
+                              fb_twin_unit(a, &slope);
+                              return slope;
+                            })
+                            .rowwise()
+                            .mean();
+  return (L + Product(O, slopes.asDiagonal() * H)).leftCols(L.cols() - 1);
 }
 
-Model Model::Zero(int states, int inputs, int outputs) {
-  const auto layer = [](int rows, int width) {
-    return Layer{RowMatrix::Zero(rows, width + 1), RowMatrix(rows, 0), RowMatrix(0, width + 1)};
+Model Model::Zero(int states, int inputs, int outputs, int advance_units, int sense_units) {
+  const auto layer = [](int rows, int width, int units) {
+    return Layer{RowMatrix::Zero(rows, width + 1), RowMatrix::Zero(rows, units),
+                 RowMatrix::Zero(units, width + 1)};
   };
-  return {layer(states, states + inputs), layer(outputs, states), RowMatrix::Zero(states, outputs),
-          RowMatrix::Zero(outputs, inputs)};
+  return {.advance = layer(states, states + inputs, advance_units),
+          .sense = layer(outputs, states, sense_units),
+          .K = RowMatrix::Zero(states, outputs),
+          .D = RowMatrix::Zero(outputs, inputs),
+          .visited = Vector::Unit(states + inputs + 1, states + inputs)};
 }
 
-double Model::Radius() const { return SpectralRadius(advance.Slope().leftCols(states())); }
+Matrix Model::VisitedStates() const {
+  Matrix Z = Matrix::Ones(states() + 1, visited.cols());
+  Z.topRows(states()) = visited.topRows(states());
+  return Z;
+}
+
+Matrix Model::AdvanceSlope() const { return advance.Slope(visited); }
+
+Matrix Model::SenseSlope() const { return sense.Slope(VisitedStates()); }
+
+double Model::Radius() const { return SpectralRadius(AdvanceSlope().leftCols(states())); }
+
+Matrix Model::PredictorSlope() const {
+  return AdvanceSlope().leftCols(states()) - Product(K, SenseSlope());
+}
+
+double Model::PredictorRadius() const { return SpectralRadius(PredictorSlope()); }
 
 int Model::size() const {
   int size = 0;

@@ -15,8 +15,8 @@ struct Layer {
   // The units' values for each column of Z, whose last row is ones.
   Matrix Units(const Matrix& Z) const;
   Matrix Apply(const Matrix& Z) const;
-  // The derivative at z = 0.
-  Matrix Slope() const;
+  // The derivative, averaged over the columns of Z.
+  Matrix Slope(const Matrix& Z) const;
 };
 
 struct Model {
@@ -26,16 +26,26 @@ struct Model {
   int delay = 0;
   Matrix starts;  // The first state of each piece of the dataset.
 
-  // With no units, and all weights zero.
-  static Model Zero(int states, int inputs, int outputs);
+  Matrix visited;  // [x; u; 1] at some of its samples.
+
+  static Model Zero(int states, int inputs, int outputs, int advance_units = 0,
+                    int sense_units = 0);
 
   int states() const { return K.rows(); }
   int inputs() const { return D.cols(); }
   int outputs() const { return D.rows(); }
   int units() const { return advance.units() + sense.units(); }
 
-  // The largest pole's magnitude, in the middle of the recording.
+  // The linearisation, averaged over the visited points: [A B], C and A − KC.
+  Matrix AdvanceSlope() const;
+  Matrix SenseSlope() const;
+  Matrix PredictorSlope() const;
+  // [x; 1] at the visited points.
+  Matrix VisitedStates() const;
+  // The magnitude of A's largest eigenvalue.
   double Radius() const;
+  // The same for A − KC. Above 1, the predictor amplifies its own errors.
+  double PredictorRadius() const;
 
   // All weights but `starts`, matrix by matrix in the order above and row by row.
   int size() const;

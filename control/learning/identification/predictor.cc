@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
+#include "control/learning/identification/loss.h"
 #include "control/learning/numerics/parallel.h"
 #include "control/rig/random.h"
 #include "control/runtime/kernels/twin.h"
@@ -147,7 +147,7 @@ FLYBALL_VECTORISED void RunPiece(Walk& walk, double* states, double* errors) {
   for (int k = walk.piece.begin; k < walk.piece.end; ++k) {
     walk.Step(k);
     for (int i = 0; i < walk.n; ++i) *states++ = walk.x[i];
-    for (int i = 0; i < walk.p; ++i) *errors++ = walk.error[i];
+    for (int i = 0; i < walk.p; ++i) *errors++ = walk.piece.magnification * walk.error[i];
   }
 }
 
@@ -214,8 +214,9 @@ FLYBALL_VECTORISED void DifferentiatePiece(Walk& walk, const double* weights, co
       walk.sense.AddDerivative(i, walk.x.data(), J + sense_at);
       AddScaled(J + feedthrough_at + i * m, 1, &walk.xu[n], m);
       if (weights[step] == 0) continue;
+      const double deviation = noise[i] / walk.piece.magnification;
       const double weight =
-          weights[step] / (noise[i] * std::max(noise[i], std::abs(error) / kOutlier));
+          weights[step] / (deviation * std::max(deviation, std::abs(error) / kOutlier));
       sums.AddDescent(J, weight * error);
       if (random.Uniform() < chance) sums.AddCurvature(J, weight / chance);
     }
@@ -255,6 +256,10 @@ Trajectory Predict(const Model& model, const Dataset& data, const Context& conte
     RunPiece(walk, &run.states(0, column), &run.errors(0, column));
   });
   return run;
+}
+
+Matrix Bounded(const Matrix& errors) {
+  return errors.unaryExpr([](double error) { return std::abs(error) < 1e3 ? error : 1e3; });
 }
 
 NormalEquations Linearise(const Model& model, const Dataset& data, const Vector& noise,

@@ -9,16 +9,17 @@
 
 namespace flyball {
 
-// Errors of more than this many deviations count linearly (Huber's loss).
-inline constexpr double kOutlier = 3;
-
 // A column for each of the dataset's.
 struct Trajectory {
   Matrix states;
   Matrix errors;  // Reading less prediction; zero where the reading says nothing.
 };
 
-Trajectory Predict(const Model& model, const Dataset& data, const Context& context = {});
+Trajectory Predict(const Model& model, const Dataset& data,
+                   const Context& context = {.threads = 1});
+
+// The errors with those of a diverging run, NaN included, cut to a large finite size.
+Matrix Bounded(const Matrix& errors);
 
 // The Gauss–Newton equations of Σ weight·huber(error / noise), over the model's weights and each
 // piece's first state.
@@ -35,6 +36,6 @@ struct NormalEquations {
 
 // The descent is exact. JᵀJ, which costs most, is estimated from `share` of the samples.
 NormalEquations Linearise(const Model& model, const Dataset& data, const Vector& noise,
-                          double share, const Context& context = {});
+                          double share, const Context& context);
 
 }  // namespace flyball

@@ -23,19 +23,25 @@ Matrix ObservedDirections(const Matrix& A, Matrix C) {
   return directions;
 }
 
-// Rewrites the model in the state z, where x = from·z + mean and `to` is the inverse of `from`.
+// Rewrites the model in the state z, where x = from·z + mean and to·from = I.
 void ChangeBasis(const Matrix& to, const Matrix& from, const Vector& mean, Model& model) {
   const int n = model.states();
   for (RowMatrix* reader : {&model.advance.L, &model.advance.H, &model.sense.L, &model.sense.H}) {
     const Matrix weights = reader->leftCols(n);
     reader->rightCols(1) += Product(weights, mean);
-    reader->leftCols(n) = Product(weights, from);
+    RowMatrix changed(reader->rows(), reader->cols() - n + from.cols());
+    changed << Product(weights, from), reader->rightCols(reader->cols() - n);
+    *reader = std::move(changed);
   }
   model.advance.L.rightCols(1) -= mean;
   for (RowMatrix* writer : {&model.advance.L, &model.advance.O, &model.K}) {
     *writer = Product(to, *writer);
   }
   model.starts = Product(to, model.starts.colwise() - mean);
+  Matrix visited(to.rows() + model.inputs() + 1, model.visited.cols());
+  visited << Product(to, model.visited.topRows(n).colwise() - mean),
+      model.visited.bottomRows(model.inputs() + 1);
+  model.visited = std::move(visited);
 }
 
 RowMatrix InsertRow(const RowMatrix& matrix, int at) {
@@ -85,7 +91,7 @@ Model Standardise(Model model, const Dataset& data) {
   ChangeBasis(spread.vectors.transpose().array().colwise() / deviations,
               spread.vectors.array().rowwise() * deviations.transpose(), mean, model);
   const Matrix directions =
-      ObservedDirections(model.advance.Slope().leftCols(n), model.sense.Slope());
+      ObservedDirections(model.AdvanceSlope().leftCols(n), model.SenseSlope());
   ChangeBasis(directions, directions.transpose(), Vector::Zero(n), model);
   return model;
 }
@@ -134,9 +140,20 @@ Model AddState(Model model, double pole, Random& random) {
     *writer = InsertRow(*writer, n);
   }
   model.starts = InsertRow(model.starts, n);
+  model.visited = InsertRow(model.visited, n);
   for (int i = 0; i <= n + model.inputs(); ++i) {
     model.advance.L(n, i) = i == n ? pole : (1 - pole) * random.Normal();
   }
+  return model;
+}
+
+Model RemoveState(Model model) {
+  const int n = model.states();
+  const Matrix A = model.PredictorSlope() / std::max(1.0, model.PredictorRadius());
+  Matrix seen = model.SenseSlope(), W = Matrix::Zero(n, n);
+  for (int k = 0; k < 100; ++k, seen = Product(seen, A)) W += TransposeProduct(seen, seen);
+  const Matrix kept = DecomposeSymmetric(W).vectors.rightCols(n - 1);
+  ChangeBasis(kept.transpose(), kept, Vector::Zero(n), model);
   return model;
 }
 

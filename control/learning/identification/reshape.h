@@ -22,6 +22,9 @@ Model RemoveUnit(Model model, int unit, const Dataset& data);
 // Adds a lag with this pole, which has no effect yet.
 Model AddState(Model model, double pole, Random& random);
 
+// Drops the direction of a standardised model's state that the outputs show least.
+Model RemoveState(Model model);
+
 // Finds first states for the pieces of `to`: on the model's run along `from` where that covers
 // them, and otherwise roughly, from the outputs.
 Model Restart(Model model, const Dataset& from, const Dataset& to);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <numeric>
 
 #include "control/learning/identification/reshape.h"
@@ -13,6 +14,7 @@ namespace flyball {
 namespace {
 
 constexpr int kMostUnits = 32;
+constexpr double kIdle = 0.05;   // A unit's usefulness.
 constexpr double kRealGain = 3;  // In the score.
 
 void Rank(std::vector<Candidate>& candidates) {
@@ -26,14 +28,17 @@ int MostStates(const Model& model) { return std::min(6 + 3 * model.outputs(), kM
 
 enum class Search::Move {
   kContinue,
-  kAddUnits,
-  kRemoveUnit,
-  kShortenDelay,
-  kLengthenDelay,
   kDropGain,
+  kShortenDelay,
+  kAddUnits,
+  kRemoveState,
   kAddFastState,
-  kAddSlowState,
   kAddSenseUnits,
+  kRemoveUnit,
+  kLengthenDelay,
+  kAddSlowState,
+  kWidenGain,
+  kCount,
 };
 
 bool Search::Exhausted(double share) const {
@@ -41,13 +46,17 @@ bool Search::Exhausted(double share) const {
          !context_.Checkpoint("fitting the twin", spent_ / budget_).ok();
 }
 
-std::vector<Candidate> Search::FitAll(std::vector<Candidate> candidates, int iterations) {
+void Search::FitEach(std::vector<Candidate>& candidates, int iterations) {
   ParallelFor(context_, candidates.size(), [&](int i) {
     Candidate& candidate = candidates[i];
     candidate.model = Standardise(std::move(candidate.model), criterion_.data);
     candidate = Fit(std::move(candidate), criterion_, iterations, context_);
   });
   for (const Candidate& candidate : candidates) spent_ += candidate.work;
+}
+
+std::vector<Candidate> Search::FitAll(std::vector<Candidate> candidates, int iterations) {
+  FitEach(candidates, iterations);
   Rank(candidates);
   return candidates;
 }
@@ -64,6 +73,11 @@ std::vector<Candidate> Search::FitLinear(int delay) {
     std::vector<Candidate> starts;
     for (const Subspace& subspace : subspaces) starts.push_back({subspace.Reduce(n)});
     if (n > MostStates(starts[0].model)) break;
+    if (1 && !found.empty()) {
+      Model grown = found.back().model;
+      while (grown.states() < n) grown = AddState(grown, 0.6, random_);
+      starts.push_back(found.back().Changed(grown));
+    }
     const std::vector<Candidate> fitted = FitAll(std::move(starts), 10);
     if (fitted.empty()) continue;
     found.push_back(fitted[0]);
@@ -86,10 +100,14 @@ std::vector<Candidate> Search::Race(const std::vector<Candidate>& linear) {
   for (Candidate& entrant : field) {
     const Model& model = entrant.model;
     const int units = std::min(model.states() + model.inputs() + 1, kMostUnits / 2);
-    entrant = {AddUnits(model, units, std::min(model.outputs(), model.states()), random_),
-               entrant.freedom};
+    entrant =
+        entrant.Changed(AddUnits(model, units, std::min(model.outputs(), model.states()), random_));
   }
   std::vector<Candidate> result = {linear[0]};
+  if (1 && field[0].model.Radius() < 1) {
+    field.push_back({field[0].model, {Gain::kZero}});
+    field.back().model.K.setZero();
+  }
   while (!field.empty()) {
     field = FitAll(std::move(field), 14);
     const int kept = field.size() <= 2 || Exhausted(0.6) ? 0 : (field.size() + 1) / 2;
@@ -101,12 +119,17 @@ std::vector<Candidate> Search::Race(const std::vector<Candidate>& linear) {
 }
 
 std::optional<Candidate> Search::Apply(Move move, const Candidate& from) {
-  const Model& model = from.model;
-  Candidate to{model, from.freedom};
+  Model model = from.model;
+  for (int unit = model.units() - 1; unit >= 0 && move != Move::kRemoveUnit; --unit) {
+    if (from.usefulness[unit] < kIdle) model = RemoveUnit(model, unit, criterion_.data);
+  }
+  Candidate to = from.Changed(model);
   const int step = 1 + model.delay / 16;
   switch (move) {
     case Move::kContinue:
-      return from.converged ? std::nullopt : std::optional(from);
+      if (from.converged && model.units() == from.model.units()) return std::nullopt;
+      to.damping = from.damping;
+      return to;
     case Move::kAddUnits:
     case Move::kAddSenseUnits: {
       if (model.units() >= kMostUnits) return std::nullopt;
@@ -128,10 +151,20 @@ std::optional<Candidate> Search::Apply(Move move, const Candidate& from) {
       if (to.model.delay < 0 || to.model.delay > kMaxTwinDelay) return std::nullopt;
       return to;
     case Move::kDropGain:
-      if (!from.freedom.gain || model.Radius() >= 1) return std::nullopt;
+      if (from.freedom.gain == Gain::kZero || model.Radius() >= 1) return std::nullopt;
       to.model.K.setZero();
-      to.freedom.gain = false;
+      to.freedom.gain = Gain::kZero;
       return to;
+    case Move::kWidenGain:
+      if (from.freedom.gain == Gain::kFree) return std::nullopt;
+      to.freedom.gain = from.freedom.gain == Gain::kZero ? Gain::kKalman : Gain::kFree;
+      return to;
+    case Move::kRemoveState:
+      if (model.states() == 1) return std::nullopt;
+      to.model = RemoveState(model);
+      return to;
+    case Move::kCount:
+      break;
     case Move::kAddFastState:
     case Move::kAddSlowState:
       if (model.states() >= MostStates(model)) return std::nullopt;
@@ -142,28 +175,47 @@ std::optional<Candidate> Search::Apply(Move move, const Candidate& from) {
 }
 
 std::vector<Candidate> Search::Climb(std::vector<Candidate> field) {
-  constexpr int kMoves = static_cast<int>(Move::kAddSenseUnits) + 1;
-  // Moves take turns, and one that fails waits longer for its next.
+  constexpr int kMoves = static_cast<int>(Move::kCount);
+  // Moves take turns. One that helps goes again at once, and one that does not sits out until the
+  // score has fallen well below where it failed.
+  std::array<double, kMoves> failed_at;
+  failed_at.fill(std::numeric_limits<double>::infinity());
   std::array<int, kMoves> failures{};
+  std::deque<int> queue(kMoves);
+  std::iota(queue.begin(), queue.end(), 0);
   while (!field.empty() && !Exhausted(1)) {
+    const double score = field[0].score;
     std::vector<Candidate> tries;
-    std::vector<int> tried;
-    std::array<int, kMoves> order;
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](int move) { return failures[move]; });
-    for (const int move : order) {
-      if (tries.size() == 2 || failures[move] >= 2) break;
-      if (std::optional<Candidate> changed = Apply(static_cast<Move>(move), field[0])) {
+    std::vector<int> moves;
+    for (int turn = 0; turn < kMoves && tries.size() < 2; ++turn) {
+      const int move = queue.front();
+      queue.pop_front();
+      queue.push_back(move);
+      if (score < failed_at[move] - 40) failures[move] = 0;
+      const bool by_chance = Move(move) == Move::kAddUnits;
+      if (failures[move] >= (by_chance ? 3 : 1)) continue;
+      if (std::optional<Candidate> changed = Apply(Move(move), field[0])) {
         tries.push_back(*std::move(changed));
-        tried.push_back(move);
+        moves.push_back(move);
       }
     }
     if (tries.empty()) break;
-    for (int i = 0; i < tries.size(); ++i) tries[i].tag = tried[i];
-    tries = FitAll(std::move(tries), 12);
-    for (const int move : tried) ++failures[move];
-    for (const Candidate& candidate : tries) {
-      if (candidate.score < field[0].score - kRealGain) --failures[candidate.tag];
+    FitEach(tries, 12);
+    // A near miss may only need longer.
+    if (std::ranges::any_of(tries, [&](const Candidate& one) {
+          return !one.converged && one.score > score - kRealGain && one.score < score + 15;
+        })) {
+      FitEach(tries, 12);
+    }
+    const int winner = std::ranges::min_element(tries, {}, &Candidate::score) - tries.begin();
+    for (int i = 0; i < tries.size(); ++i) {
+      if (tries[i].score > score - kRealGain) {
+        ++failures[moves[i]];
+        failed_at[moves[i]] = score;
+      } else if (i == winner) {
+        std::erase(queue, moves[i]);
+        queue.push_front(moves[i]);
+      }
     }
     field.insert(field.end(), tries.begin(), tries.end());
     Rank(field);

@@ -33,6 +33,7 @@ class Search {
  private:
   enum class Move;
   std::optional<Candidate> Apply(Move move, const Candidate& from);
+  void FitEach(std::vector<Candidate>& candidates, int iterations);
   bool Exhausted(double share) const;
 
   const Criterion criterion_;

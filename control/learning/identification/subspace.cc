@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "control/learning/identification/predictor.h"
+
 namespace flyball {
 namespace {
 
@@ -48,14 +50,22 @@ Matrix Regress(const Matrix& targets, const Matrix& regressors, Matrix products)
       .transpose();
 }
 
-// A long linear predictor of the outputs.
-struct LongPredictor {
-  double misfit = std::numeric_limits<double>::infinity();
-  double pole = 0;
-  Matrix past;        // Centred.
-  Matrix covariance;  // Of the past.
-  Matrix readout;     // In deviations of the outputs' errors.
-};
+// The combinations of the past that say most about future predictions: the leading eigenvectors of
+// Σ^½ W Σ^½, with Σ the past's covariance and W the predictor's observability Gramian.
+Matrix TellingDirections(const Matrix& covariance, Matrix A, const Matrix& readout) {
+  Matrix W = Gram(readout.transpose());
+  for (int pass = 0; pass < 14 && A.norm() > 1e-9; ++pass) {
+    W += TransposeProduct(A, Product(W, A));
+    A = Product(A, A);
+  }
+  const SymmetricEigen spread = DecomposeSymmetric(covariance);
+  const Eigen::ArrayXd deviations =
+      spread.values.array().max(1e-12 * spread.values.maxCoeff() + 1e-100).sqrt();
+  const Matrix root = spread.vectors.array().rowwise() * deviations.transpose();
+  const Matrix whitening = spread.vectors.array().rowwise() / deviations.transpose();
+  const SymmetricEigen telling = DecomposeSymmetric(TransposeProduct(root, Product(W, root)));
+  return Product(whitening, telling.vectors.rowwise().reverse());
+}
 
 }  // namespace
 
@@ -75,7 +85,7 @@ Subspace::Subspace(const Dataset& data, int delay)
   Matrix targets = y_(Eigen::all, settled_);
   targets.colwise() -= Vector(targets.rowwise().mean());
 
-  LongPredictor best;
+  double least = std::numeric_limits<double>::infinity();
   for (const double pole : {0.0, 0.5, 0.8, 0.93, 0.98, 0.995}) {
     Matrix past = FilterPast(data, signals, pole, stages);
     past.colwise() -= Vector(past(Eigen::all, settled_).rowwise().mean());
@@ -83,32 +93,33 @@ Subspace::Subspace(const Dataset& data, int delay)
     const Matrix readout = Regress(targets, regressors, products);
     const Eigen::ArrayXd errors =
         (targets - Product(readout, regressors)).rowwise().norm().array() + 1e-12;
-    if (errors.log().sum() >= best.misfit) break;
-    best = {errors.log().sum(), pole, std::move(past), products / settled_.size(),
-            readout.array().colwise() / errors};
+    if (errors.log().sum() >= least) break;
+    least = errors.log().sum();
+    const Matrix directions =
+        TellingDirections(products / settled_.size(), Transition(count, pole, stages),
+                          readout.array().colwise() / errors);
+    states_.push_back(TransposeProduct(directions, past));
   }
-
-  // The states are the combinations of the past that say most about future predictions: the leading
-  // eigenvectors of Σ^½ W Σ^½, with W the predictor's observability Gramian.
-  Matrix W = Gram(best.readout.transpose()), A = Transition(count, best.pole, stages);
-  for (int pass = 0; pass < 14 && A.norm() > 1e-9; ++pass) {
-    W += TransposeProduct(A, Product(W, A));
-    A = Product(A, A);
-  }
-  const SymmetricEigen spread = DecomposeSymmetric(best.covariance);
-  const Eigen::ArrayXd deviations =
-      spread.values.array().max(1e-12 * spread.values.maxCoeff() + 1e-100).sqrt();
-  const Matrix root = spread.vectors.array().rowwise() * deviations.transpose();
-  const Matrix whitening = spread.vectors.array().rowwise() / deviations.transpose();
-  const Matrix directions =
-      DecomposeSymmetric(TransposeProduct(root, Product(W, root))).vectors.rowwise().reverse();
-  states_ = TransposeProduct(Product(whitening, directions), best.past);
 }
 
-Model Subspace::Reduce(int n) const {
-  const int m = u_.rows(), p = y_.rows();
+Model Subspace::Reduce(int order) const {
+  Model best;
+  double least = 0;
+  for (const Matrix& states : states_) {
+    Model model = FromStates(states.topRows(order));
+    const Matrix errors = Predict(model, data_).errors(Eigen::all, settled_);
+    const double misfit = errors.cwiseAbs().rowwise().sum().array().log().sum();
+    if (best.states() > 0 && !(misfit < least)) continue;
+    best = std::move(model);
+    least = misfit;
+  }
+  return best;
+}
+
+Model Subspace::FromStates(const Matrix& states) const {
+  const int n = states.rows(), m = u_.rows(), p = y_.rows();
   Matrix all(n + 1 + m + p, y_.cols());
-  all << states_.topRows(n), Matrix::Ones(1, y_.cols()), u_, y_;
+  all << states, Matrix::Ones(1, y_.cols()), u_, y_;
   std::vector<int> following = settled_;
   for (int& column : following) ++column;
   const Matrix now = all(Eigen::all, settled_), products = Gram(now);
@@ -126,7 +137,7 @@ Model Subspace::Reduce(int n) const {
   model.advance.L << G.leftCols(n), G.middleCols(n + 1, m), G.col(n);
   model.starts.resize(n, data_.pieces.size());
   for (int i = 0, column = 0; i < data_.pieces.size(); column += data_.pieces[i++].size()) {
-    model.starts.col(i) = states_.col(column).head(n);
+    model.starts.col(i) = states.col(column);
   }
   return model;
 }

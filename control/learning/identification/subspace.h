@@ -16,16 +16,19 @@ class Subspace {
  public:
   Subspace(const Dataset& data, int delay);
 
-  int most_states() const { return states_.rows(); }
-  // Its predictor is stable.
-  Model Reduce(int states) const;
+  int most_states() const { return states_[0].rows(); }
+  // From the filters that suit this order best. Its predictor is stable.
+  Model Reduce(int order) const;
 
  private:
+  Model FromStates(const Matrix& states) const;
+
   const Dataset& data_;
   int delay_;
   Matrix u_, y_;
   std::vector<int> settled_;  // Columns that have a past and a next sample.
-  Matrix states_;             // A row each, the most telling first.
+  // For filters of each speed, a row per state, the most telling first.
+  std::vector<Matrix> states_;
 };
 
 }  // namespace flyball

@@ -1,0 +1,76 @@
+#include "control/learning/identification/committee.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "control/learning/data/channel.h"
+#include "control/learning/identification/predictor.h"
+
+namespace flyball {
+namespace {
+
+// Copies a member's layer into the committee's, at its own states, rows and units.
+void Place(const Layer& layer, int states, int first_state, int first_row, int first_unit,
+           double share, Layer& whole) {
+  const int rows = layer.L.rows(), units = layer.units(), shared = layer.L.cols() - states;
+  whole.L.block(first_row, first_state, rows, states) = share * layer.L.leftCols(states);
+  whole.L.middleRows(first_row, rows).rightCols(shared) += share * layer.L.rightCols(shared);
+  whole.O.block(first_row, first_unit, rows, units) = share * layer.O;
+  whole.H.block(first_unit, first_state, units, states) = layer.H.leftCols(states);
+  whole.H.middleRows(first_unit, units).rightCols(shared) = layer.H.rightCols(shared);
+}
+
+}  // namespace
+
+std::vector<Model> KeepAgreeing(std::vector<Model> models, const Dataset& data) {
+  Signals strange = *data.signals;
+  strange.u = 1.2 * data.signals->u.rowwise().reverse();
+  strange.y.setZero();
+  strange.trusted.setOnes();
+  const Dataset test{&strange, data.pieces, data.weights};
+  const int count = models.size();
+  Matrix runs(count, strange.y.rows() * data.size());
+  for (int i = 0; i < count; ++i) {
+    runs.row(i) = Bounded(Predict(models[i], test).errors).reshaped();
+  }
+  for (int k = 0; k < runs.cols(); ++k) runs.col(k).array() -= Quantile(runs.col(k), 0.5);
+  const Vector distances = runs.rowwise().norm();
+  std::vector<int> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int i) { return distances[i]; });
+  std::vector<Model> kept;
+  for (const int i : order) {
+    if (distances[i] <= 2 * distances[order[count / 2]]) kept.push_back(std::move(models[i]));
+  }
+  return kept;
+}
+
+Model Average(std::span<const Model> members) {
+  int n = 0, h = 0, g = 0;
+  for (const Model& member : members) {
+    n += member.states();
+    h += member.advance.units();
+    g += member.sense.units();
+  }
+  const int m = members[0].inputs(), p = members[0].outputs();
+  Model whole = Model::Zero(n, m, p, h, g);
+  whole.delay = members[0].delay;
+  whole.starts.resize(n, members[0].starts.cols());
+  whole.visited.resize(n + m + 1, members[0].visited.cols());
+  whole.visited.bottomRows(m + 1) = members[0].visited.bottomRows(m + 1);
+  const double share = 1.0 / members.size();
+  n = h = g = 0;
+  for (const Model& member : members) {
+    Place(member.advance, member.states(), n, n, h, 1, whole.advance);
+    Place(member.sense, member.states(), n, 0, g, share, whole.sense);
+    whole.D += share * member.D;
+    whole.starts.middleRows(n, member.states()) = member.starts;
+    whole.visited.middleRows(n, member.states()) = member.visited.topRows(member.states());
+    n += member.states();
+    h += member.advance.units();
+    g += member.sense.units();
+  }
+  return whole;
+}
+
+}  // namespace flyball

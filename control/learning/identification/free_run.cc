@@ -1,0 +1,309 @@
+#include "control/learning/identification/free_run.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "control/learning/data/channel.h"
+#include "control/learning/identification/committee.h"
+#include "control/learning/identification/gain.h"
+#include "control/learning/identification/loss.h"
+#include "control/learning/identification/reshape.h"
+#include "control/learning/identification/subspace.h"
+#include "control/learning/numerics/parallel.h"
+
+namespace flyball {
+namespace {
+
+constexpr std::array kBlockOrder = {7, 3, 5, 1, 6, 2, 4, 0};
+constexpr int kBlocks = kBlockOrder.size();
+constexpr int kWarmUp = 50;
+constexpr int kShortestRun = 32;
+constexpr int kAnchorSamples = 8000;
+constexpr double kIterations = 16;
+constexpr double kMostRounds = 24;
+constexpr double kMostTrials = 12;
+constexpr double kMostCommitteeStates = 40;
+
+// A block of the data, and the rest.
+struct Fold {
+  Fold(const Dataset& data, int block) {
+    const int begin = data.size() * block / kBlocks, end = data.size() * (block + 1) / kBlocks;
+    rest = data.Without(begin, end);
+    test = data.Without(end, data.size()).Without(0, std::max(0, begin - kWarmUp));
+    warm_up = test.Heads(kWarmUp);
+  }
+
+  // Per output, the mean squared error of a free run on the block, from the state that its first
+  // samples show.
+  Vector Test(const Model& model, const Dataset& fitted_to, const Context& context) const {
+    Candidate start{Restart(model, fitted_to, warm_up), {.gain = Gain::kZero, .dynamics = false}};
+    start.model.K.setZero();
+    start = Fit(std::move(start), {warm_up}, 20, context);
+    return Bounded(Predict(start.model, test).errors).cwiseAbs2().rowwise().mean();
+  }
+
+  Dataset rest, test, warm_up;
+};
+
+// A free run's errors wander slowly, so many samples say little more than one.
+double Worth(const Matrix& errors) {
+  double span = 0;
+  for (int i = 0; i < errors.rows(); ++i) span += CorrelationSpan(errors.row(i)) / errors.rows();
+  return std::min(1.0, std::max(4 / span, 200 / errors.cols()));
+}
+
+// Short runs that a model has been fitted to. They stay in its later fits, since a long run alone
+// says little about the fast dynamics.
+struct Anchor {
+  // Takes an even sample of the pieces.
+  Anchor(const Candidate& fit, const Criterion& criterion) : worth(criterion.worth) {
+    const int stride = 1 + criterion.data.size() / kAnchorSamples;
+    for (int i = 0; i < criterion.data.pieces.size(); i += stride) {
+      chosen.push_back(i);
+      pieces.push_back(criterion.data.pieces[i]);
+    }
+    worth *= stride;
+    noise = fit.noise.norm();
+  }
+
+  // Appends the runs to a criterion whose errors are about `size`.
+  void AddTo(double size, Criterion& criterion) const {
+    Dataset& data = criterion.data;
+    for (Piece piece : pieces) {
+      piece.magnification = size / noise;
+      data.pieces.push_back(piece);
+      data.weights.conservativeResize(data.size() + piece.size());
+      data.weights.tail(piece.size()).setConstant(0.3 * worth / criterion.worth);
+    }
+  }
+
+  std::vector<int> chosen;
+  std::vector<Piece> pieces;
+  double worth;
+  double noise;
+};
+
+// Fits short free runs, then runs four times as long, up to whole pieces: each fit starts in the
+// basin that the one before found. The model's first states are for `fitted_to`.
+Candidate Lengthen(Model model, Dataset fitted_to, const Dataset& data, const Context& context) {
+  Candidate fit{std::move(model), {.gain = Gain::kZero, .feedthrough = true}};
+  std::optional<Anchor> anchor;
+  Matrix anchor_starts;
+  double work = 0;
+  for (int length = kShortestRun, last = false; !last; length *= 4) {
+    last = 2 * length > data.LongestPiece();
+    const Dataset runs = last ? data : data.Split(length);
+    Model start = Restart(std::move(fit.model), fitted_to, runs);
+    start.K.setZero();
+    if (!anchor) start = Standardise(std::move(start), runs);
+    for (int pass = 0; pass < 1 + last; ++pass) {
+      const Matrix errors = Bounded(Predict(start, runs).errors);
+      Criterion criterion{runs, Worth(errors)};
+      if (anchor) {
+        const double size = pass > 0 ? EstimateNoise(errors, runs).norm() : 2 * fit.noise.norm();
+        anchor->AddTo(size, criterion);
+        start.starts.conservativeResize(Eigen::NoChange, criterion.data.pieces.size());
+        start.starts.rightCols(anchor_starts.cols()) = anchor_starts;
+      }
+      fit = Fit(fit.Changed(std::move(start)), criterion, kIterations, context);
+      fit.work = work += fit.work;
+      if (!std::isfinite(fit.score)) return fit;
+      if (anchor) {
+        anchor_starts = fit.model.starts.rightCols(anchor_starts.cols());
+        fit.model.starts.conservativeResize(Eigen::NoChange, runs.pieces.size());
+        fit.noise = EstimateNoise(Predict(fit.model, runs).errors, runs);
+      } else if (length >= 128 && !last && 16 * length < data.LongestPiece()) {
+        anchor.emplace(fit, criterion);
+        anchor_starts = fit.model.starts(Eigen::all, anchor->chosen);
+      }
+      start = fit.model;
+    }
+    fitted_to = runs;
+  }
+  return fit;
+}
+
+// A model from which trials start.
+struct Start {
+  Model model;
+  bool grows = true;  // Whether trials give it units.
+  // The sum over rounds of log(its best error / the round's).
+  double regret = 0;
+  int rounds = 0;
+
+  double MeanRegret() const { return regret / std::max(rounds, 1); }
+};
+
+// The guide, its linear counterpart, and linear models of orders and delays near its own.
+std::vector<Start> ListStarts(const Model& guide, const Dataset& data, int most,
+                              const Context& context) {
+  std::vector<Subspace> subspaces = {{data, guide.delay}};
+  if (guide.delay > 0) subspaces.emplace_back(data, 0);
+  std::vector<Start> starts;
+  for (const int change : {0, -1, -2, -3, 1}) {
+    for (const Subspace& subspace : subspaces) {
+      const int order = guide.states() + change;
+      if (order < 1 || order > subspace.most_states() || starts.size() >= most) continue;
+      starts.push_back({subspace.Reduce(order)});
+    }
+  }
+  ParallelFor(context, starts.size(), [&](int i) {
+    const Candidate linear = Fit({Standardise(starts[i].model, data)}, {data}, 10, context);
+    starts[i].model = Standardise(linear.model, data);
+  });
+  if (!starts.empty()) starts.push_back({starts[0].model, false});
+  starts.push_back({guide, false});
+  return starts;
+}
+
+struct Trial {
+  int start = 0;
+  Candidate fit;
+  Vector error;  // Mean squares on the held-out block.
+
+  double Size() const { return std::exp(error.array().max(1e-30).log().mean() / 2); }
+};
+
+class Tournament {
+ public:
+  Tournament(const Model& guide, const Dataset& data, double budget, std::uint64_t seed,
+             const Context& context)
+      : guide_(guide), data_(data), budget_(budget), random_(seed, 1), context_(context) {
+    const Model typical = Grow(Model::Zero(guide.states(), guide.inputs(), guide.outputs()));
+    const double trial = 6 * kIterations * IterationWork(typical, data.size());
+    trials_ = std::clamp<int>(budget / (kBlocks * trial), 3, kMostTrials);
+    starts_ = ListStarts(guide, data, std::clamp<int>(budget / (2 * trial), 2, 10), context);
+  }
+
+  std::optional<FreeRunFit> Run() {
+    for (int round = 0; round < kMostRounds && spent_ * (round + 1) <= budget_ * round + 1;
+         ++round) {
+      if (!context_.Checkpoint("fitting the twin's free runs", spent_ / budget_).ok()) break;
+      const Fold fold(data_, kBlockOrder[round % kBlocks]);
+      winners_.push_back(Play(fold));
+      folds_.push_back(fold.rest);
+    }
+    const auto lost = [](const Trial& winner) { return winner.Size() > 0.5; };
+    if (2 * std::ranges::count_if(winners_, lost) >= winners_.size()) return std::nullopt;
+    return Combine();
+  }
+
+ private:
+  Model Grow(const Model& model) {
+    const int width = std::min(model.states() + model.inputs(), 12);
+    return AddUnits(model, width + 1 + random_.Below(width + 1),
+                    random_.Below(2 * model.outputs() + 1), random_);
+  }
+
+  // The first round tries every start, and later ones those that have done well.
+  std::vector<int> Entrants() const {
+    std::vector<int> entrants;
+    const double least = std::ranges::min(starts_, {}, &Start::MeanRegret).MeanRegret();
+    for (int i = 0; i < starts_.size(); ++i) {
+      const Start& start = starts_[i];
+      if (start.MeanRegret() <= least + 0.2 + 1.0 / std::max(start.rounds, 1))
+        entrants.push_back(i);
+    }
+    if (winners_.empty()) return entrants;
+    std::ranges::stable_sort(entrants, {}, [&](int i) { return starts_[i].MeanRegret(); });
+    for (int i = 0; i < entrants.size() && entrants.size() < trials_; ++i) {
+      if (starts_[entrants[i]].grows) entrants.push_back(entrants[i]);
+    }
+    entrants.resize(std::min<int>(entrants.size(), trials_));
+    return entrants;
+  }
+
+  Trial Play(const Fold& fold) {
+    std::vector<Trial> trials;
+    for (const int i : Entrants()) {
+      trials.push_back({i, {starts_[i].grows ? Grow(starts_[i].model) : starts_[i].model}});
+    }
+    ParallelFor(context_, trials.size(), [&](int i) {
+      Trial& trial = trials[i];
+      trial.fit = Lengthen(trial.fit.model, data_, fold.rest, context_);
+      trial.error = Vector::Constant(guide_.outputs(), 1e6);
+      if (std::isfinite(trial.fit.score))
+        trial.error = fold.Test(trial.fit.model, fold.rest, context_);
+    });
+    // A state must earn its place.
+    std::ranges::stable_sort(trials, {}, [](const Trial& trial) {
+      return trial.Size() * std::pow(1.03, trial.fit.model.states());
+    });
+    std::vector<bool> seen(starts_.size());
+    for (const Trial& trial : trials) {
+      spent_ += trial.fit.work;
+      if (seen[trial.start]) continue;
+      seen[trial.start] = true;
+      starts_[trial.start].regret += std::log(trial.Size() / trials[0].Size());
+      ++starts_[trial.start].rounds;
+    }
+    return trials[0];
+  }
+
+  std::optional<FreeRunFit> Combine() {
+    // Members share the delay that won most often.
+    const auto votes = [&](const Trial& one) {
+      return std::ranges::count(winners_, one.fit.model.delay,
+                                [](const Trial& other) { return other.fit.model.delay; });
+    };
+    const int delay = std::ranges::max(winners_, {}, votes).fit.model.delay;
+    std::vector<Candidate> refits(winners_.size());
+    ParallelFor(context_, winners_.size(), [&](int i) {
+      if (winners_[i].fit.model.delay != delay) return;
+      refits[i] = Lengthen(winners_[i].fit.model, folds_[i], data_, context_);
+    });
+    std::erase_if(refits, [](const Candidate& one) { return !std::isfinite(one.score); });
+    if (refits.empty()) return std::nullopt;
+
+    const auto size = [](const Candidate& one) { return std::exp(one.noise.array().log().mean()); };
+    std::ranges::stable_sort(refits, {}, size);
+    FreeRunFit result{refits[0].model, 1, Vector::Zero(guide_.outputs())};
+    for (const Trial& winner : winners_) result.held_out_error += winner.error / winners_.size();
+    const double held_out = Trial{.error = result.held_out_error}.Size();
+    result.held_out_error = result.held_out_error.cwiseSqrt();
+    // A fit that does as well on fresh data has nothing to gain from an average.
+    if (held_out < 1.15 * size(refits[0])) return result;
+
+    std::vector<Model> members;
+    for (const Candidate& refit : refits) {
+      if (size(refit) <= 1.5 * size(refits[refits.size() / 2])) members.push_back(refit.model);
+    }
+    members = KeepAgreeing(std::move(members), data_);
+    int states = members[0].states();
+    while (result.members < members.size() &&
+           (states += members[result.members].states()) <= kMostCommitteeStates) {
+      ++result.members;
+    }
+    // In a standardised basis, a warm-up moves the members' states together.
+    result.model = Standardise(Average(std::span(members).first(result.members)), data_);
+    return result;
+  }
+
+  const Model& guide_;
+  const Dataset& data_;
+  const double budget_;
+  double spent_ = 0;
+  Random random_;
+  const Context& context_;
+  int trials_ = 0;  // In a round.
+  std::vector<Start> starts_;
+  std::vector<Trial> winners_;
+  std::vector<Dataset> folds_;  // That each winner was fitted to.
+};
+
+}  // namespace
+
+std::optional<FreeRunFit> FitFreeRun(const Model& guide, const Dataset& data, double budget,
+                                     std::uint64_t seed, const Context& context) {
+  std::optional<FreeRunFit> fit = Tournament(guide, data, budget, seed, context).Run();
+  if (fit && 1) {
+    // A warm-up uses K to find the state.
+    Trajectory run = Predict(fit->model, data, context);
+    int level = -2;
+    TuneGain(data, true, context, level, fit->model, run);
+  }
+  return fit;
+}
+
+}  // namespace flyball

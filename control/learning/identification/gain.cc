@@ -1,0 +1,63 @@
+#include "control/learning/identification/gain.h"
+
+#include <cmath>
+#include <limits>
+
+#include "control/learning/identification/loss.h"
+
+namespace flyball {
+namespace {
+
+constexpr int kWidestLevel = 18;
+
+std::optional<Matrix> KalmanGain(const Model& model, const Vector& noise, int level) {
+  const int n = model.states();
+  const Matrix slope = model.AdvanceSlope(), A = slope.leftCols(n), C = model.SenseSlope();
+  Matrix Q = Gram(slope.rightCols(model.inputs()));
+  Q /= Q.trace() + 1e-100;
+  Q.diagonal() += 0.1 * Q.diagonal() + Vector::Constant(n, 3e-3);
+  const Matrix R = noise.normalized().cwiseAbs2().asDiagonal();
+  const std::optional<Matrix> P =
+      SolveDiscreteRiccati(A.transpose(), C.transpose(), std::pow(4, level) * Q, R);
+  if (!P) return std::nullopt;
+  // K = APCᵀ(R + CPCᵀ)⁻¹
+  const Matrix seen = Product(C, *P);
+  const std::optional<Matrix> gain =
+      SolvePositive(R + ProductTranspose(seen, C), ProductTranspose(seen, A));
+  if (!gain) return std::nullopt;
+  return gain->transpose();
+}
+
+}  // namespace
+
+int TuneGain(const Dataset& data, bool keep, const Context& context, int& level, Model& model,
+             Trajectory& run) {
+  const Vector noise = EstimateNoise(run.errors, data);
+  double least = keep ? noise.array().log().sum() : std::numeric_limits<double>::infinity();
+  int runs = 0;
+  const auto improves = [&](int other) {
+    const std::optional<Matrix> gain = KalmanGain(model, noise, other);
+    if (!gain || std::abs(other) > kWidestLevel) return false;
+    Model changed = model;
+    changed.K = *gain;
+    Trajectory changed_run = Predict(changed, data, context);
+    ++runs;
+    const double misfit = EstimateNoise(changed_run.errors, data).array().log().sum();
+    // The lower of two equal levels is better.
+    if (!(misfit < least + 0.1 * (level - other) / data.size())) return false;
+    least = misfit;
+    level = other;
+    model = std::move(changed);
+    run = std::move(changed_run);
+    return true;
+  };
+  const int from = level;
+  if (!keep) improves(from);
+  for (const int way : {-1, 1}) {
+    while (improves(level + way)) continue;
+    if (level != from) break;
+  }
+  return runs;
+}
+
+}  // namespace flyball
