@@ -1,6 +1,7 @@
 add_subdirectory(logs)
 add_subdirectory(report)
 add_subdirectory(dashboard)
+add_subdirectory(python)
 
 flyball_library(flyball_cli SOURCES cli/*.cc HEADERS api USES flyball_proto)
 # Reading the command line takes no time, and CLI11 compiles in half the time without optimisation.

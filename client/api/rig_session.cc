@@ -25,10 +25,7 @@ class RunProgress {
 
   void Show(const v1::RunUpdate& update) {
     latest_ = update.run();
-    for (const v1::Event& event : update.events()) {
-      line_.Clear();
-      Note(EventText(event));
-    }
+    for (const v1::Event& event : update.events()) Note(EventText(event));
     if (latest_.state() != v1::Run::RUNNING) return;
     if (!update.samples().time().empty()) values_ = LatestValues(started_, update.samples());
     const v1::RunSpec& spec = started_.spec();

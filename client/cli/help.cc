@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -82,8 +83,13 @@ std::string Help(const Command& command) {
 
 std::string Overview(std::span<const Command> commands, const std::string& noun) {
   std::string list;
-  for (const Command& command : commands) {
-    if (noun.empty() || NounOf(command) == noun) list += Entry(command.name, command.summary);
+  std::set<std::string> listed;
+  for (const Command& first : commands) {
+    const std::string group = NounOf(first);
+    if ((!noun.empty() && group != noun) || !listed.insert(group).second) continue;
+    for (const Command& command : commands) {
+      if (NounOf(command) == group) list += Entry(command.name, command.summary);
+    }
   }
   if (list.empty()) return "";
   return absl::StrCat("Flyball: ", kPurpose, ".\n\nUsage: flyball COMMAND [options]\n\n", list,

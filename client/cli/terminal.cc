@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstdio>
 #include <cstring>
@@ -19,7 +20,11 @@
 namespace flyball {
 namespace {
 
-void WriteError(const std::string& text) {
+// Whether a progress line is on the screen, to be erased by whatever comes next.
+std::atomic<bool> progress_drawn = false;
+
+void WriteError(std::string text) {
+  if (progress_drawn.exchange(false)) text.insert(0, "\r\033[K");
   std::fflush(stdout);
   std::fwrite(text.data(), 1, text.size(), stderr);
 }
@@ -162,15 +167,12 @@ void ProgressLine::Show(const std::string& stage, double fraction, const std::st
   }
   if (fraction > 0) absl::StrAppendFormat(&line, " %3.0f %%", 100 * std::min(fraction, 1.0));
   if (!detail.empty()) absl::StrAppend(&line, "  ", OneLine(detail));
-  drawn_ = terminal;
   // Wrapping is off while the line is drawn, so that a long one can still be redrawn.
-  WriteError(terminal ? absl::StrCat("\r\033[K\033[?7l", line, "\033[?7h") : line + "\n");
+  WriteError(terminal ? absl::StrCat("\033[?7l", line, "\033[?7h") : line + "\n");
+  progress_drawn = terminal;
 }
 
-void ProgressLine::Clear() {
-  if (drawn_) WriteError("\r\033[K");
-  drawn_ = false;
-}
+void ProgressLine::Clear() { WriteError(""); }
 
 TerminalSize SizeOfTerminal(int descriptor) {
   winsize size = {};

@@ -61,7 +61,6 @@ class ProgressLine {
  private:
   std::string stage_;
   std::chrono::steady_clock::time_point shown_;
-  bool drawn_ = false;
 };
 
 struct TerminalSize {

@@ -17,7 +17,7 @@ absl::Status Import(const Arguments& arguments) {
                    UploadLog(server, arguments.Text("FILE"), rig, options, LabelsFrom(arguments)));
   const std::string& id = dataset.meta().id();
   const v1::Report report = InspectNew(server, id);
-  PrintRemarks(report);
+  PrintDataReport(report);
   if (arguments.json()) {
     PrintJson(ItemJson(dataset).With({{"report", report}}));
   } else {

@@ -52,7 +52,7 @@ absl::Status ConfirmRun(const Arguments& arguments, const Rig& rig, const v1::Ru
 void PrintOutcome(const Arguments& arguments, const Connection& server, const v1::Run& run) {
   const bool inspect = run.spec().has_recording() && run.samples() > 0;
   const v1::Report report = inspect ? InspectNew(server, run.meta().id()) : v1::Report();
-  PrintRemarks(report);
+  PrintDataReport(report);
   if (arguments.json()) {
     PrintJson(ItemJson(run).With({{"report", inspect ? Json(report) : Json()}}));
     return;

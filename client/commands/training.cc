@@ -172,7 +172,7 @@ absl::Status Learn(const Arguments& arguments, v1::CreateJobRequest request) {
   // The job reports again whatever goes wrong with this.
   const v1::Report data = Inspect(server, {spec.sources().begin(), spec.sources().end()}, rig.text)
                               .value_or(v1::Report());
-  PrintRemarks(data);
+  PrintDataReport(data);
   return request.sweep().empty() ? FinishJob(arguments, server, queued.jobs(0), data)
                                  : FinishSweep(arguments, server, request, queued);
 }

@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 
 namespace flyball {
@@ -114,6 +115,24 @@ void PrintRemarks(const v1::Report& report, const v1::Report& shown) {
   for (const std::string& warning : report.warnings()) {
     if (std::ranges::count(shown.warnings(), warning) == 0) Warn(warning);
   }
+}
+
+void PrintDataReport(const v1::Report& report) {
+  std::vector<std::pair<std::string, std::vector<std::string>>> groups;
+  for (const v1::Figure& figure : report.figures()) {
+    const std::size_t dot = figure.name().rfind('.');
+    const std::string subject = figure.name().substr(0, dot);
+    auto group = std::ranges::find(groups, subject, [](const auto& one) { return one.first; });
+    if (group == groups.end()) group = groups.insert(group, {subject, {}});
+    const std::string measure = absl::StrReplaceAll(figure.name().substr(dot + 1), {{"_", " "}});
+    group->second.push_back(measure + " " + WithUnit(figure.value(), figure.unit()));
+  }
+  for (const auto& [subject, measures] : groups) {
+    const std::string title =
+        subject == "data" ? "Data" : "  " + subject.substr(subject.find('.') + 1);
+    Note(absl::StrCat(title, ": ", absl::StrJoin(measures, ", ")));
+  }
+  PrintRemarks(report);
 }
 
 void PrintReport(const v1::Report& report) {

@@ -33,6 +33,8 @@ TextTable FigureTable(const Figures& figures, const std::string& prefix = "");
 
 // A report's notes and warnings, on standard error, but for those of a report shown before.
 void PrintRemarks(const v1::Report& report, const v1::Report& shown = {});
+// A data report in brief, on standard error: a line for the whole and for each signal, and remarks.
+void PrintDataReport(const v1::Report& report);
 // The whole report but its plots.
 void PrintReport(const v1::Report& report);
 

@@ -1,0 +1,140 @@
+"""Typed calls to a server, and the `flyball attach` processes that keep local programs running."""
+
+import ipaddress
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+import grpc
+from google.protobuf.message import Message
+
+from flyball import errors
+
+Response = TypeVar("Response", bound=Message)
+
+_DEFAULT_PORT = 7420
+_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.enable_retries", 0),
+    ("grpc.max_receive_message_length", 64 << 20),
+    ("grpc.keepalive_time_ms", 5000),
+    ("grpc.keepalive_timeout_ms", 15000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.max_reconnect_backoff_ms", 800),
+]
+
+
+@contextmanager
+def attach(program: str, arguments: Sequence[str], environment: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    """Runs `flyball attach` for the length of the block, or until this process dies, and gives what it printed."""
+    with tempfile.TemporaryFile("w+") as complaints:
+        try:
+            process = subprocess.Popen(
+                [program, "attach", "--json", *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=complaints,
+                env={**os.environ, **environment},
+                start_new_session=True,
+            )
+        except FileNotFoundError:
+            raise errors.FlyballError(f"A local server or a rig file needs `{program}`, which is not there.") from None
+        with process:
+            assert process.stdin and process.stdout
+            if not (line := process.stdout.readline()):
+                status = process.wait()
+                complaints.seek(0)
+                raise errors.from_exit_status(status, complaints.read().strip().removeprefix("flyball: "))
+            try:
+                yield json.loads(line)
+            finally:
+                process.terminate()  # A forked copy of this process may hold its input open.
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    address: str
+    token: str = ""
+    certificate: str = ""
+
+    @staticmethod
+    def resolve(server: str, token: str, ca_file: str) -> "Endpoint":
+        """`server` is HOST[:PORT], unix:PATH or a credentials file."""
+        stored = {"address": server}
+        if Path(server).is_socket():
+            stored = {"address": f"unix:{server}"}
+        elif not server.startswith("unix:") and ("/" in server or server.endswith(".json") or Path(server).is_file()):
+            stored = json.loads(Path(server).read_text())
+        if not stored.get("certificate"):
+            ca_file = ca_file or os.environ.get("FLYBALL_CA", "")
+        return Endpoint(
+            stored["address"],
+            (token or stored.get("token") or os.environ.get("FLYBALL_TOKEN") or "").strip(),
+            Path(ca_file).read_text() if ca_file else stored.get("certificate", ""),
+        )
+
+
+def _is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as error:
+        raise errors.from_code(error.code().value[0], error.details()) from None
+
+
+class Channel:
+    """Reaches any RPC of the API by its name, such as "Runs/Get"."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._metadata = [("authorization", f"Bearer {endpoint.token}")] if endpoint.token else []
+        self._folder: int | None = None
+        if endpoint.address.startswith("unix:"):
+            # A socket's own path may be too long to connect to.
+            socket = Path(endpoint.address.removeprefix("unix:"))
+            self._folder = os.open(socket.parent, os.O_PATH)
+            self._channel = grpc.insecure_channel(f"unix:/proc/self/fd/{self._folder}/{socket.name}", _OPTIONS)
+            return
+        parts = urlsplit(f"//{endpoint.address}")
+        target = f"dns:///{endpoint.address}" + ("" if parts.port else f":{_DEFAULT_PORT}")
+        if _is_loopback(parts.hostname) and not endpoint.certificate:
+            self._channel = grpc.insecure_channel(target, _OPTIONS)
+        else:
+            trust = grpc.ssl_channel_credentials(endpoint.certificate.encode() or None)
+            self._channel = grpc.secure_channel(target, trust, _OPTIONS)
+
+    def close(self) -> None:
+        self._channel.close()
+        if self._folder is not None:
+            os.close(self._folder)
+
+    def call(self, name: str, request: Message, response: type[Response]) -> Response:
+        with _translated():
+            method = self._channel.unary_unary(f"/flyball.v1.{name}")
+            return response.FromString(method(request.SerializeToString(), metadata=self._metadata))
+
+    def upload(self, name: str, requests: Iterator[Message], response: type[Response]) -> Response:
+        with _translated():
+            method = self._channel.stream_unary(f"/flyball.v1.{name}")
+            return response.FromString(method((one.SerializeToString() for one in requests), metadata=self._metadata))
+
+    def stream(self, name: str, request: Message, response: type[Response]) -> Generator[Response, None, None]:
+        call = self._channel.unary_stream(f"/flyball.v1.{name}")(request.SerializeToString(), metadata=self._metadata)
+        try:
+            with _translated():
+                yield from map(response.FromString, call)
+        finally:
+            call.cancel()

@@ -1,0 +1,305 @@
+import itertools
+import os
+import tempfile
+import tomllib
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from flyball import errors, references, samples
+from flyball.channel import Channel, Endpoint, attach
+from flyball.references import Reference
+from flyball.samples import Samples
+from flyball.v1 import common_pb2, datasets_pb2, experiment_pb2, history_pb2, jobs_pb2, models_pb2, rigs_pb2, runs_pb2
+from flyball.v1.common_pb2 import GetRequest, Labels, Query
+from flyball.v1.datasets_pb2 import Dataset
+from flyball.v1.jobs_pb2 import Job
+from flyball.v1.models_pb2 import Model
+from flyball.v1.runs_pb2 import Run
+
+
+class _Stored(Protocol):
+    @property
+    def meta(self) -> common_pb2.Meta: ...
+
+
+# Something stored; or its id, its name, a tag or "latest".
+Item = str | _Stored
+# A rig file, or the name of a rig that the server knows.
+Rig = str | os.PathLike[str]
+Page = TypeVar("Page", runs_pb2.RunPage, jobs_pb2.JobPage, datasets_pb2.DatasetPage, models_pb2.ModelPage)
+
+
+def figures(item: Run | Job | Model | common_pb2.Report) -> dict[str, float]:
+    """A run's metrics, or the figures of a report, by name."""
+    if isinstance(item, Job | Model):
+        item = item.report
+    return {figure.name: figure.value for figure in (item.metrics if isinstance(item, Run) else item.figures)}
+
+
+def _id(item: Item) -> str:
+    return item if isinstance(item, str) else item.meta.id
+
+
+def _is_file(word: object) -> bool:
+    return isinstance(word, os.PathLike) or (
+        isinstance(word, str) and (os.path.isfile(word) or "/" in word or word.endswith((".toml", ".policy")))
+    )
+
+
+class Client:
+    """A connection to a server, by default the private local one. Close it, or use it in a `with` block.
+
+    `server` is HOST[:PORT], unix:PATH or a credentials file. FLYBALL_SERVER, FLYBALL_TOKEN and FLYBALL_CA work as
+    they do for the `flyball` command. `program` is that command, which starts local servers and gateways.
+    """
+
+    def __init__(
+        self, server: str | os.PathLike[str] = "", *, token: str = "", ca_file: str = "", program: str = "flyball"
+    ) -> None:
+        self._program = program
+        self._gateways: dict[Path, tuple[str, ExitStack]] = {}
+        self._stack = ExitStack()
+        server = os.fspath(server) or os.environ.get("FLYBALL_SERVER", "")
+        self._remote = Endpoint.resolve(server, token, ca_file) if server else None
+        endpoint = self._remote or Endpoint(self._stack.enter_context(attach(program, [], {}))["server"])
+        self.channel = Channel(endpoint)
+        self._stack.callback(self.channel.close)
+
+    def close(self) -> None:
+        """Also stops any run that was started from a rig file."""
+        while self._gateways:
+            self._gateways.popitem()[1][1].close()
+        self._stack.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def upload(
+        self, rig: Rig, signals: Mapping[str, ArrayLike], time: ArrayLike | None = None, labels: Labels | None = None
+    ) -> Dataset:
+        """Stores an array for each of the rig's signals, by name. Without `time`, rows are one period apart."""
+        text = self._rig_text(rig)
+        try:
+            tables = tomllib.loads(text)
+            names = [[signal["name"] for signal in tables[kind]] for kind in ("output", "input")]
+        except (tomllib.TOMLDecodeError, KeyError, TypeError) as error:
+            raise errors.BadInput(f"{rig} is not a rig file with named inputs and outputs: {error}") from None
+        if missing := [name for name in itertools.chain(*names) if name not in signals]:
+            raise errors.BadInput(f"There are no values for {', '.join(missing)}.")
+        outputs, inputs = ([np.asarray(signals[name], float) for name in group] for group in names)
+        times = None if time is None else np.asarray(time, float)
+        shapes = {values.shape for values in (*outputs, *inputs, times) if values is not None}
+        if len(shapes) != 1 or outputs[0].ndim != 1:
+            raise errors.BadInput(f"The arrays must be vectors of one length, but their shapes are {sorted(shapes)}.")
+        part = datasets_pb2.UploadDatasetRequest
+        requests = itertools.chain(
+            [part(header=part.Header(rig_file=text, origin="Python", labels=labels))],
+            (part(samples=block) for block in samples.encode(times, outputs, inputs)),
+            [part(finish=True)],
+        )
+        return self.channel.upload("Datasets/Upload", requests, Dataset)
+
+    def read(self, source: Item, start: float | None = None, end: float | None = None) -> Samples:
+        """The rows of a run or a dataset, optionally between two times."""
+        request = history_pb2.ReadRequest(source=_id(source), from_s=start, to_s=end)
+        responses = self.channel.stream("History/Read", request, history_pb2.ReadResponse)
+        first = next(responses)
+        return samples.decode((response.samples for response in responses), first.signature, first.tracks)
+
+    def inspect(self, *sources: Item) -> common_pb2.Report:
+        """The data report of runs and datasets."""
+        request = history_pb2.InspectRequest(sources=map(_id, sources))
+        return self.channel.call("History/Inspect", request, common_pb2.Report)
+
+    def train(
+        self,
+        *sources: Item,
+        rig: Rig | None = None,
+        method: str = "",
+        seed: int = 0,
+        options: Mapping[str, str | float] | None = None,
+        previous: Item = "",
+        labels: Labels | None = None,
+        progress: Callable[[Job], object] | None = None,
+    ) -> Job:
+        """Learns a policy, or with method="twin" only a twin. Raises Refused if none is acceptable."""
+        spec = jobs_pb2.JobSpec(
+            sources=map(_id, sources),
+            rig_file=self._rig_text(rig) if rig else "",
+            method=method,
+            seed=seed,
+            options={name: str(value) for name, value in (options or {}).items()},
+            previous_policy=self._policy_id(previous),
+        )
+        request = jobs_pb2.CreateJobRequest(request_id=uuid.uuid4().hex, spec=spec, labels=labels)
+        job: Job = self.channel.call("Jobs/Create", request, jobs_pb2.JobPage).jobs[0]
+        for job in self.channel.stream("Jobs/Watch", GetRequest(id=job.meta.id), Job):  # noqa: B020
+            if progress:
+                progress(job)
+        if job.state == Job.REJECTED:
+            raise errors.Refused(job.verdict.reason)
+        if job.state != Job.ACCEPTED:
+            raise errors.from_code(job.error.code, job.error.message or f"{job.meta.id} was cancelled.")
+        return job
+
+    def save(self, model: Item, path: str | os.PathLike[str]) -> None:
+        """Writes a policy, or a twin given by its id, to a file."""
+        request = models_pb2.GetModelRequest(id=_id(model), with_file=True)
+        Path(path).write_bytes(self.channel.call("Models/Get", request, Model).file)
+
+    def record(
+        self, rig: Rig, duration: float, *, wait: bool = True, labels: Labels | None = None, **excitation: Any
+    ) -> Run:
+        """Excites the rig for `duration` seconds. Other keywords are fields of Excitation, such as kind="PRBS"."""
+        spec = experiment_pb2.RunSpec(duration_s=duration, recording=experiment_pb2.Excitation(**excitation))
+        return self._run(self._rig_name(rig), spec, wait, labels)
+
+    def deploy(
+        self,
+        policy: Item | os.PathLike[str],
+        rig: Rig,
+        follow: Mapping[str, Reference],
+        duration: float,
+        *,
+        wait: bool = True,
+        shadow: Item | os.PathLike[str] = "",
+        overrides: experiment_pb2.Overrides | None = None,
+        labels: Labels | None = None,
+    ) -> Run:
+        """Runs a policy (a file, a stored one, or the job that made it) with a reference for each tracked output."""
+        name = self._rig_name(rig)
+        plan = experiment_pb2.Deployment(
+            policy=self._policy_id(policy),
+            references=references.encode(follow),
+            shadow_policy=self._policy_id(shadow),
+            overrides=overrides,
+        )
+        return self._run(name, experiment_pb2.RunSpec(duration_s=duration, deployment=plan), wait, labels)
+
+    def adjust(self, run: Item, follow: Mapping[str, Reference]) -> Run:
+        """Changes the references of a deployment in progress."""
+        change = experiment_pb2.Change(
+            references=experiment_pb2.Change.References(references=references.encode(follow))
+        )
+        return self.channel.call("Runs/Adjust", runs_pb2.AdjustRunRequest(id=_id(run), change=change), Run)
+
+    def watch(self, run: Item, backlog: int = 0) -> Iterator[Samples]:
+        """A run's samples as they come, after `backlog` stored ones. Leaving the loop does not stop the run."""
+        request = runs_pb2.WatchRunRequest(id=_id(run), backlog=backlog)
+        updates = self.channel.stream("Runs/Watch", request, runs_pb2.RunUpdate)
+        first = next(updates)
+        for update in itertools.chain([first], updates):
+            if update.samples.time:
+                yield samples.decode([update.samples], first.run.signature, first.run.tracks)
+
+    def wait(self, run: Item) -> Run:
+        """The run, once it has ended and is stored. Raises Refused if it tripped."""
+        request = runs_pb2.WatchRunRequest(id=_id(run), omit_samples=True)
+        for update in self.channel.stream("Runs/Watch", request, runs_pb2.RunUpdate):
+            ended: Run = update.run
+        if ended.state == Run.TRIPPED:
+            raise errors.Refused(f"{ended.meta.id} tripped. {ended.fault.message}")
+        if ended.state == Run.INTERRUPTED:
+            raise errors.FlyballError(f"{ended.meta.id} was cut short. {ended.end_reason}")
+        return ended
+
+    def stop(self, rig: Rig) -> rigs_pb2.Rig:
+        return self.channel.call("Rigs/Stop", rigs_pb2.RigRequest(rig=self._known_name(rig)), rigs_pb2.Rig)
+
+    def reset(self, rig: Rig) -> rigs_pb2.Rig:
+        """Clears a latched fault."""
+        return self.channel.call("Rigs/Reset", rigs_pb2.RigRequest(rig=self._rig_name(rig)), rigs_pb2.Rig)
+
+    def probe(self, rig: Rig) -> dict[str, float]:
+        """Reads each output once."""
+        request = rigs_pb2.ProbeRequest(rig=self._rig_name(rig))
+        result = self.channel.call("Rigs/Probe", request, experiment_pb2.ProbeResult)
+        return {reading.name: reading.value for reading in result.outputs}
+
+    def rigs(self) -> list[rigs_pb2.Rig]:
+        return list(self.channel.call("Rigs/List", common_pb2.Empty(), rigs_pb2.RigList).rigs)
+
+    def run(self, run: Item) -> Run:
+        return self.channel.call("Runs/Get", GetRequest(id=_id(run)), Run)
+
+    def runs(self, **query: Any) -> Iterator[Run]:
+        """Newest first. Keywords are fields of Query, such as rig="tank", here and in the other lists."""
+        return (run for page in self._pages("Runs/List", runs_pb2.RunPage, query) for run in page.runs)
+
+    def jobs(self, **query: Any) -> Iterator[Job]:
+        return (job for page in self._pages("Jobs/List", jobs_pb2.JobPage, query) for job in page.jobs)
+
+    def datasets(self, **query: Any) -> Iterator[Dataset]:
+        return (one for page in self._pages("Datasets/List", datasets_pb2.DatasetPage, query) for one in page.datasets)
+
+    def policies(self, **query: Any) -> Iterator[Model]:
+        return (one for page in self._pages("Models/ListPolicies", models_pb2.ModelPage, query) for one in page.models)
+
+    def _pages(self, name: str, kind: type[Page], fields: Mapping[str, Any]) -> Iterable[Page]:
+        query = Query(**fields)
+        query.page_size = query.page_size or 200
+        while True:
+            yield (page := self.channel.call(name, query, kind))
+            if not page.next_page_token:
+                return
+            query.page_token = page.next_page_token
+
+    def _run(self, rig: str, spec: experiment_pb2.RunSpec, wait: bool, labels: Labels | None) -> Run:
+        request = runs_pb2.StartRunRequest(request_id=uuid.uuid4().hex, rig=rig, spec=spec, labels=labels)
+        try:
+            run = self.channel.call("Runs/Start", request, Run)
+            return self.wait(run) if wait else run
+        except KeyboardInterrupt:
+            self.stop(rig)
+            raise
+
+    def _policy_id(self, policy: Item | os.PathLike[str]) -> str:
+        if isinstance(policy, Job):
+            return policy.policy
+        if isinstance(policy, os.PathLike | str) and _is_file(policy):
+            request = models_pb2.UploadModelRequest(file=Path(policy).read_bytes())
+            return self.channel.call("Models/Upload", request, Model).meta.id
+        assert not isinstance(policy, os.PathLike)
+        return _id(policy)
+
+    def _rig_text(self, rig: Rig) -> str:
+        if _is_file(rig):
+            return Path(rig).read_text("utf-8-sig")
+        return self.channel.call("Rigs/Get", rigs_pb2.RigRequest(rig=str(rig)), rigs_pb2.Rig).rig_file
+
+    def _known_name(self, rig: Rig) -> str:
+        return str(tomllib.loads(self._rig_text(rig))["name"] if _is_file(rig) else rig)
+
+    def _rig_name(self, rig: Rig) -> str:
+        """Given a file, keeps a gateway running for it, which is replaced when the file has changed."""
+        if _is_file(rig):
+            path, text = Path(rig).resolve(), self._rig_text(rig)
+            served, gateway = self._gateways.pop(path, ("", ExitStack()))
+            if served != text:
+                gateway.close()
+                gateway.enter_context(self._gateway(path))
+            self._gateways[path] = text, gateway
+        return self._known_name(rig)
+
+    @contextmanager
+    def _gateway(self, path: Path) -> Iterator[None]:
+        with tempfile.NamedTemporaryFile("w") as authority:
+            environment = {}
+            if self._remote:
+                print(self._remote.certificate, file=authority, flush=True)
+                environment = {
+                    "FLYBALL_SERVER": self._remote.address,
+                    "FLYBALL_TOKEN": self._remote.token,
+                    "FLYBALL_CA": authority.name if self._remote.certificate else "",
+                }
+            with attach(self._program, [str(path)], environment):
+                yield

@@ -1,0 +1,20 @@
+"""The Python client as a user gets it: built into a wheel, and installed outside the checkout."""
+
+import shutil
+import subprocess
+import sys
+
+from support.programs import BIN, ROOT
+
+
+def install(lab):
+    """Afterwards, Python in the lab's environment imports the wheel, and finds `flyball`."""
+    source, site = lab.folder / "source", lab.folder / "site"
+    for part in ("client/python", "proto/flyball"):
+        shutil.copytree(ROOT / part, source / part, ignore=shutil.ignore_patterns("build", ".*", "*.egg-info"))
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", source, source / "client/python"]
+    subprocess.run(build, check=True, capture_output=True)
+    shutil.unpack_archive(next(source.glob("flyball-*.whl")), site, "zip")
+    shutil.rmtree(source)
+    lab.env |= {"PYTHONPATH": str(site), "PATH": f"{BIN}:{lab.env['PATH']}"}
+    return site
