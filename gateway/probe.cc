@@ -1,5 +1,7 @@
 #include "gateway/probe.h"
 
+#include <thread>
+
 #include "absl/strings/str_join.h"
 #include "control/rig/number.h"
 #include "control/rig/status.h"
@@ -108,11 +110,12 @@ absl::StatusOr<v1::ProbeResult> ProbeOnce(const RigFile& file, bool trace) {
   return Probe(file, *link, trace);
 }
 
-// The best of a few tries counts, so that one slow or invalid reply refuses nothing.
+// The best try within a second counts, so that a busy moment or an invalid reply refuses nothing.
 absl::Status CheckReadyToRun(const RigFile& file, Link& link, bool in_real_time) {
   std::string problem;
   double cycle_s = in_real_time ? INFINITY : 0;
-  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+  const Instant end = SecondsFromNow(1);
+  for (int attempt = 0; attempt < kAttempts || std::chrono::steady_clock::now() < end; ++attempt) {
     ASSIGN_OR_RETURN(const v1::ProbeResult result, Probe(file, link, false));
     cycle_s = std::min(cycle_s, result.cycle_s());
     problem = PeriodProblem(file, cycle_s);
@@ -120,6 +123,7 @@ absl::Status CheckReadyToRun(const RigFile& file, Link& link, bool in_real_time)
       problem = ReadingProblem(file.rig.outputs[j], result.outputs(j).value());
     }
     if (problem.empty()) return absl::OkStatus();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
   return absl::FailedPreconditionError(
       absl::StrCat(problem, " Nothing was moved. Check the rig with `flyball probe`."));

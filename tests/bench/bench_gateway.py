@@ -53,11 +53,8 @@ def keep_training(lab, dataset, done):
 def percentile_99(histogram):
     bins = [tuple(map(int, line.split())) for line in histogram.splitlines() if re.match(r"\d+\s+\d+$", line)]
     total = sum(count for _, count in bins) + int(re.search(r"Overflows: (\d+)", histogram)[1])
-    return next(
-        us
-        for (us, _), below in zip(bins, itertools.accumulate(c for _, c in bins), strict=True)
-        if below >= 0.99 * total
-    )
+    below = itertools.accumulate(count for _, count in bins)
+    return next(us for (us, _), count in zip(bins, below, strict=True) if count >= 0.99 * total)
 
 
 def peak_megabytes(pid):
@@ -100,15 +97,10 @@ def kilohertz(lab, seconds):
         for trainer in trainers:
             trainer.join()
     timing = lab.json("runs", "show", "latest")["timing"]
-    print(
-        f"{seconds} s at 1 kHz while the server trains, real-time priority {'on' if timing['real_time_priority'] else 'off'}"
-    )
-    print(
-        f"  p99 wake-up lateness: {1e6 * timing['lateness_p99_s']:.0f} µs (cyclictest: {percentile_99(peer.stdout)} µs)"
-    )
-    print(
-        f"  p99 cycle: {1e6 * timing['cycle_p99_s']:.0f} µs; missed {timing['missed_ticks']} of {1000 * seconds} ticks"
-    )
+    lateness, cycle = 1e6 * timing["lateness_p99_s"], 1e6 * timing["cycle_p99_s"]
+    print(f"{seconds} s at 1 kHz while the server trains; real-time priority: {timing['real_time_priority']}")
+    print(f"  p99 wake-up lateness: {lateness:.0f} µs (cyclictest: {percentile_99(peer.stdout)} µs)")
+    print(f"  p99 cycle: {cycle:.0f} µs; missed {timing['missed_ticks']} of {1000 * seconds} ticks")
     print(f"  peak memory: {megabytes:.1f} MB")
 
 
