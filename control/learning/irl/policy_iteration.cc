@@ -30,12 +30,13 @@ Matrix ReadoutFor(const EsnActor& first, const Basis& actor, const Matrix& Z) {
 class Search {
  public:
   Search(const AugmentedSystem& system, const IrlSettings& settings, const Context& context,
-         Matrix starts, const EsnActor& first)
+         Matrix starts, const FirstPolicy& first)
       : system_(system),
         settings_(settings),
         context_(context),
         starts_(std::move(starts)),
-        best_{first, RollOut(system, first, starts_)},
+        tie_(first.stiffness.empty() ? kTie : 0),
+        best_{first.Actor(system.laws()), RollOut(system, first.Actor(system.laws()), starts_)},
         base_(best_.rollouts.costs) {}
 
   const Learned& best() const { return best_; }
@@ -93,7 +94,7 @@ class Search {
     run.regret = Regret(run.rollouts.costs, base_);
     run.kept = run.history.size();
     lowest_ = std::min(lowest_, run.regret);
-    if (settings_.safeguards && run.regret > lowest_ + kTie) return false;
+    if (settings_.safeguards && run.regret > lowest_ + tie_) return false;
     best_ = run;
     return true;
   }
@@ -102,6 +103,7 @@ class Search {
   const IrlSettings& settings_;
   const Context& context_;
   const Matrix starts_;
+  const double tie_;  // None where the limits matter, since little else is to be gained there.
   Learned best_;
   const Vector base_;  // The first policy's costs.
   double lowest_ = 0;  // Regret.
@@ -133,8 +135,7 @@ absl::StatusOr<Learned> IteratePolicy(const AugmentedSystem& system, const First
                                       const Evidence& evidence, const IrlSettings& settings,
                                       Random& random, const Context& context) {
   Search search(system, settings, context,
-                system.Trials(evidence.rounds > 1 ? kWideTrials : kTrials, random),
-                first.Actor(system.laws()));
+                system.Trials(evidence.rounds > 1 ? kWideTrials : kTrials, random), first);
   std::optional<Approximation> approximation;
   for (int round = 0; round < evidence.rounds; ++round) {
     const std::vector<Episodes> experience =
