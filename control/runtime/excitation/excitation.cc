@@ -12,7 +12,7 @@ namespace flyball {
 namespace {
 
 // The share of its range by which a setpoint may move an input in one sample.
-constexpr double kFirstKick = 0.08;
+constexpr double kFirstKick = 0.05;
 
 // A stabilised rig is explored as a stable one whose inputs are the stabiliser's setpoints.
 class StabilisedExplorer final : public Controller {

@@ -7,12 +7,9 @@
 namespace flyball {
 namespace {
 
-constexpr int kListening = 8;  // Samples before the first move.
-constexpr double kFirstReach = 0.02;
 constexpr double kStride = 0.12;     // How far a level may lie beyond those tried.
 constexpr double kClearance = 0.06;  // Between a band and a limit.
 constexpr double kDither = 0.15;
-constexpr double kShortestLevel = 8;
 constexpr double kUsualBudget = 3000;
 
 double Fraction(const Signal& signal, double value) { return (value - signal.min) / signal.span(); }
@@ -28,11 +25,12 @@ Explorer::Explorer(const Rig& rig, const ExcitationOptions& options)
       sensors_(rig.outputs.size()),
       u_(rig.inputs.size()),
       y_(rig.outputs.size()),
-      gains_(u_.size() * y_.size()) {
+      gains_(u_.size() * y_.size()),
+      origin_(u_) {
   actuators_.reserve(u_.size());
 }
 
-void Explorer::Reset() noexcept { now_ = 0; }
+void Explorer::Reset() noexcept { now_ = beginnings_ = 0; }
 
 bool Explorer::has_levels() const noexcept {
   return options_.kind == ExcitationKind::kAuto || options_.kind == ExcitationKind::kSteps;
@@ -66,14 +64,16 @@ Explorer::Range Explorer::BandOf(int output) const noexcept {
 }
 
 void Explorer::Begin() noexcept {
-  random_ = Random(options_.seed);
+  random_ = Random(options_.seed + beginnings_);
+  if (beginnings_ == 0) origin_ = u_;
+  growth_ = beginnings_++ == 0 ? 0 : growth_ / 2;
   model_.Reset();
   actuators_.clear();
   for (int i = 0; i < u_.size(); ++i) {
     const double u = std::clamp(u_[i], 0.0, 1.0);
     actuators_.push_back({.waveform = Waveform(options_.kind, options_.seed, i),
                           .start = u,
-                          .bounds = BoundsOf(i, u),
+                          .bounds = BoundsOf(i, origin_[i]),
                           .lasting = u,
                           .tried = {u, u},
                           .level = u,
@@ -88,9 +88,9 @@ void Explorer::Begin() noexcept {
                    .place = random_.Uniform(),
                    .smooth = y_[j]};
   }
-  level_start_ = retreat_end_ = attempts_ = 0;
+  level_start_ = retreat_end_ = attempts_ = stranded_for_ = 0;
   level_end_ = kListening;
-  growth_ = worst_excursion_ = ringing_ = 0;
+  worst_excursion_ = ringing_ = 0;
   boldness_ = 0.7;
   opening_ = resting_ = true;
 }
@@ -98,6 +98,7 @@ void Explorer::Begin() noexcept {
 void Explorer::Step(const Observation& observation, std::span<double> command) noexcept {
   for (int i = 0; i < u_.size(); ++i) u_[i] = Fraction(rig_.inputs[i], observation.applied[i]);
   for (int j = 0; j < y_.size(); ++j) y_[j] = Fraction(rig_.outputs[j], observation.measured[j]);
+  if (now_ > 0 && (Stranded() || DriftHasEnded())) now_ = 0;
   if (now_++ == 0) Begin();
   model_.Update(u_, y_);
   MeasureTimeScale();
@@ -174,74 +175,10 @@ Tempo Explorer::WaveformTempo() const noexcept {
   return {hold, longest, std::clamp(budget_ / 3, 1.0, 20 * longest)};
 }
 
-double Explorer::Excursion(const Sensor& sensor, double ahead) const noexcept {
-  // Until it is under way, an output that starts outside its band may go back to where it was.
-  const double home =
-      opening_ || !sensor.seen.Meets(sensor.band) ? sensor.start : sensor.band.middle();
-  const double low = std::min(sensor.band.low, home), high = std::max(sensor.band.high, home);
-  const double y = sensor.smooth + ahead * sensor.slope;
-  return std::max({0.0, (low - y) / (low + 1e-9), (y - high) / (1 - high + 1e-9)});
-}
-
-bool Explorer::HeadsForLimit() noexcept {
-  bool alarm = false;
-  for (int j = 0; j < y_.size(); ++j) {
-    Sensor& sensor = sensors_[j];
-    // An alpha-beta filter, slower on a slower rig.
-    const double alpha = 1 / std::clamp(time_scale_ / 8, 1.5, 6.0);
-    const double surprise = y_[j] - (sensor.smooth += sensor.slope);
-    sensor.smooth += alpha * surprise;
-    sensor.slope += alpha * alpha / (2 - alpha) * surprise / 2;
-    sensor.seen = {std::min(sensor.seen.low, sensor.smooth),
-                   std::max(sensor.seen.high, sensor.smooth)};
-
-    const double excursion = Excursion(sensor, 0);
-    worst_excursion_ = std::max(worst_excursion_, excursion);
-    const double lead = 3 + std::min<double>(model_.delay(j), model_.lag(j));
-    const double ahead = Excursion(sensor, lead);
-    if (excursion < 0.25 && now_ >= retreat_end_) sensor.alarm_at = 0.5;
-    if (excursion > 0 && ahead > std::max(sensor.alarm_at, excursion)) {
-      sensor.alarm_at = std::clamp(excursion + 0.03, 0.5, 0.93);
-      alarm = true;
-    }
-  }
-  return alarm && now_ > kListening;
-}
-
-void Explorer::Soften() noexcept { boldness_ = std::max(0.6 * boldness_, 0.05); }
-
-void Explorer::Retreat() noexcept {
-  const bool begins = now_ >= retreat_end_;
-  if (begins) Soften();
-  opening_ = false;
-  const double length =
-      std::clamp(2 * time_scale_, kShortestLevel, std::max(budget_ / 40, kShortestLevel));
-  level_end_ = retreat_end_ = now_ + length;
-  if (!begins && now_ < level_start_ + 3) return;
-  level_start_ = now_;
-  attempts_ = 0;
-  for (Sensor& sensor : sensors_) sensor.target = sensor.band.middle();
-  for (Actuator& actuator : actuators_) actuator.whim = actuator.start;
-  Aim(length);
-}
-
 double Explorer::Forecast(int output, double samples) const noexcept {
   double y = model_.Drift(output, samples);
   for (int i = 0; i < u_.size(); ++i) y += model_.Gain(output, i, samples) * actuators_[i].level;
   return y;
-}
-
-bool Explorer::LeadsOutOfBand() const noexcept {
-  if (now_ < level_start_ + 3 || now_ < retreat_end_ || now_ <= kListening) return false;
-  for (int j = 0; j < y_.size(); ++j) {
-    const Range& band = sensors_[j].band;
-    const double soon = Forecast(j, 0),
-                 later = Forecast(j, std::min<double>(level_end_ - now_, 4 + time_scale_ / 8));
-    const double below = band.low - std::min(0.05 * band.width(), 0.2 * band.low);
-    const double above = band.high + std::min(0.05 * band.width(), 0.2 * (1 - band.high));
-    if (Stirred(j) && (later < std::min(below, soon) || later > std::max(above, soon))) return true;
-  }
-  return false;
 }
 
 // After each pulse of the opening, the inputs go back to where they started for a while.
@@ -384,23 +321,6 @@ bool Explorer::Aim(double samples) noexcept {
   }
   ringing_ = EasingAgainstRinging();
   return held_in;
-}
-
-// Easing over τ divides the ringing that a move starts by about ωτ.
-double Explorer::EasingAgainstRinging() const noexcept {
-  double easing = 0;
-  for (int j = 0; j < y_.size(); ++j) {
-    const double zeta = model_.damping(j), end = std::clamp(sensors_[j].forecast, 0.05, 0.95);
-    if (zeta >= 1 || !Stirred(j)) continue;
-    double move = 0;
-    for (int i = 0; i < u_.size(); ++i)
-      move += model_.Gain(j, i, 0) * (actuators_[i].level - actuators_[i].eased);
-    const double overshoot = std::abs(move) * std::exp(-std::numbers::pi * zeta);
-    const double room = 0.3 * std::min(end, 1 - end);
-    const double division = std::clamp(overshoot / room - 0.5, 0.06 / zeta, 6.0);
-    easing = std::max(easing, division * model_.lag(j) / std::numbers::pi);
-  }
-  return easing;
 }
 
 // As large as the outputs have room for, and at most half as large again as before.

@@ -34,6 +34,10 @@ class Explorer final : public Controller {
   void Soften() noexcept;
 
  private:
+  static constexpr int kListening = 8;  // Samples before the first move.
+  static constexpr double kFirstReach = 0.02;
+  static constexpr double kShortestLevel = 8;
+
   struct Range {
     double low = 0;
     double high = 0;
@@ -59,6 +63,7 @@ class Explorer final : public Controller {
     bool steered = false;  // Whether it has targets, or only has to stay in its band.
     Range band;
     double start = 0;
+    double drift = 0;  // Its slope before the first move, if that was marked.
     Range seen;
     double target = 0;
     double place = 0;   // In a sequence that spreads targets evenly.
@@ -69,6 +74,8 @@ class Explorer final : public Controller {
   };
 
   void Begin() noexcept;
+  bool DriftHasEnded() noexcept;
+  bool Stranded() noexcept;
   Range BoundsOf(int input, double start) const noexcept;
   Range BandOf(int output) const noexcept;
   void Drive(std::span<double> command) noexcept;
@@ -77,6 +84,7 @@ class Explorer final : public Controller {
   double Excursion(const Sensor& sensor, double ahead) const noexcept;
   bool HeadsForLimit() noexcept;
   bool LeadsOutOfBand() const noexcept;
+  bool RetreatHasFailed() const noexcept;
   void Retreat() noexcept;
   void NextLevel() noexcept;
   bool RestInOpening() noexcept;
@@ -103,12 +111,16 @@ class Explorer final : public Controller {
   std::vector<Actuator> actuators_;
   std::vector<Sensor> sensors_;
   std::vector<double> u_, y_, gains_;
+  std::vector<double> origin_;  // The inputs before the recording.
 
-  long now_ = 0;
+  int beginnings_ = 0;
+  long now_ = 0;  // Since the latest beginning.
   long level_start_ = 0;
   long level_end_ = 0;
   long retreat_end_ = 0;
-  int attempts_ = 0;  // At the present targets.
+  int stranded_for_ = 0;
+  double stranded_at_ = 0;  // How far the outputs were from their bands at first.
+  int attempts_ = 0;        // At the present targets.
   bool opening_ = true;
   bool resting_ = false;
   double growth_ = 0;

@@ -21,9 +21,9 @@ Plant Named(const std::string& name) {
   return *std::ranges::find(plants, name, [](const Plant& plant) { return plant.rig.name; });
 }
 
-void ExpectSafeAndCovering(int seeds) {
+TEST(ExcitationTest, CoversTheTaskWithinTheLimitsOnEveryKindOfRig) {
   for (const Plant& plant : Plants()) {
-    for (int seed = 0; seed < seeds; ++seed) {
+    for (int seed = 0; seed < 3; ++seed) {
       SCOPED_TRACE(absl::StrCat(plant.rig.name, ", seed ", seed));
       const Recording recording = Record(plant, {.seed = static_cast<std::uint64_t>(seed)}, 1250);
       EXPECT_EQ(recording.time.size(), 1250) << "It left its limits.";
@@ -33,7 +33,18 @@ void ExpectSafeAndCovering(int seeds) {
   }
 }
 
-TEST(ExcitationTest, CoversTheTaskWithinTheLimitsOnEveryKindOfRig) { ExpectSafeAndCovering(3); }
+// Some of the resonances rest so near a limit that little can be done with them.
+TEST(ExcitationTest, OnRandomRigsOnlyTheOddResonanceLeavesItsLimits) {
+  int trips = 0;
+  for (std::uint64_t seed = 1000; seed < 1200; ++seed) {
+    const Plant plant = RandomPlant(seed);
+    if (Record(plant, {.seed = seed}, 1250).time.size() == 1250) continue;
+    EXPECT_EQ(plant.rig.name, "resonance") << "seed " << seed;
+    ++trips;
+  }
+  RecordProperty("trips", trips);
+  EXPECT_LE(trips, 12);
+}
 
 TEST(ExcitationTest, EveryKindStartsSmallGrowsAndStaysWithinTheLimits) {
   for (const char* name :

@@ -35,6 +35,8 @@ void AddProcessRigs(std::vector<Plant>& plants) {
   plants.push_back(
       {MakeRig("draining_tank", 0.05, {{0, 15}}, {{-0.1, 4}}, {{0.6, 3.5}}), {2}, surge, {}, 0.01});
   plants.push_back(
+      {MakeRig("full_tank", 0.02, {{0, 15}}, {{-0.1, 8}}, {{0.6, 3.5}}), {3}, surge, {}, 0.01});
+  plants.push_back(
       {MakeRig("slow_valve", 0.05, {{0, 15}}, {{-0.1, 4.5}}, {{0.6, 3.5}}), {0}, surge, {}, 0.01});
   plants.back().rig.inputs[0].max_rate = 3;
   const auto heaters = [](auto x, auto u, auto d) {
@@ -56,6 +58,9 @@ void AddProcessRigs(std::vector<Plant>& plants) {
                       {},
                       0.15});
   }
+  plants.push_back(plants.back());
+  plants.back().rig.name = "warm_heaters";
+  plants.back().start = {70, 60, 70, 60};
   plants.push_back(
       {MakeRig("four_tanks", 4, {{0, 6}, {0, 6}}, {{-0.5, 40}, {-0.5, 40}}, {{6, 18}, {6, 18}}),
        {0, 0, 0, 0},
@@ -68,6 +73,12 @@ void AddProcessRigs(std::vector<Plant>& plants) {
        },
        {},
        0.06});
+  plants.push_back(plants.back());
+  plants.back().rig.name = "four_full_tanks";
+  plants.back().start = {12.3, 12.8, 1.6, 1.4};
+  plants.push_back(plants.back());
+  plants.back().rig.name = "four_slow_tanks";
+  plants.back().rig.period_s = 1;
   plants.push_back({MakeRig("ph_tank", 5, {{0, 30}}, {{2, 12}}, {{4.8, 9.3}}),
                     {-0.47, -0.47},
                     [](auto x, auto u, auto d) {

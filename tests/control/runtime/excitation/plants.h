@@ -1,4 +1,4 @@
-// Simulated rigs of many kinds, at rest under their safe values.
+// Simulated rigs of many kinds, most of them at rest under their safe values.
 #pragma once
 
 #include <functional>
