@@ -55,8 +55,10 @@ BellmanRegression::Block BellmanRegression::Prepare(const Approximation& approxi
   const auto& [critic, actor, baseline, laws, beta, equilibrium] = approximation;
   const int count = episodes.count, length = episodes.length();
   const int extra = baseline ? baseline->size() : 0;
-  Block block{&episodes, Matrix::Zero(count * length / window_, critic.size() + extra),
-              {}, Vector(count * length)};
+  Block block{&episodes,
+              Matrix::Zero(count * length / window_, critic.size() + extra),
+              {},
+              Vector(count * length)};
   const auto Z = [&](int k) { return episodes.Z.middleRows(k * count, count); };
   Matrix critic_memory, actor_memory, baseline_memory;
   Matrix theta = critic.Next(Z(0), critic_memory);
@@ -97,9 +99,11 @@ Matrix BellmanRegression::Regressors(const Block& block, const Matrix& W) const 
     for (int p = 0; p < m; ++p) {
       const Vector weighted = weight.cwiseProduct(d.col(p)), factor = -2 * laws_[p].r * weighted;
       AddRowsScaled(psi, factor.data(), sums.middleCols(p * size, size));
-      for (int s = p; s < m; ++s) sums.col(hold++) += (s == p ? 1 : 2) * weighted.cwiseProduct(d.col(s));
+      for (int s = p; s < m; ++s)
+        sums.col(hold++) += (s == p ? 1 : 2) * weighted.cwiseProduct(d.col(s));
     }
-    sums.col(hold) += weight.cwiseProduct(episodes.q.segment(k * count, count) + Penalties(laws_, nu));
+    sums.col(hold) +=
+        weight.cwiseProduct(episodes.q.segment(k * count, count) + Penalties(laws_, nu));
   }
   return KL;
 }
@@ -149,7 +153,8 @@ std::optional<Improvement> BellmanRegression::Improve(const Matrix& W, double ri
 
   Vector ridges = Vector::Constant(unknowns, kHoldRidge);
   ridges.head(critic_size_) = RidgeAfter(critic_monomials_, critic_size_, ridge);
-  ridges.segment(critic_size_, fixed - critic_size_) = RidgeAfter(baseline_monomials_, fixed - critic_size_, kBaselineRidge);
+  ridges.segment(critic_size_, fixed - critic_size_) =
+      RidgeAfter(baseline_monomials_, fixed - critic_size_, kBaselineRidge);
   for (int p = 0; p < m; ++p) {
     ridges.segment(fixed + p * W.rows(), W.rows()) = RidgeAfter(actor_monomials_, W.rows(), ridge);
   }

@@ -70,9 +70,9 @@ class BellmanRegression final : public Improver {
   // What no iteration changes.
   struct Block {
     const Episodes* episodes;
-    Matrix J;       // The critic's regressors, by window.
+    Matrix J;                 // The critic's regressors, by window.
     std::vector<Matrix> psi;  // By sample.
-    Vector weight;  // By sample: the window's weight times βᵏ.
+    Vector weight;            // By sample: the window's weight times βᵏ.
   };
 
   Block Prepare(const Approximation& approximation, const Episodes& episodes) const;

@@ -12,7 +12,6 @@ constexpr double kThrift = 30;
 constexpr int kMostEasings = 60;
 constexpr int kFinalIterations = 20;
 constexpr double kNoDiscount = 1e-5;  // A rate, per sample, from which the task's is one step away.
-constexpr std::size_t kMostBlocks = 6;
 
 bool IsPositive(const Basis& critic, const Vector& w, int states) {
   const Matrix map = critic.variables().leftCols(states);
@@ -35,7 +34,9 @@ Matrix EaseDiscount(const TrackingSystem& system, std::span<const Episodes> expe
   Approximation quadratic = system.Approximate(SampleOf(experience), {}, {}, unused);
   quadratic.laws = Unbounded(quadratic.laws);
   for (InputLaw& law : quadratic.laws) law.r *= thrift;
-  experience = experience.first(std::min(experience.size(), kMostBlocks));
+  // So small a regression needs only a few blocks.
+  experience =
+      experience.first(std::min<std::size_t>(experience.size(), 6 + quadratic.critic.size() / 40));
 
   const double target = -std::log(quadratic.beta);
   Matrix W = Matrix::Zero(quadratic.actor.size(), quadratic.laws.size());
@@ -49,7 +50,9 @@ Matrix EaseDiscount(const TrackingSystem& system, std::span<const Episodes> expe
       const std::optional<Improvement> step = regression.Improve(W, 0);
       if (!step || !IsPositive(quadratic.critic, step->w, system.plant_states())) break;
       ++done;
-      if ((std::exchange(W, step->W) - step->W).norm() < 1e-6 * W.norm()) break;
+      const bool converged = W.isApprox(step->W, 1e-6);
+      W = step->W;
+      if (converged) break;
     }
     if (done > 0) {
       reached = rate;
@@ -79,15 +82,16 @@ FirstPolicy FindFirstPolicy(const TrackingSystem& system, std::span<const Episod
     window = 1;
   }
   const Matrix nu = Affine(policy.gains, system.Starts(256, random));
-  if (Penalties(system.laws(), nu).sum() > 0.98 * Penalties(Unbounded(system.laws()), nu).sum())
-    return policy;
+  const double unbounded = Penalties(Unbounded(system.laws()), nu).sum();
+  if (Penalties(system.laws(), nu).sum() >= 0.98 * unbounded) return policy;
 
   // The limits matter. A thrifty policy acts on the unstable modes alone, which should come first
   // when the inputs run short.
   policy.gains = Above(policy.gains, EaseDiscount(system, experience, window, kThrift, context));
   std::vector<FirstPolicy> stiffer;
   for (const double own : {0.0, 0.3, 0.7, 1.5}) {
-    for (const double thrifty : {0.0, 0.3, 1.0, 3.0, 8.0}) stiffer.push_back({policy.gains, {own, thrifty}});
+    for (const double thrifty : {0.0, 0.3, 1.0, 3.0, 8.0})
+      stiffer.push_back({policy.gains, {own, thrifty}});
   }
   return BestOf(system, stiffer, 0, random);
 }

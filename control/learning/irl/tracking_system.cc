@@ -36,7 +36,8 @@ absl::StatusOr<InputLaws> LawsOf(const Rig& rig) {
 Plant AsMatrixIfLinear(Plant generator, const Matrix& r) {
   const int p = r.cols();
   const Matrix step = generator.advance(Matrix::Identity(p, p), Matrix(p, 0));
-  if (!Product(r, step).isApprox(generator.advance(r, Matrix(r.rows(), 0)), 1e-13)) return generator;
+  if (!Product(r, step).isApprox(generator.advance(r, Matrix(r.rows(), 0)), 1e-13))
+    return generator;
   generator.advance = [step](const MatrixView& x, const MatrixView&) { return Product(x, step); };
   return generator;
 }
@@ -88,8 +89,13 @@ absl::StatusOr<TrackingSystem> TrackingSystem::Create(const Rig& rig, Plant plan
   system.probing_ = Standardiser(recorded.rightCols(m), true).diagonal().cwiseInverse();
 
   const Matrix& x = system.x_ = recorded.leftCols(n);
-  system.output_ =
-      LeastSquares(Beside(x, Matrix::Ones(x.rows(), 1)), system.plant_.sense(x)).transpose();
+  const Matrix y = system.plant_.sense(x);
+  system.output_ = LeastSquares(Beside(x, Matrix::Ones(x.rows(), 1)), y).transpose();
+  if (!extrapolates) {  // Nothing can be learned about references far from the log.
+    system.low_ = system.low_.cwiseMax(y.colwise().minCoeff().transpose().cwiseMin(system.anchor_));
+    system.high_ =
+        system.high_.cwiseMin(y.colwise().maxCoeff().transpose().cwiseMax(system.anchor_));
+  }
   system.centre_ = (x.colwise().maxCoeff() + x.colwise().minCoeff()) / 2;
   system.reach_ = (extrapolates ? 100 : 2) * (x.colwise().maxCoeff() - x.colwise().minCoeff());
 
@@ -133,17 +139,11 @@ Matrix TrackingSystem::References(const Matrix& y, Random& random) const {
   return r;
 }
 
-// Shrinks each reference until its path stays in the task's range, and where the plant is trusted.
+// Shrinks each reference until its path stays in range.
 Matrix TrackingSystem::Confined(const Matrix& start) const {
-  Vector below = anchor_ - low_, above = high_ - anchor_;
-  if (!extrapolates_) {
-    const Matrix y = plant_.sense(x_).rowwise() - anchor_.transpose();
-    below = below.cwiseMin(-y.colwise().minCoeff().transpose());
-    above = above.cwiseMin(y.colwise().maxCoeff().transpose());
-  }
-  const Vector least = (high_ - low_) / 20;
-  const Matrix up = above.cwiseMax(least).cwiseInverse().asDiagonal();
-  const Matrix down = (-below.cwiseMax(least)).cwiseInverse().asDiagonal();
+  const Vector least = (high_ - low_).array() / 20 + 1e-300;
+  const Matrix up = (high_ - anchor_).cwiseMax(least).cwiseInverse().asDiagonal();
+  const Matrix down = (low_ - anchor_).cwiseMin(-least).cwiseInverse().asDiagonal();
   Vector excess = Vector::Ones(start.rows());
   Matrix r = start;
   for (int k = 0; k < horizon() / 2 && r.allFinite(); ++k, r = NextReference(r)) {
@@ -203,19 +203,21 @@ std::vector<Episodes> TrackingSystem::Pair(std::span<const Segment> segments, co
 
 std::vector<Episodes> TrackingSystem::ProbeLocally(Random& random) const {
   constexpr double kSmall = 0.03;
-  constexpr int kStates = 1024;
+  const int states = std::max(1024, 20 * plant_states() * plant_states());
   const Matrix gaps = plant_.sense(x_).rowwise() - anchor_.transpose();
   Eigen::Index nearest = 0;
   Affine(Standardiser(gaps, false), gaps).rowwise().norm().minCoeff(&nearest);
   const auto nearby = [&]() -> Matrix {
-    const Matrix x = extrapolates_ ? RandomNormal(kStates, x_.cols(), random) * (high_ - low_).asDiagonal() : RandomRows(x_, kStates, random);
+    const Matrix x = extrapolates_
+                         ? RandomNormal(states, x_.cols(), random) * (high_ - low_).asDiagonal()
+                         : RandomRows(x_, states, random);
     return (kSmall * x).rowwise() + (1 - kSmall) * x_.row(nearest);
   };
   const Matrix x = nearby(), r = plant_.sense(nearby());
   const Matrix steady = Beside(Matrix::Zero(laws_.size(), x.cols() + low_.size()), mean_input_);
   const InputLaws open(laws_.size(), InputLaw(-1e12, 1e12, 1));
-  return Probe(*this, FirstPolicy{steady}.Actor(open), Beside(x, r),
-               Layout({}, kStates, 1), random, kSmall);
+  return Probe(*this, FirstPolicy{steady}.Actor(open), Beside(x, r), Layout({}, states, 1), random,
+               kSmall);
 }
 
 Matrix TrackingSystem::Advance(const Matrix& states, const Matrix& u) const {
