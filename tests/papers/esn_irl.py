@@ -1,7 +1,6 @@
 """Liu et al.'s two examples, with their printed settings and with Flyball's defaults."""
 
 import numpy as np
-
 from papers.tracking import BENCHMARK, PRINTED, SPRING, STARTS, USUAL, damping, random_steps
 
 RESERVOIRS = {"units": 10, "time_constant_s": 100, "leak_rate": 1, "bias": 0, "washout": 0}
@@ -87,7 +86,9 @@ def compare(study, name, title, example, activation):
 
 
 def ordinary_settling(study, example, preview):
-    trained = train(study, example, record(example), preview=preview)
+    feedback = damping if example is USUAL else lambda x: 0.0
+    log = example.nominal.record(random_steps(np.random.default_rng(0), 4000, 3), feedback=feedback)
+    trained = train(study, example, log, preview=preview)
     assert trained.accepted, trained.message
     results = list(runs(study, example, trained, seconds=10, preview=preview))
     return max(settling_time(example, *run) for run in results), results[0]
