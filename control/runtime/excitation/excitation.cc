@@ -82,7 +82,14 @@ class StabilisedExplorer final : public Controller {
   Rig OuterRig() const {
     Rig outer = rig_;
     for (int i = 0; i < moved_.size(); ++i) {
-      if (moved_[i] >= 0) outer.inputs[i] = {rig_.outputs[rig_.stabiliser[moved_[i]].output]};
+      if (moved_[i] < 0) continue;
+      const int output = rig_.stabiliser[moved_[i]].output;
+      Input& setpoint = outer.inputs[i] = {rig_.outputs[output]};
+      for (const Track& track : rig_.task.tracks) {
+        if (track.output != output) continue;
+        setpoint.min = std::max(setpoint.min, track.min - 0.1 * track.span());
+        setpoint.max = std::min(setpoint.max, track.max + 0.1 * track.span());
+      }
     }
     return outer;
   }

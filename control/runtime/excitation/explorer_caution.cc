@@ -77,15 +77,15 @@ bool Explorer::HeadsForLimit() noexcept {
 
 void Explorer::Soften() noexcept { boldness_ = std::max(0.6 * boldness_, 0.05); }
 
-// Then the model is wrong, and the best guess is what a trip would do. That is no help to an output
-// that is ringing, or heading back to where it started.
+// Then the model is wrong, and the best guess is what a trip would do. That is little help to an
+// output that is ringing, and none to one that is heading back to where it started.
 bool Explorer::RetreatHasFailed() const noexcept {
   for (int j = 0; j < y_.size(); ++j) {
     const Sensor& sensor = sensors_[j];
     const bool ringing = model_.trusted(j) && model_.damping(j) < 1 && model_.lag(j) < now_ / 6.0;
     const bool homewards = sensor.smooth < sensor.band.low ? sensor.start < sensor.band.low
                                                            : sensor.start > sensor.band.high;
-    if (Excursion(sensor, 0) > 0.6 && !ringing && !homewards) return true;
+    if (Excursion(sensor, 0) > (ringing ? 0.78 : 0.6) && !homewards) return true;
   }
   return false;
 }

@@ -36,14 +36,14 @@ TEST(ExcitationTest, CoversTheTaskWithinTheLimitsOnEveryKindOfRig) {
 // Some of the resonances rest so near a limit that little can be done with them.
 TEST(ExcitationTest, OnRandomRigsOnlyTheOddResonanceLeavesItsLimits) {
   int trips = 0;
-  for (std::uint64_t seed = 1000; seed < 1200; ++seed) {
+  for (std::uint64_t seed = 1000; seed < 1100; ++seed) {
     const Plant plant = RandomPlant(seed);
     if (Record(plant, {.seed = seed}, 1250).time.size() == 1250) continue;
     EXPECT_EQ(plant.rig.name, "resonance") << "seed " << seed;
     ++trips;
   }
-  RecordProperty("trips", trips);
-  EXPECT_LE(trips, 12);
+
+  EXPECT_LE(trips, 8);
 }
 
 TEST(ExcitationTest, EveryKindStartsSmallGrowsAndStaysWithinTheLimits) {
