@@ -20,8 +20,9 @@ void RemoveSpikes(const Vector& samples, Channel& channel) {
   for (int k = 0; k < count; ++k) {
     std::array<double, 5> window;
     std::copy_n(samples.data() + std::clamp(k - 2, 0, count - 5), 5, window.begin());
+    // A sharp peak has steep sides, which a spike lacks.
+    const double nearby = std::min(std::abs(window[1] - window[0]), std::abs(window[4] - window[3]));
     std::ranges::sort(window);
-    const double nearby = std::min(window[3] - window[2], window[2] - window[1]);
     const double limit = 8 * std::max({bend, nearby, channel.resolution});
     if (std::abs(samples[k] - window[2]) > limit) {
       channel.spikes.push_back(k);

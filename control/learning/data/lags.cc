@@ -62,7 +62,7 @@ class Moments {
     const std::optional<Matrix> weights = SolvePositive(products_(regressors, regressors), cross);
     Eigen::ArrayXd left = total;
     if (weights) left -= cross.cwiseProduct(*weights).colwise().sum().transpose().array();
-    return left.max(1e-11 * total) / std::max<int>(1, rows_ - regressors.size());
+    return (left.max(0) + 1e-9 * total) / std::max<int>(1, rows_ - regressors.size());
   }
 
   static std::vector<int> Range(int begin, int end) {
@@ -118,6 +118,11 @@ int EstimateDelay(std::span<const Segment> segments) {
   for (int delay = 0; delay <= longest; ++delay) {
     scores.push_back(misfit(delay, delay + lags) + doubt(delay));
   }
+  // A periodic input explains as much at many delays, so look near the first that explains most.
+  const double enough = std::lerp(misfit(0, 0), std::ranges::min(scores), 0.6);
+  const int first = std::ranges::find_if(scores, [&](double s) { return s <= enough; }) - scores.begin();
+  if (first == scores.size()) return 0;
+  scores.resize(std::min<int>(scores.size(), 2 * (first + lags)));
   // The best window covers the response, which may start before it or inside it.
   const int window = std::ranges::min_element(scores) - scores.begin(), end = window + lags;
   const int earliest = std::max(0, window - lags);

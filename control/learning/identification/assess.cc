@@ -42,8 +42,7 @@ std::vector<double> Explained(const Model& model, const Dataset& data) {
   const int p = model.outputs();
   std::vector<Segment> segments;
   for (const Piece& piece : data.pieces) {
-    segments.push_back(
-        {Matrix(0, piece.size()), data.signals->y.middleCols(piece.begin, piece.size())});
+    segments.push_back({Matrix(0, piece.size()), data.signals->y.middleCols(piece.begin, piece.size())});
   }
   std::vector<int> horizons = {1};
   const int longest = std::min(data.size() / 15 + model.delay, data.LongestPiece() / 3);
@@ -54,8 +53,7 @@ std::vector<double> Explained(const Model& model, const Dataset& data) {
   for (int i = 0; i < horizons.size(); ++i) {
     // Runs half as long again as the horizon, scored on their last two thirds.
     const int length = horizons[i] + horizons[i] / 2;
-    const Matrix errors =
-        length == 1 ? Predict(model, data).errors : RunErrors(model, data, length);
+    const Matrix errors = length == 1 ? Predict(model, data).errors : RunErrors(model, data, length);
     Vector late = Vector::Ones(data.size());
     int column = 0;
     for (const Piece& run : data.Split(length).pieces) {
@@ -93,6 +91,15 @@ void ReportErrors(const Rig& rig, const Signals& signals, const HeldOutErrors& e
         "record with larger and more varied moves of the inputs.",
         std::max(0.0, 100 * explained[i]), output.name));
   }
+}
+
+void ReportMembers(int members, Report& report) {
+  if (members == 1) return;
+  report.figures.push_back({"twin.members", static_cast<double>(members)});
+  report.notes.push_back(absl::StrFormat(
+      "Several models fit the data about equally well, so the twin is the mean of %d of them, and "
+      "its order is the sum of theirs.",
+      members));
 }
 
 void ReportModel(const Rig& rig, const Model& model, const Dataset& data, Report& report) {

@@ -19,8 +19,7 @@ std::vector<double> Explained(const Model& model, const Dataset& data);
 struct HeldOutErrors {
   Vector one_step;
   Vector free_run;
-  int run_length =
-      0;  // Samples. Shorter than the data if free runs stray, as an unstable rig's do.
+  int run_length = 0;  // Samples. Shorter than the data if free runs stray, as an unstable rig's do.
 };
 
 // On the columns that `data` holds out.
@@ -28,6 +27,9 @@ HeldOutErrors MeasureHeldOut(const Model& model, const Dataset& data);
 
 void ReportErrors(const Rig& rig, const Signals& signals, const HeldOutErrors& errors,
                   std::span<const double> explained, Report& report);
+
+// Says so if the twin averages several models.
+void ReportMembers(int members, Report& report);
 
 // Adds the model's structure, and a plot of it against each output.
 void ReportModel(const Rig& rig, const Model& model, const Dataset& data, Report& report);

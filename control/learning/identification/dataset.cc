@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "control/learning/data/channel.h"
+#include "control/rig/random.h"
 
 namespace flyball {
 namespace {
@@ -72,27 +73,31 @@ std::vector<Piece> MostInformative(const Matrix& y, std::vector<Piece> pieces, i
 
 }  // namespace
 
-Signals::Signals(std::span<const Segment> segments) {
+Signals::Signals(std::span<const Segment> segments, double least_error) : least_error(least_error) {
   Segment whole = Join(segments);
   u = std::move(whole.u);
   y = std::move(whole.y);
   const int p = y.rows();
   clip.resize(2, p);
+  Vector noise(p);
   trusted.setConstant(p, y.cols(), true);
   for (int i = 0; i < p; ++i) {
     const Channel channel = DescribeChannel(y.row(i));
     y.row(i) = channel.cleaned;
+    noise[i] = channel.noise;
     clip.col(i) << channel.clip_low, channel.clip_high;
     for (const int k : channel.spikes) trusted(i, k) = false;
     for (const int k : channel.stuck) trusted(i, k) = false;
   }
   u_scale = Normalise(u);
   y_scale = Normalise(y);
-  least_error.resize(p);
   for (int i = 0; i < p; ++i) {
-    clip.col(i) =
-        ((clip.col(i).array() - y_scale(0, i)) / y_scale(1, i)).max(-kNoClip).min(kNoClip);
-    least_error[i] = std::max(1e-3 * Spread(Differences(y.row(i))), 1e-9);
+    clip.col(i) = ((clip.col(i).array() - y_scale(0, i)) / y_scale(1, i)).max(-kNoClip).min(kNoClip);
+    if (noise[i] > least_error * y_scale(1, i)) continue;
+    Random random(i);
+    for (double& value : y.row(i)) {
+      if (clip(0, i) < value && value < clip(1, i)) value += least_error * random.Normal();
+    }
   }
   int begin = 0;
   for (const Segment& segment : segments) {
@@ -130,9 +135,7 @@ Dataset Dataset::Without(int begin, int end) const {
   std::vector<Piece> kept;
   int column = 0;
   for (const Piece& piece : pieces) {
-    const auto sample = [&](int at) {
-      return piece.begin + std::clamp(at - column, 0, piece.size());
-    };
+    const auto sample = [&](int at) { return piece.begin + std::clamp(at - column, 0, piece.size()); };
     if (sample(begin) == sample(end)) {
       kept.push_back(piece);
     } else {

@@ -20,16 +20,17 @@ struct Piece {
 
 // All segments end to end.
 struct Signals {
-  explicit Signals(std::span<const Segment> segments);
+  // Errors below `least_error` are not to matter. Smooth outputs get that much noise, so that no
+  // twin comes to rely on a cleaner sensor than any rig has.
+  Signals(std::span<const Segment> segments, double least_error);
 
   std::vector<Segment> Segments() const;
 
   Matrix u, y;
   Matrix u_scale, y_scale;  // Offsets, then scales.
   Matrix clip;              // Each sensor's lowest, then its highest reading.
-  Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic>
-      trusted;                 // False for spikes and stuck readings.
-  Vector least_error;          // Per output, an error too small to matter.
+  Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic> trusted;  // False for spikes and stuck readings.
+  double least_error;
   std::vector<Piece> extents;  // Of the segments.
 };
 

@@ -14,7 +14,6 @@ namespace {
 
 constexpr double kStartPrecision = 0.1;
 constexpr double kRowsPerWeight = 25;
-constexpr double kChargePerWeight = 5;
 constexpr double kChargePerState = 10;
 constexpr double kNegligible = 0.1;  // A fall in the cost.
 
@@ -45,11 +44,11 @@ class Prior {
   }
 
   double Cost(const Vector& weights) const {
-    return c_ * ((weights - centre_).array().square() / variance_).log1p().sum();
+    return 2 * ((weights - centre_).array().square() / variance_).log1p().sum();
   }
   // Of the parabola that touches the cost from above at these weights.
   Vector Precision(const Vector& weights) const {
-    return c_ / (variance_ + (weights - centre_).array().square());
+    return 2 / (variance_ + (weights - centre_).array().square());
   }
   Vector Firmness() const { return variance_.inverse(); }
   Vector Descent(const Vector& weights) const {
@@ -57,7 +56,6 @@ class Prior {
   }
 
  private:
-  double c_ = 2;
   Vector centre_;
   Eigen::ArrayXd variance_;
 };
@@ -82,7 +80,7 @@ std::vector<int> FreeWeights(const Model& from, Freedom freedom) {
 }
 
 double Share(const Model& model, int samples) {
-  return std::min(1.0, std::max(kRowsPerWeight * model.size(), 1000.0) / samples / model.outputs());
+  return std::min(1.0, std::max(6.0 * model.size(), std::min(kRowsPerWeight * model.size(), 3000.0) + 300) / samples / model.outputs());
 }
 
 double RunWork(const Model& model, int samples) { return samples * (25 + 0.6 * model.size()); }
@@ -119,6 +117,7 @@ class Optimiser {
         model_(candidate.model),
         data_(criterion.data),
         worth_(criterion.worth),
+        weight_price_(criterion.weight_price),
         state_price_(criterion.state_price),
         context_(context),
         run_(std::move(run)),
@@ -128,9 +127,8 @@ class Optimiser {
   }
 
   void TuneGain(bool keep) {
-    candidate_.work +=
-        RunWork(model_, data_.size()) *
-        flyball::TuneGain(data_, keep, context_, candidate_.disturbance, model_, run_);
+    candidate_.work += RunWork(model_, data_.size()) *
+                       flyball::TuneGain(data_, keep, context_, candidate_.disturbance, model_, run_);
   }
 
   // Takes one step, and returns how far the cost fell.
@@ -160,7 +158,8 @@ class Optimiser {
 
   // Uses the last step's equations.
   void Score() {
-    const Vector& noise = candidate_.noise = EstimateNoise(run_.errors, data_);
+    const Vector& noise = candidate_.noise =
+        EstimateNoise(run_.errors, data_);
     const std::optional<Reduced> reduced = Reduce(1e-12);
     const std::optional<Matrix> covariance =
         reduced ? SolvePositive(reduced->curvature, Matrix::Identity(free_.size(), free_.size()))
@@ -171,14 +170,11 @@ class Optimiser {
       settled -= covariance->diagonal().dot(Vector(prior_.Precision(model_.Weights())(free_)));
       if (candidate_.freedom.dynamics) RateUnits(*covariance);
     }
-    const double floor = (data_.signals->least_error.array() / noise.array()).square().sum();
+    const double floor = (data_.signals->least_error / noise.array()).square().sum();
     candidate_.score = worth_ * (Misfit(run_.errors, data_, noise) +
                                  data_.size() * (2 * noise.array().log().sum() + floor)) +
-                       kChargePerWeight * (settled + (candidate_.freedom.gain == Gain::kKalman)) +
-                       (kChargePerState + state_price_ * data_.size()) * model_.states() +
-                       (model_.Radius() > 1 + 2.0 / data_.size() ? 8 : 0) + model_.units() +
-                       4 * std::log1p(model_.delay) + StartCharge() +
-                       0.5 * prior_.Cost(model_.Weights());
+                       weight_price_ * (settled + (candidate_.freedom.gain == Gain::kKalman)) + (kChargePerState + state_price_ * data_.size()) * model_.states() +
+                       (model_.Radius() > 1 + 2.0 / data_.size() ? 8 : 0) + model_.units() + 4 * std::log1p(model_.delay) + StartCharge() + 0.5 * prior_.Cost(model_.Weights());
     if (std::isnan(candidate_.score)) candidate_.score = std::numeric_limits<double>::infinity();
   }
 
@@ -212,8 +208,7 @@ class Optimiser {
   void Linearise() {
     noise_ = EstimateNoise(run_.errors, data_);
     const Dataset weighted{data_.signals, data_.pieces, worth_ * data_.weights};
-    equations_ =
-        flyball::Linearise(model_, weighted, noise_, Share(model_, data_.size()), context_);
+    equations_ = flyball::Linearise(model_, weighted, noise_, Share(model_, data_.size()), context_);
     const Vector weights = model_.Weights();
     equations_.curvature.diagonal() += prior_.Precision(weights);
     equations_.descent += prior_.Descent(weights);
@@ -236,7 +231,7 @@ class Optimiser {
     for (int i = 0; i < pieces; ++i) {
       const NormalEquations::Start& start = equations_.starts[i];
       Matrix own = start.curvature.rightCols(n);
-      own.diagonal() *= 1 + 1 * damping;
+      own.diagonal() *= 1 + damping;
       coupling.block(n * i, 0, n, size) = start.curvature(Eigen::all, free_);
       coupling.block(n * i, size, n, 1) = start.descent;
       const std::optional<Matrix> solved = SolvePositive(own, coupling.middleRows(n * i, n));
@@ -266,7 +261,7 @@ class Optimiser {
     change(free_) = solved->col(0);
     Step step{model_, gain(change, equations_.descent, metric_)};
     step.model.SetWeights(model_.Weights() + change);
-    if (1 && candidate_.freedom.dynamics) {
+    if (candidate_.freedom.dynamics) {
       Straighten(model_.advance, model_.visited, step.model.advance);
       Straighten(model_.sense, model_.VisitedStates(), step.model.sense);
     }
@@ -311,6 +306,7 @@ class Optimiser {
   Model& model_;
   const Dataset& data_;
   const double worth_;
+  const double weight_price_;
   const double state_price_;
   const Context& context_;
   Trajectory run_;
@@ -329,8 +325,7 @@ double IterationWork(const Model& model, int samples) {
   const double n = model.states(), p = model.outputs(), size = model.size() + n;
   const double propagation = 0.08 * size * (n * n + 2 * n * p + 2 * p);
   const double products = 0.025 * size * size * p * Share(model, samples);
-  return 3 * RunWork(model, samples) + samples * (propagation + products) +
-         0.02 * std::pow(size, 3);
+  return 3 * RunWork(model, samples) + samples * (propagation + products) + 0.02 * std::pow(size, 3);
 }
 
 Candidate Fit(Candidate candidate, const Criterion& criterion, int iterations,
@@ -345,8 +340,7 @@ Candidate Fit(Candidate candidate, const Criterion& criterion, int iterations,
   int stalls = 0;
   int done = 0;
   do {
-    if (candidate.freedom.gain == Gain::kKalman && done % int(3) == 0)
-      optimiser.TuneGain(done > 0 || candidate.model.units() > 0);
+    if (candidate.freedom.gain == Gain::kKalman && done % 3 == 0) optimiser.TuneGain(done > 0 || candidate.model.units() > 0);
     const double fall = optimiser.Improve();
     stalls = fall < kNegligible ? stalls + 1 + 2 * (fall == 0) : 0;
   } while (++done < iterations && stalls < 3 && !context.stop.stop_requested());

@@ -50,6 +50,8 @@ struct Criterion {
   Dataset data;
   // How many independent observations a sample is worth; below 1 when errors are correlated.
   double worth = 1;
+  // What the score charges for each weight that the data had to settle.
+  double weight_price = 5;
   // The share by which a state must lower the errors' variance, however much data there is.
   double state_price = 0;
 };

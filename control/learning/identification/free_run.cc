@@ -19,11 +19,12 @@ constexpr std::array kBlockOrder = {7, 3, 5, 1, 6, 2, 4, 0};
 constexpr int kBlocks = kBlockOrder.size();
 constexpr int kWarmUp = 50;
 constexpr int kShortestRun = 32;
+constexpr int kAnchorRun = 128;
 constexpr int kAnchorSamples = 8000;
-constexpr double kIterations = 16;
-constexpr double kMostRounds = 24;
-constexpr double kMostTrials = 12;
-constexpr double kMostCommitteeStates = 40;
+constexpr int kIterations = 16;
+constexpr int kMostRounds = 24;
+constexpr int kMostTrials = 12;
+constexpr int kMostCommitteeStates = 40;
 
 // A block of the data, and the rest.
 struct Fold {
@@ -50,7 +51,7 @@ struct Fold {
 double Worth(const Matrix& errors) {
   double span = 0;
   for (int i = 0; i < errors.rows(); ++i) span += CorrelationSpan(errors.row(i)) / errors.rows();
-  return std::min(1.0, std::max(4 / span, 200 / errors.cols()));
+  return std::min(1.0, std::max(4 / span, 200.0 / errors.cols()));
 }
 
 // Short runs that a model has been fitted to. They stay in its later fits, since a long run alone
@@ -74,7 +75,7 @@ struct Anchor {
       piece.magnification = size / noise;
       data.pieces.push_back(piece);
       data.weights.conservativeResize(data.size() + piece.size());
-      data.weights.tail(piece.size()).setConstant(0.3 * worth / criterion.worth);
+      data.weights.tail(piece.size()).setConstant(0.1 * worth / criterion.worth);
     }
   }
 
@@ -113,7 +114,7 @@ Candidate Lengthen(Model model, Dataset fitted_to, const Dataset& data, const Co
         anchor_starts = fit.model.starts.rightCols(anchor_starts.cols());
         fit.model.starts.conservativeResize(Eigen::NoChange, runs.pieces.size());
         fit.noise = EstimateNoise(Predict(fit.model, runs).errors, runs);
-      } else if (length >= 128 && !last && 16 * length < data.LongestPiece()) {
+      } else if (length >= kAnchorRun && !last && 16 * length < data.LongestPiece()) {
         anchor.emplace(fit, criterion);
         anchor_starts = fit.model.starts(Eigen::all, anchor->chosen);
       }
@@ -177,8 +178,7 @@ class Tournament {
   }
 
   std::optional<FreeRunFit> Run() {
-    for (int round = 0; round < kMostRounds && spent_ * (round + 1) <= budget_ * round + 1;
-         ++round) {
+    for (int round = 0; round < kMostRounds && spent_ * (round + 1) <= budget_ * round + 1; ++round) {
       if (!context_.Checkpoint("fitting the twin's free runs", spent_ / budget_).ok()) break;
       const Fold fold(data_, kBlockOrder[round % kBlocks]);
       winners_.push_back(Play(fold));
@@ -192,7 +192,7 @@ class Tournament {
  private:
   Model Grow(const Model& model) {
     const int width = std::min(model.states() + model.inputs(), 12);
-    return AddUnits(model, width + 1 + random_.Below(width + 1),
+    return AddUnits(model, width + random_.Below(width + 2),
                     random_.Below(2 * model.outputs() + 1), random_);
   }
 
@@ -202,8 +202,7 @@ class Tournament {
     const double least = std::ranges::min(starts_, {}, &Start::MeanRegret).MeanRegret();
     for (int i = 0; i < starts_.size(); ++i) {
       const Start& start = starts_[i];
-      if (start.MeanRegret() <= least + 0.2 + 1.0 / std::max(start.rounds, 1))
-        entrants.push_back(i);
+      if (start.MeanRegret() <= least + 0.2 + 1.0 / std::max(start.rounds, 1)) entrants.push_back(i);
     }
     if (winners_.empty()) return entrants;
     std::ranges::stable_sort(entrants, {}, [&](int i) { return starts_[i].MeanRegret(); });
@@ -223,8 +222,7 @@ class Tournament {
       Trial& trial = trials[i];
       trial.fit = Lengthen(trial.fit.model, data_, fold.rest, context_);
       trial.error = Vector::Constant(guide_.outputs(), 1e6);
-      if (std::isfinite(trial.fit.score))
-        trial.error = fold.Test(trial.fit.model, fold.rest, context_);
+      if (std::isfinite(trial.fit.score)) trial.error = fold.Test(trial.fit.model, fold.rest, context_);
     });
     // A state must earn its place.
     std::ranges::stable_sort(trials, {}, [](const Trial& trial) {
@@ -258,7 +256,7 @@ class Tournament {
 
     const auto size = [](const Candidate& one) { return std::exp(one.noise.array().log().mean()); };
     std::ranges::stable_sort(refits, {}, size);
-    FreeRunFit result{refits[0].model, 1, Vector::Zero(guide_.outputs())};
+    FreeRunFit result{refits[0].model, 1, Vector::Zero(guide_.outputs()), data_.size() / kBlocks};
     for (const Trial& winner : winners_) result.held_out_error += winner.error / winners_.size();
     const double held_out = Trial{.error = result.held_out_error}.Size();
     result.held_out_error = result.held_out_error.cwiseSqrt();
@@ -297,7 +295,7 @@ class Tournament {
 std::optional<FreeRunFit> FitFreeRun(const Model& guide, const Dataset& data, double budget,
                                      std::uint64_t seed, const Context& context) {
   std::optional<FreeRunFit> fit = Tournament(guide, data, budget, seed, context).Run();
-  if (fit && 1) {
+  if (fit) {
     // A warm-up uses K to find the state.
     Trajectory run = Predict(fit->model, data, context);
     int level = -2;

@@ -15,6 +15,7 @@ struct FreeRunFit {
   int members = 1;  // The models that it averages.
   // Per output, the members' error on the blocks that they were first fitted without.
   Vector held_out_error;
+  int block_length = 0;
 };
 
 // Holds out one block of the data after another. Each time it fits several structures like that of

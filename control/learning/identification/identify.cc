@@ -8,32 +8,36 @@
 #include "control/learning/data/inspect.h"
 #include "control/learning/data/lags.h"
 #include "control/learning/identification/assess.h"
+#include "control/learning/identification/ensemble.h"
 #include "control/learning/identification/free_run.h"
 #include "control/learning/identification/predictor.h"
 #include "control/learning/identification/reshape.h"
 #include "control/learning/identification/search.h"
-#include "control/learning/numerics/parallel.h"
 #include "control/rig/status.h"
 
 namespace flyball {
 namespace {
 
 constexpr int kMostSignals = 32;  // Inputs, and outputs.
+
+// Errors that do not matter, as shares of an output's spread.
+constexpr double kLeastControlError = 1e-3;
+constexpr double kLeastSimulationError = 1e-6;
+
 constexpr int kSearchSamples = 6000;
 constexpr int kFreeRunSamples = 30'000;
 constexpr int kFinalSamples = 300'000;
-constexpr double kCloseScore = 10;
 
 // Budgets of work, in about nanoseconds.
 constexpr double kSearchWork = 0.8e9;
-constexpr double kFreeRunWork = 16e9;
 constexpr double kFinalWork = 3e9;
+constexpr double kFreeRunWork = 16e9;
 
 Twin ToTwin(const Rig& rig, const Model& model, const Dataset& data) {
   const Signals& signals = *data.signals;
   const Matrix errors = Bounded(Predict(model, data).errors);
   Matrix noise = Gram(errors) / errors.cols();
-  noise.diagonal() = 1.001 * noise.diagonal() + signals.least_error.cwiseAbs2();
+  noise.diagonal() = 1.001 * noise.diagonal().array() + std::pow(signals.least_error, 2);
   return {SignatureOf(rig),
           {ToTable("twin_u_scale", signals.u_scale), ToTable("twin_y_scale", signals.y_scale),
            ToTable("twin_delay", Matrix::Constant(1, 1, model.delay)),
@@ -44,77 +48,73 @@ Twin ToTwin(const Rig& rig, const Model& model, const Dataset& data) {
            ToTable("twin_clip", signals.clip)}};
 }
 
-// Refits on halves of the data. Such fits scatter about as far as the twin may be from the truth,
-// whatever the noise's colour and however wrong the twin's structure.
-std::vector<Twin> RefitHalves(const Rig& rig, const Candidate& best, const Criterion& whole,
-                              const Context& context) {
-  constexpr std::array<unsigned, 4> kHalves = {0b01100110, 0b10011001, 0b00111100, 0b11000011};
-  std::vector<Twin> twins(kHalves.size());
-  ParallelFor(context, kHalves.size(), [&](int i) {
-    Criterion half = whole;
-    for (int k = 0; k < half.data.size(); ++k) {
-      half.data.weights[k] = kHalves[i] >> (8 * k / half.data.size()) & 1 ? 1.9 : 0.1;
-    }
-    twins[i] = ToTwin(rig, Fit(best, half, 5, context).model, whole.data);
-  });
-  return twins;
-}
-
-// The best candidate of another order or delay, if the data hardly tells it from the very best.
-const Candidate* RunnerUp(const std::vector<Candidate>& field) {
-  const Model& best = field[0].model;
-  const auto other = std::ranges::find_if(field, [&](const Candidate& one) {
-    return one.model.states() != best.states() || one.model.delay != best.delay;
-  });
-  return other != field.end() && other->score < field[0].score + kCloseScore ? &*other : nullptr;
-}
-
-// The samples on which structures are compared: enough for many of the slowest output's swings.
-int SearchSamples(const Signals& signals) {
+// About how many samples a swing of the slowest output takes.
+double SwingLength(const Signals& signals) {
   double span = 0;
-  for (int i = 0; i < signals.y.rows(); ++i)
-    span = std::max(span, CorrelationSpan(signals.y.row(i)));
-  return std::clamp<int>(30 * span, kSearchSamples, 10 * kSearchSamples);
+  for (const auto& output : signals.y.rowwise()) span = std::max(span, CorrelationSpan(output));
+  return span;
 }
 
-// Refits a candidate to more data than it has seen.
-Candidate Extend(Candidate best, const Dataset& seen, const Dataset& data, const Context& context) {
-  const Freedom freedom = best.freedom;
-  best = best.Changed(Restart(best.model, seen, data));
-  if (data.size() > seen.size()) {
-    best.freedom = {.gain = Gain::kHeld, .dynamics = false};
-    best = Fit(std::move(best), {data}, 4, context);
-  }
-  best = best.Changed(Standardise(best.model, data));
-  best.freedom = freedom;
-  return Fit(std::move(best), {data}, 10, context);
+// Structures are compared on enough samples for many swings. A recording with few has seen little
+// of the rig, however many samples it has, so each weight must then earn more.
+Criterion SearchCriterion(const Signals& signals, int delay, double swing, Purpose purpose) {
+  const int wanted = std::clamp<double>(30 * swing, kSearchSamples, 10 * kSearchSamples);
+  Criterion criterion{Dataset::Choose(signals, wanted, delay)};
+  criterion.weight_price = std::min(4.5 + 50 * swing / criterion.data.size(), 30.0);
+  // The free-run fit starts from the order that is found here, and tries those around it.
+  criterion.state_price = purpose == Purpose::kControl ? 0.004 : 0.1;
+  return criterion;
 }
 
-}  // namespace
+double SearchWork(const Dataset& data) {
+  const double outputs = std::min<int>(data.signals->y.rows(), 10);
+  return kSearchWork * outputs * std::sqrt(std::max(1.0, data.size() / 3000.0));
+}
 
-absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment> segments,
-                                        Purpose purpose, std::uint64_t seed,
-                                        const Context& context) {
-  if (std::max(rig.inputs.size(), rig.outputs.size()) > kMostSignals) {
-    return absl::FailedPreconditionError(absl::StrFormat(
-        "a twin can have at most %d inputs and %d outputs. Split the rig into its loops",
-        kMostSignals, kMostSignals));
-  }
-  RETURN_IF_ERROR(CheckInformative(rig, segments));
-  const Signals signals(segments);
-  const int delay = EstimateDelay(signals.Segments());
-  const Dataset data = Dataset::Choose(signals, SearchSamples(signals), delay);
-  if (data.size() < 30) {
+// A model with the data that its first states belong to.
+struct Fitted {
+  Model model;
+  Dataset data;
+};
+
+// Refits a candidate to as much more of the recordings as the budget allows.
+Fitted Extend(const Candidate& best, const Dataset& seen, int delay, const Context& context) {
+  constexpr int kStartIterations = 4, kIterations = 8;
+  const double work = (kStartIterations + kIterations) * IterationWork(best.model, kFinalSamples);
+  const Dataset data =
+      Dataset::Choose(*seen.signals, kFinalSamples * std::min(1.0, kFinalWork / work), delay);
+  if (data.size() < 1.2 * seen.size()) return {best.model, seen};
+  const Candidate started =
+      Fit({Restart(best.model, seen, data), {.gain = Gain::kHeld, .dynamics = false}}, {data},
+          kStartIterations, context);
+  const Candidate fit =
+      Fit(best.Changed(Standardise(started.model, data)), {data}, kIterations, context);
+  return std::isfinite(fit.score) ? Fitted{fit.model, data} : Fitted{best.model, seen};
+}
+
+// A twin that needs no K already runs free as well as it can, unless the least error held it back.
+// An unstable one cannot run free at all.
+bool CouldRunBetter(const Candidate& best) {
+  return (best.freedom.gain != Gain::kZero || best.noise.minCoeff() < 2 * kLeastControlError) &&
+         best.model.Radius() < 1.02;
+}
+
+absl::Status CheckSize(const Rig& rig) {
+  if (std::max(rig.inputs.size(), rig.outputs.size()) <= kMostSignals) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "a twin can have at most %d inputs and %d outputs. Split the rig into its loops",
+      kMostSignals, kMostSignals));
+}
+
+// The candidates that were tried, the best first.
+absl::StatusOr<std::vector<Candidate>> FindStructure(const Criterion& criterion, int delay,
+                                                     std::uint64_t seed, const Context& context) {
+  if (criterion.data.size() < 30) {
     return absl::FailedPreconditionError(
         "gaps break the data into pieces that are too short to show the rig's dynamics. Check the "
         "link and the logger, and record again");
   }
-  const double outputs = rig.outputs.size();
-  const double effort = std::min(std::pow(outputs, 1.5), 25.0) *
-                        std::sqrt(std::max(1.0, data.size() / 3000.0)) *
-                        (purpose == Purpose::kControl ? 1 : 1.5);
-  Search search({.data = data, .state_price = purpose == Purpose::kControl ? 0.004 : 0.2},
-                kSearchWork * effort, seed, context);
+  Search search(criterion, SearchWork(criterion.data), seed, context);
   std::vector<Candidate> field = search.FitLinear(delay);
   if (!field.empty()) field = search.Climb(search.Race(field));
   RETURN_IF_ERROR(context.Checkpoint("fitting the twin", 1));
@@ -123,45 +123,58 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
         "no twin could follow the data. Check that the columns are the rig's signals, and record "
         "again with larger moves of the inputs");
   }
-  Candidate best = Extend(field[0], data, data, context);
+  Candidate polished = Fit(field[0], criterion, 10, context);
+  if (std::isfinite(polished.score)) field[0] = std::move(polished);
+  // Between delays that fit alike, the one that the responses show is the safer to control by.
+  if (std::optional<Candidate> latest = Latest(field[0], criterion, delay, context)) {
+    field.insert(field.begin(), *std::move(latest));
+  }
+  field[0].model = Standardise(field[0].model, criterion.data);
+  return field;
+}
+
+}  // namespace
+
+absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment> segments,
+                                        Purpose purpose, std::uint64_t seed,
+                                        const Context& context) {
+  RETURN_IF_ERROR(CheckSize(rig));
+  RETURN_IF_ERROR(CheckInformative(rig, segments));
+  const Signals signals(segments, kLeastControlError);
+  const int delay = EstimateDelay(signals.Segments());
+  const double swing = SwingLength(signals);
+  const Criterion criterion = SearchCriterion(signals, delay, swing, purpose);
+  ASSIGN_OR_RETURN(const std::vector<Candidate> field,
+                   FindStructure(criterion, delay, seed, context));
+  const Candidate& best = field[0];
 
   Identification result;
-  const Dataset held = data.HoldOut();
-  const Model blind = Fit(best, {held}, 8, context).model;
+  const Dataset held = criterion.data.HoldOut();
+  const Model blind = Fit(best.Changed(best.model), {held}, 6, context).model;
   result.explained = Explained(blind, held);
   HeldOutErrors errors = MeasureHeldOut(blind, held);
-  result.ensemble = RefitHalves(rig, best, {data}, context);
-  if (const Candidate* other = RunnerUp(field)) {
-    result.ensemble.push_back(ToTwin(rig, other->model, data));
+  for (const Model& member : DrawEnsemble(field, criterion, swing, context)) {
+    result.ensemble.push_back(ToTwin(rig, member, criterion.data));
   }
 
-  const double affordable =
-      kFinalWork * kFinalSamples / (14 * IterationWork(best.model, kFinalSamples));
-  Dataset all = Dataset::Choose(signals, std::min<double>(affordable, kFinalSamples), delay);
-  Candidate extended;
-  if (all.size() > 1.2 * data.size()) extended = Extend(best, data, all, context);
-  if (std::isfinite(extended.score)) {
-    best = std::move(extended);
-  } else {
-    all = data;
-  }
-
-  // A twin that needs no K already runs free as well as it can, and an unstable one cannot at all.
-  if (purpose == Purpose::kSimulation && best.freedom.gain != Gain::kZero &&
-      best.model.Radius() < 1.02) {
-    const Dataset runs = Dataset::Choose(signals, kFreeRunSamples, delay);
-    const Model guide = Extend(best, all, runs, context).model;
+  std::optional<Signals> exact;
+  std::optional<Fitted> fitted;
+  if (purpose == Purpose::kSimulation && CouldRunBetter(best)) {
+    const Dataset runs =
+        Dataset::Choose(exact.emplace(segments, kLeastSimulationError),
+                        std::max(kFreeRunSamples, criterion.data.size()), delay);
+    const Model guide = Restart(best.model, criterion.data, runs);
     if (std::optional<FreeRunFit> fit = FitFreeRun(guide, runs, kFreeRunWork, seed, context)) {
-      best.model = std::move(fit->model);
-      all = runs;
+      fitted = {std::move(fit->model), runs};
       errors.free_run = fit->held_out_error;
-      errors.run_length = runs.size() / 8;
-      result.report.figures.push_back({"twin.members", static_cast<double>(fit->members)});
+      errors.run_length = fit->block_length;
+      ReportMembers(fit->members, result.report);
     }
   }
-  RETURN_IF_ERROR(context.Checkpoint("fitting the twin", 1));
-  result.twin = ToTwin(rig, best.model, all);
-  ReportModel(rig, best.model, all, result.report);
+  if (!fitted) fitted = Extend(best, criterion.data, delay, context);
+  RETURN_IF_ERROR(context.Checkpoint("checking the twin", 1));
+  result.twin = ToTwin(rig, fitted->model, fitted->data);
+  ReportModel(rig, fitted->model, fitted->data, result.report);
   ReportErrors(rig, signals, errors, result.explained, result.report);
   return result;
 }

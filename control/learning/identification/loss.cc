@@ -19,7 +19,7 @@ Vector EstimateNoise(const Matrix& errors, const Dataset& data) {
   for (int i = 0; i < errors.rows(); ++i) {
     const Eigen::ArrayXd size = errors.row(i).cwiseAbs();
     const Eigen::ArrayXd weighted = size * data.weights.array() * (1 / data.weights.sum());
-    const double least = data.signals->least_error[i];
+    const double least = data.signals->least_error;
     noise[i] = std::numeric_limits<double>::infinity();
     for (int pass = 0; pass < 4; ++pass) {
       noise[i] = std::sqrt((weighted * size.min(kOutlier * noise[i])).sum() + least * least);

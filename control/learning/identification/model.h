@@ -31,6 +31,7 @@ struct Model {
   static Model Zero(int states, int inputs, int outputs, int advance_units = 0,
                     int sense_units = 0);
 
+
   int states() const { return K.rows(); }
   int inputs() const { return D.cols(); }
   int outputs() const { return D.rows(); }

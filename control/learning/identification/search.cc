@@ -14,7 +14,7 @@ namespace flyball {
 namespace {
 
 constexpr int kMostUnits = 32;
-constexpr double kIdle = 0.05;   // A unit's usefulness.
+constexpr double kIdle = 0.05;  // A unit's usefulness.
 constexpr double kRealGain = 3;  // In the score.
 
 void Rank(std::vector<Candidate>& candidates) {
@@ -51,6 +51,11 @@ void Search::FitEach(std::vector<Candidate>& candidates, int iterations) {
     Candidate& candidate = candidates[i];
     candidate.model = Standardise(std::move(candidate.model), criterion_.data);
     candidate = Fit(std::move(candidate), criterion_, iterations, context_);
+    // A free K that leaves the predictor a memory as long as the data is standing in for a trend.
+    if (candidate.freedom.gain == Gain::kFree &&
+        candidate.model.PredictorRadius() > 1 - 4.0 / criterion_.data.LongestPiece()) {
+      candidate.score = std::numeric_limits<double>::infinity();
+    }
   });
   for (const Candidate& candidate : candidates) spent_ += candidate.work;
 }
@@ -73,7 +78,7 @@ std::vector<Candidate> Search::FitLinear(int delay) {
     std::vector<Candidate> starts;
     for (const Subspace& subspace : subspaces) starts.push_back({subspace.Reduce(n)});
     if (n > MostStates(starts[0].model)) break;
-    if (1 && !found.empty()) {
+    if (!found.empty()) {
       Model grown = found.back().model;
       while (grown.states() < n) grown = AddState(grown, 0.6, random_);
       starts.push_back(found.back().Changed(grown));
@@ -100,11 +105,11 @@ std::vector<Candidate> Search::Race(const std::vector<Candidate>& linear) {
   for (Candidate& entrant : field) {
     const Model& model = entrant.model;
     const int units = std::min(model.states() + model.inputs() + 1, kMostUnits / 2);
-    entrant =
-        entrant.Changed(AddUnits(model, units, std::min(model.outputs(), model.states()), random_));
+    entrant = entrant.Changed(
+        AddUnits(model, units, std::min(model.outputs(), model.states()), random_));
   }
   std::vector<Candidate> result = {linear[0]};
-  if (1 && field[0].model.Radius() < 1) {
+  if (field[0].model.Radius() < 1) {
     field.push_back({field[0].model, {Gain::kZero}});
     field.back().model.K.setZero();
   }
@@ -134,8 +139,8 @@ std::optional<Candidate> Search::Apply(Move move, const Candidate& from) {
     case Move::kAddSenseUnits: {
       if (model.units() >= kMostUnits) return std::nullopt;
       const bool senses = move == Move::kAddSenseUnits;
-      to.model =
-          AddUnits(model, senses ? 0 : 1 + model.outputs(), senses ? model.outputs() : 0, random_);
+      to.model = AddUnits(model, senses ? 0 : 1 + model.outputs(), senses ? model.outputs() : 0,
+                          random_);
       return to;
     }
     case Move::kRemoveUnit: {
