@@ -35,18 +35,23 @@ void AddReport(const v1::Report& report, Chapter& chapter) {
   }
 }
 
+double MedianStep(const google::protobuf::RepeatedField<double>& time) {
+  std::vector<double> steps;
+  for (int k = 1; k < time.size(); ++k) steps.push_back(time[k] - time[k - 1]);
+  std::ranges::sort(steps);
+  return steps.empty() ? 0 : steps[steps.size() / 2];
+}
+
 // Passes through each stretch's least and greatest value, so that no spike is lost, and breaks at
 // gaps.
 Curve Trace(const v1::Envelope& view, const v1::Column& low, const v1::Column& high, Curve curve) {
+  const double gap = 4 * MedianStep(view.low().time());
   for (int k = 0; k < view.low().time_size(); ++k) {
     const auto add = [&](double value) {
       curve.x.push_back(view.low().time(k));
       curve.y.push_back(value);
     };
-    if (k > 0 && k < view.low().number_size() &&
-        view.low().number(k) > view.high().number(k - 1) + 1) {
-      add(NAN);
-    }
+    if (k > 0 && view.low().time(k) - view.low().time(k - 1) > gap) add(NAN);
     const bool falls = k > 0 && high.values(k) < high.values(k - 1);
     add((falls ? high : low).values(k));
     if (!view.exact()) add((falls ? low : high).values(k));

@@ -7,7 +7,12 @@ import { nameOf } from "./format.js";
 export const view = (source, range, points) =>
   call("History/View", { range: { source, from_s: range?.[0], to_s: range?.[1] }, points });
 
-// One column of an envelope, with a break wherever samples are missing.
+function medianStep(times) {
+  const steps = Float64Array.from(times.slice(1), (time, k) => time - times[k]).sort();
+  return steps[steps.length >> 1];
+}
+
+// One column of an envelope, with a break at each gap.
 function trace({ low, high }, group, index) {
   if (!low?.[group][index]) return null;
   const result = { x: [], low: [], high: [] };
@@ -16,8 +21,9 @@ function trace({ low, high }, group, index) {
     result.low.push(least);
     result.high.push(most);
   };
+  const gap = 4 * medianStep(low.time);
   low.time.forEach((time, k) => {
-    if (low.number[k] > high.number[k - 1] + 1) add((high.time[k - 1] + time) / 2, null, null);
+    if (time - low.time[k - 1] > gap) add((high.time[k - 1] + time) / 2, null, null);
     add(time, low[group][index].values[k], high[group][index].values[k]);
   });
   return result;

@@ -1,0 +1,218 @@
+"""`flyball ui`, from a browser and from those who should get nothing out of it."""
+
+import http.client
+import json
+import os
+import re
+import signal
+import time
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+from selenium.webdriver import ActionChains
+from support.browser import Browser, attach, open_dashboard
+from support.programs import eventually, free_port
+from support.simulator import Simulator, example, with_timeout
+from support.surge_tank import HEADER, Tank
+
+RIG = "<script>"
+MARKUP = "<script>alert(1)</script><img src=x>"
+CONFIRMATION = "The rig is ready, and it is safe for it to move"
+
+
+@pytest.fixture
+def browser():
+    with Browser() as browser:
+        yield browser
+        assert browser.get_log("browser") == []
+
+
+def surge_tank(lab):
+    text = with_timeout(example("surge-tank"), 2).replace('unit = "m"', 'unit = "<img src=x>"')
+    simulator = Simulator(lab, text.replace('"surge-tank"', f'"{RIG}"'))
+    attach(lab, simulator.rig)
+    return simulator
+
+
+def import_log(lab, rig, *options):
+    np.savetxt(lab.folder / "log.csv", Tank(0.05, 0.01).record(100), header=" ".join(HEADER))
+    return lab.json("import", "log.csv", "--rig", rig, *options)["id"]
+
+
+def post(url, method, request, **headers):
+    """As the page does. Returns the HTTP status and the body."""
+    address = urlsplit(url)
+    connection = http.client.HTTPConnection(address.netloc, timeout=60)
+    headers = {"Authorization": "Bearer " + address.fragment.removeprefix("secret=")} | headers
+    connection.request("POST", f"/api/{method}", json.dumps(request), headers)
+    response = connection.getresponse()
+    return response.status, json.loads(response.read()) if response.status == 200 else None
+
+
+def start_recording(url):
+    request = {"rig": RIG, "spec": {"duration_s": 600, "recording": {}}}
+    return post(url, "Runs/Start", request)[1]
+
+
+def is_safe(simulator):
+    status = simulator.status()
+    return status["writes"] > 0 and status["inputs"] == [0]
+
+
+def test_record_train_deploy_stop_and_compare(lab, browser):
+    simulator = surge_tank(lab)
+    dataset = import_log(lab, simulator.rig)
+    browser.get(open_dashboard(lab))
+    browser.press(RIG)
+
+    browser.press("Record")
+    browser.enter("duration", "2")
+    browser.enter("note", MARKUP)
+    browser.press("Start recording")
+    assert lab.json("runs", "list") == [], "it started without confirmation"
+    browser.press(CONFIRMATION)
+    browser.press("Start recording")
+    browser.see("completed", ".run-line")
+
+    browser.go(f"#/dataset/{dataset}")
+    browser.see("log.csv")
+    browser.press("Train")
+    browser.press("Start training")
+    browser.see("Accepted.")
+    browser.see("Tuned PID")
+    assert browser.element("//figure//canvas")
+
+    browser.press("Deploy")
+    browser.enter("reference0", "2.5")
+    browser.press(CONFIRMATION)
+    browser.press("Deploy")
+    browser.see("→ 2.5", ".readout")
+    eventually(lambda: abs(float(browser.text(".value")) - 2.5) < 0.1, timeout=90)
+
+    browser.press("Change reference")  # The stop button is within reach even from a dialog.
+    browser.press(f"Stop {RIG}")
+    browser.see(f"Stopped {RIG}.")
+    assert is_safe(simulator)
+    browser.press("Cancel")
+
+    browser.press("History")
+    browser.see(MARKUP, "table")
+    for run in ("run-1", "run-2"):
+        browser.click(f"//input[@aria-label='Select {run}']")
+    browser.press("Compare")
+    browser.see("run-1 against run-2")
+    browser.see("run-2", ".legend")
+    browser.see("<img src=x>", "figcaption")
+    assert browser.execute_script("return document.querySelectorAll('main script, main img').length") == 0
+
+    browser.press("run-2")
+    browser.see(dataset, ".lineage")
+    browser.see("measured", ".legend")
+    plot = browser.element("//div[@class='plot']")
+    ActionChains(browser).click_and_hold(plot).move_by_offset(150, 0).release().perform()
+    browser.see("Show all")
+
+    browser.press("History")
+    browser.enter("outcome", "stopped")
+    eventually(lambda: "run-2" in browser.text("table") and "run-1" not in browser.text("table"))
+
+
+LIVE_VIEWS = """
+const { LiveView } = await import("./live.js");
+for (let i = 1; i < 20; ++i) {
+  const view = new LiveView(new AbortController().signal, "<script>", 300);
+  document.querySelector("main").append(view.element);
+  view.start();
+}
+"""
+SECONDS_SHOWN = "return [...document.querySelectorAll('.run-line :nth-child(2)')].map((e) => parseInt(e.innerText) || 0)"
+
+
+def stop_and_time(browser, simulator):
+    started = time.monotonic()
+    browser.execute_script("document.querySelector('#stop').click()")
+    eventually(lambda: is_safe(simulator))
+    print(f"The safe value came {time.monotonic() - started:.3f} s after the click.")
+
+
+def test_twenty_live_views_all_move_on(lab, browser):
+    simulator = surge_tank(lab)
+    url = open_dashboard(lab)
+    start_recording(url)
+    browser.get(url)
+    browser.see(f"Stop {RIG}")
+    browser.execute_script(f"return (async () => {{{LIVE_VIEWS}}})()")
+    before = browser.execute_script(SECONDS_SHOWN)
+    assert len(before) == 20
+    eventually(lambda: all(a != b for a, b in zip(before, browser.execute_script(SECONDS_SHOWN), strict=True)))
+    stop_and_time(browser, simulator)
+
+
+@pytest.mark.campaign
+def test_twenty_windows_all_move_on(lab, browser):
+    simulator = surge_tank(lab)
+    url = open_dashboard(lab)
+    start_recording(url)
+    browser.get(url)
+    browser.execute_script("for (let i = 1; i < 20; ++i) open('#/rig/%3Cscript%3E', i, 'width=500,height=500')")
+    eventually(lambda: len(browser.window_handles) == 20)
+    for window in browser.window_handles:
+        browser.switch_to.window(window)
+        browser.see(" of ", ".run-line")
+        before = browser.text(".run-line")
+        eventually(lambda before=before: browser.text(".run-line") != before)
+    stop_and_time(browser, simulator)
+
+
+def test_stop_works_while_the_server_hangs_and_holds_every_connection(lab, browser):
+    server = lab.start("flyball-server")
+    eventually((lab.home / "server.sock").exists)
+    simulator = surge_tank(lab)
+    url = open_dashboard(lab)
+    start_recording(url)
+    browser.get(url)
+    browser.see(f"Stop {RIG}")
+    eventually(lambda: not is_safe(simulator))
+    os.kill(server.pid, signal.SIGSTOP)
+    try:
+        hog = "import('./api.js').then(({ call }) => { for (let i = 0; i < 12; ++i) call('Rigs/List').catch(() => {}) })"
+        browser.execute_script(f"return {hog}")
+        stop_and_time(browser, simulator)
+    finally:
+        os.kill(server.pid, signal.SIGCONT)
+
+
+def test_only_its_own_page_can_drive_it(lab):
+    url = open_dashboard(lab)
+    host = urlsplit(url).netloc
+    assert post(url, "Rigs/List", {}, Origin=f"http://{host}") == (200, {"result": {"rigs": []}})
+    assert post(url, "Rigs/List", {}, Authorization="")[0] == 401
+    assert post(url, "Rigs/List", {}, Authorization="Bearer " + "0" * 32)[0] == 401
+    assert post(url, "Rigs/List", {}, Origin="http://127.0.0.1:1")[0] == 403
+    assert post(url, "Rigs/List", {}, Host="rebound.example")[0] == 403
+    assert "no call" in post(url, "Admin/CreateToken", {})[1]["error"]
+    assert "error" in post(url, "Runs/List", {"no_such_field": 1})[1]
+    assert post(url, "Runs/List", {"note": "x" * 5_000_000})[0] == 413
+
+    connection = http.client.HTTPConnection(host)
+    connection.request("GET", "/")
+    page = connection.getresponse()
+    assert re.search("default-src 'none'.*frame-ancestors 'none'", page.headers["Content-Security-Policy"])
+    assert urlsplit(url).fragment[-32:].encode() not in page.read()
+    assert "Cannot listen" in lab.run("ui", "--port", urlsplit(url).port, status=2).stderr
+
+
+def test_a_viewer_can_look_and_not_touch(lab, browser):
+    address = f"127.0.0.1:{free_port()}"
+    lab.start("flyball-server", "--listen", address)
+    eventually((lab.home / "server.sock").exists)
+    surge_tank(lab)
+    token = lab.write("token", lab.json("token", "create", "visitor", "--role", "viewer")["token"])
+    url = open_dashboard(lab, "--server", address, "--token-file", token)
+    assert start_recording(url)["code"] == 7  # PERMISSION_DENIED
+    browser.get(url)
+    browser.press(RIG)
+    browser.see("visitor · viewer")
+    browser.see("No runs yet")
+    assert "Record" not in browser.text()

@@ -1,0 +1,73 @@
+"""The dashboard in headless Chromium, worked by its labels as a person would."""
+
+import json
+import os
+import shutil
+import subprocess
+
+from selenium import webdriver
+from selenium.common.exceptions import StaleElementReferenceException
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
+from support.programs import eventually
+
+FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
+--disable-component-update --disable-sync --disable-dev-shm-usage --disable-popup-blocking --window-size=1440,1000"""
+
+
+def open_dashboard(lab, *options):
+    """Returns its address, secret included."""
+    process = lab.start("flyball", "ui", "--no-browser", "--json", *options, stdout=subprocess.PIPE)
+    return json.loads(process.stdout.readline())["url"]
+
+
+def attach(lab, rig):
+    process = lab.start("flyball", "attach", rig, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert "is attached" in process.stdout.readline()
+
+
+class Browser(webdriver.Chrome):
+    def __init__(self):
+        options = webdriver.ChromeOptions()
+        options.binary_location = shutil.which("chromium")
+        for flag in FLAGS.split() + ["--no-sandbox"] * (os.geteuid() == 0):
+            options.add_argument(flag)
+        options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
+        super().__init__(service=Service(shutil.which("chromedriver")), options=options)
+
+    def text(self, selector="body"):
+        return self.execute_script("return document.querySelector(arguments[0])?.innerText ?? ''", selector)
+
+    def see(self, text, selector="body"):
+        try:
+            eventually(lambda: text in self.text(selector), timeout=60)
+        except AssertionError:
+            raise AssertionError(f"{text!r} never showed in:\n{self.text()}\n{self.get_log('browser')}") from None
+
+    def element(self, path):
+        return eventually(lambda: self.find_elements(By.XPATH, path))[-1]
+
+    def click(self, path):
+        def clicked():
+            try:
+                self.element(path).click()
+            except StaleElementReferenceException:
+                return False
+            return True
+
+        eventually(clicked)
+
+    def press(self, label):
+        self.click(f"//*[self::button or self::a or self::label][normalize-space()='{label}'][not(@disabled)]")
+
+    def enter(self, name, value):
+        field = self.element(f"//*[@name='{name}']")
+        if field.tag_name == "select":
+            Select(field).select_by_value(value)
+        else:
+            field.clear()
+            field.send_keys(value)
+
+    def go(self, address):
+        self.execute_script("location.hash = arguments[0]", address)
