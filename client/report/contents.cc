@@ -16,6 +16,11 @@ std::string NameOf(const v1::Meta& meta) {
   return meta.labels().name().empty() ? meta.id() : meta.labels().name();
 }
 
+// The others only repeat the worst signal's.
+bool IsOwnMetric(const std::string& name) {
+  return name.find('.') != std::string::npos || name == "cost" || name == "jitter";
+}
+
 void AddReport(const v1::Report& report, Chapter& chapter) {
   chapter.tables.push_back(ComparisonTable(report.figures()));
   chapter.details = FigureTable(report.figures());
@@ -69,30 +74,29 @@ std::vector<Curve>& CurvesOf(const v1::Signal& signal, const std::string& kind, 
       .curves;
 }
 
-absl::Status AddSignals(const Connection& server, const v1::Meta& meta, int colour,
-                        Chapter& chapter) {
+absl::Status AddSignals(const Connection& server, const std::string& id, const std::string& name, int colour, Chapter& chapter) {
   v1::ViewRequest request;
-  request.mutable_range()->set_source(meta.id());
+  request.mutable_range()->set_source(id);
   ASSIGN_OR_RETURN(const v1::Envelope view, server.Call(&v1::History::Stub::View, request));
   const v1::Samples& low = view.low();
   const v1::Samples& high = view.high();
   for (int i = 0; i < low.outputs_size(); ++i) {
     CurvesOf(view.signature().outputs(i), "Output", chapter)
         .push_back(
-            Trace(view, low.outputs(i), high.outputs(i), {.name = NameOf(meta), .colour = colour}));
+            Trace(view, low.outputs(i), high.outputs(i), {.name = name, .colour = colour}));
   }
   for (int i = 0; i < low.references_size(); ++i) {
     Curve reference = Trace(view, low.references(i), high.references(i),
                             {.name = "reference", .style = Curve::Style::kReference});
     auto& curves = CurvesOf(view.signature().outputs(view.tracks(i).output()), "Output", chapter);
     if (std::ranges::count(curves, reference.y, &Curve::y) > 0) continue;
-    if (colour > 0) reference.name += " of " + NameOf(meta);
+    if (colour > 0) reference.name += " of " + name;
     curves.push_back(std::move(reference));
   }
   for (int i = 0; i < low.applied_size(); ++i) {
     CurvesOf(view.signature().inputs(i), "Input", chapter)
         .push_back(Trace(view, low.applied(i), high.applied(i),
-                         {.name = NameOf(meta), .style = Curve::Style::kSteps, .colour = colour}));
+                         {.name = name, .style = Curve::Style::kSteps, .colour = colour}));
   }
   return absl::OkStatus();
 }
@@ -114,11 +118,11 @@ absl::StatusOr<Chapter> OneRun(const Connection& server, const v1::Run& run) {
       .tables = {{{"METRIC", "VALUE"}}, SignalTable(run.signature(), run.tracks())},
       .rig_file = run.rig_file()};
   for (const v1::Figure& metric : run.metrics()) {
-    if (metric.name().find('.') == std::string::npos) continue;
+    if (!IsOwnMetric(metric.name())) continue;
     chapter.tables[0].push_back({metric.name(), WithUnit(metric.value(), metric.unit())});
   }
   for (const v1::Event& event : run.events()) chapter.notes.push_back(EventText(event));
-  RETURN_IF_ERROR(AddSignals(server, run.meta(), 0, chapter));
+  RETURN_IF_ERROR(AddSignals(server, run.meta().id(), "measured", 0, chapter));
   if (run.spec().has_recording() && run.samples() > 0) {
     RETURN_IF_ERROR(AddDataReport(server, run.meta().id(), chapter));
   }
@@ -131,17 +135,17 @@ absl::StatusOr<Chapter> SeveralRuns(const Connection& server, const std::vector<
   v1::CompareRunsRequest request;
   for (int colour = 0; const v1::Run& run : runs) {
     request.add_ids(run.meta().id());
-    table[0].push_back(NameOf(run.meta()));
+    table[0].push_back(NameOf(run.meta()) + " (" + run.method() + ")");
     chapter.facts.push_back(
         {NameOf(run.meta()),
-         absl::StrCat(Summary(run), " A ", KindOf(run), " (", run.method(), ") on ",
-                      run.meta().rig(), ", ", LocalTime(run.meta().create_time()), ".")});
+         absl::StrFormat("%s on %s, %s; %s after %s", KindOf(run), run.meta().rig(), LocalTime(run.meta().create_time()), StateOf(run), FormatSeconds(run.elapsed_s()))});
     if (run.has_fault()) chapter.warnings.push_back(run.meta().id() + ": " + run.fault().message());
-    RETURN_IF_ERROR(AddSignals(server, run.meta(), colour++, chapter));
+    RETURN_IF_ERROR(AddSignals(server, run.meta().id(), table[0].back(), colour++, chapter));
   }
   ASSIGN_OR_RETURN(const v1::Comparison comparison, server.Call(&v1::Runs::Stub::Compare, request));
   for (const v1::Comparison::Row& row : comparison.rows()) {
-    table.push_back({row.metric()});
+    if (!IsOwnMetric(row.metric())) continue;
+table.push_back({row.metric()});
     for (const double value : row.values()) table.back().push_back(WithUnit(value, row.unit()));
   }
   chapter.title = absl::StrJoin(table[0].begin() + 1, table[0].end(), " against ");
@@ -158,7 +162,7 @@ absl::StatusOr<Chapter> DatasetChapter(const Connection& server, const std::stri
                                           {"Samples", absl::StrCat(dataset.samples())},
                                           {"SHA-256", dataset.sha256()}}),
       .rig_file = dataset.rig_file()};
-  RETURN_IF_ERROR(AddSignals(server, dataset.meta(), 0, chapter));
+  RETURN_IF_ERROR(AddSignals(server, id, "measured", 0, chapter));
   RETURN_IF_ERROR(AddDataReport(server, id, chapter));
   return chapter;
 }

@@ -1,7 +1,8 @@
 // Calls to the server, through the bridge. Nothing streams: a browser has only six connections to
 // share among all its tabs, so views poll, and only while they can be seen.
 
-const UNAVAILABLE = 14;
+// The server said no, or could not be reached. Any other error is a fault of this page.
+export class Refusal extends Error {}
 
 // Storage belongs to this port alone, whereas a cookie would go to every local server.
 export function keepSecret() {
@@ -15,10 +16,9 @@ async function post(path, body, options) {
   const headers = { Authorization: `Bearer ${localStorage.getItem("secret")}` };
   const response = await fetch(path, { method: "POST", body, headers, ...options }).catch(() => null);
   const answer = response?.ok ? await response.json() : {
-    code: UNAVAILABLE,
     error: response ? "Open the address that “flyball ui” printed." : "“flyball ui” has ended.",
   };
-  if ("error" in answer) throw Object.assign(new Error(answer.error), { code: answer.code });
+  if ("error" in answer) throw new Refusal(answer.error);
   return answer.result;
 }
 
@@ -38,7 +38,7 @@ export async function poll(signal, ms, step) {
     try {
       if (!document.hidden && (await step()) === false) return;
     } catch (error) {
-      if (!("code" in error)) throw error;
+      if (!(error instanceof Refusal)) throw error;
     }
     await sleep(document.hidden ? 250 : ms);
   }

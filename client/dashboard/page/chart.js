@@ -1,10 +1,12 @@
-// A time plot on dygraphs. Its own legend takes markup, so names never go to it.
+// A time plot on dygraphs. Its own legend is left out, since it takes names as markup.
 import { fill, h } from "./dom.js";
 import { number } from "./format.js";
 
 const COLOURS = ["#4cc2ff", "#f0b44c", "#5fdba7", "#f58bc0", "#b79cff", "#ff8f66", "#c6dd5c", "#9fb2c8"];
 export const colour = (index) => COLOURS[index % COLOURS.length];
 export const REFERENCE = { colour: "#e8eef6", dashed: true };
+
+Dygraph.PLUGINS = Dygraph.PLUGINS.filter((plugin) => plugin !== Dygraph.Plugins.Legend);
 
 // Traces may each have their own x. A null passes over a row, and a NaN breaks the line.
 function toRows(traces) {
@@ -54,15 +56,15 @@ export class Chart {
     signal.addEventListener("abort", this.close);
   }
 
-  // traces: name, x, low, high, colour, dashed, steps. The element must be in the page.
+  // traces: name, x, low, high, colour, dashed, steps, width. The element must be in the page.
   show(traces, xRange = null, yRange = null) {
     if (!this.#options) return;
     this.#traces = traces;
     this.#showLegend();
     const rows = toRows(traces);
     if (!rows.length) return;
-    const style = ({ colour, dashed, steps }) =>
-      ({ color: colour, stepPlot: Boolean(steps), strokePattern: dashed ? [5, 4] : null, strokeWidth: dashed ? 1.2 : 1.8 });
+    const style = ({ colour, dashed, steps, width = dashed ? 1.2 : 1.8 }) =>
+      ({ color: colour, stepPlot: Boolean(steps), strokePattern: dashed ? [5, 4] : null, strokeWidth: width });
     const changes = {
       labels: ["x", ...traces.map((_, i) => `y${i}`)],
       series: Object.fromEntries(traces.map((trace, i) => [`y${i}`, style(trace)])),
@@ -84,20 +86,20 @@ export class Chart {
 
   #settings() {
     const { limits = [], logarithmic = false, fixed, onZoom, xUnit = "" } = this.#options;
+    const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
     return {
       customBars: true,
       connectSeparatedPoints: true,
       fillAlpha: 0.35,
       logscale: logarithmic,
-      legend: "never",
       yRangePad: 8,
       rightGap: 8,
       gridLineColor: "#3a4a60",
       axisLineColor: "#2a3646",
-      axisLabelFontSize: 12,
+      axisLabelFontSize: 0.85 * rem,
       axes: {
-        x: { drawGrid: false, pixelsPerLabel: 90, axisLabelWidth: 90, axisLabelFormatter: (x) => number(x, 9) + xUnit },
-        y: { pixelsPerLabel: 28, axisLabelWidth: 46, axisLabelFormatter: (y) => number(y, 6) },
+        x: { drawGrid: false, pixelsPerLabel: 6 * rem, axisLabelWidth: 6 * rem, axisLabelFormatter: (x) => number(x, 9) + xUnit },
+        y: { pixelsPerLabel: 1.8 * rem, axisLabelWidth: 3.3 * rem, axisLabelFormatter: (y) => number(y, 6) },
       },
       ...(fixed && { interactionModel: {} }),
       underlayCallback: (canvas, area, graph) => drawLimits(canvas, area, graph, limits),

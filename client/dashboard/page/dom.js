@@ -71,7 +71,8 @@ export function dialog(title, content, verb, submit) {
   };
   const form = h("form.dialog", { onsubmit, role: "dialog", ariaLabel: title }, h("h2", title), content, problem,
     h(".actions", button("Cancel", closeDialog), accept));
-  const veil = h(".veil", { onkeydown: (event) => event.key === "Escape" && closeDialog() }, form);
+  const veil = h(".veil", form);
+  veil.addEventListener("keydown", (event) => event.key === "Escape" && closeDialog());
   document.body.append(veil);
   form.elements[0].focus();
 }

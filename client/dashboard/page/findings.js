@@ -27,10 +27,12 @@ export const details = (report) => report && [
 
 export function plots(signal, report) {
   return report?.plots.map(({ title, x_label, y_label, x, series, logarithmic }) => {
-    const chart = new Chart(signal, { title, unit: y_label, xLabel: x_label, logarithmic });
+    const chart = new Chart(signal, { title, unit: y_label && `· ${y_label}`, xLabel: x_label, logarithmic });
     let colours = 0;
-    const traces = series.map(({ name, y }) =>
-      ({ name, x, low: y, ...(name === "reference" ? REFERENCE : { colour: colour(colours++) }) }));
+    // Measurements are wide, so that they show beside a twin that matches them.
+    const look = (name) =>
+      (name === "reference" ? REFERENCE : { colour: colour(colours++), width: name === "measured" ? 3.5 : 1.6 });
+    const traces = series.map(({ name, y }) => ({ name, x, low: y, ...look(name) }));
     queueMicrotask(() => chart.show(traces)); // By then it is in the page.
     return panel(null, chart.element);
   });

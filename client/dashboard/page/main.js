@@ -1,6 +1,6 @@
 // The top bar, and which page the address asks for.
 import { chooseStop, stop, stoppable } from "./actions.js";
-import { keepSecret } from "./api.js";
+import { Refusal, keepSecret } from "./api.js";
 import { closeDialog, fill, h } from "./dom.js";
 import { followLab, lab, mayOperate, onLab } from "./lab.js";
 import { empty } from "./parts.js";
@@ -65,7 +65,7 @@ async function showPage() {
     await page({ root, signal: visit.signal, key, query: new URLSearchParams(query) });
   } catch (error) {
     fill(root, empty("This cannot be shown", error.message));
-    if (!("code" in error)) throw error;
+    if (!(error instanceof Refusal)) throw error;
   }
 }
 

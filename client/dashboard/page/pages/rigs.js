@@ -36,7 +36,7 @@ function rigCard(signal, name) {
     if (!rig) return;
     redraw(head, [rig, mayOperate()], () => [
       h(".panel-head", h("h2", rigLink(name)), badge(rig.state),
-        mayOperate() && rig.state === "RUNNING" && button("Stop", () => actions.stop([rig]), "stop small")),
+        mayOperate() && rig.state === "RUNNING" && button("Stop", () => actions.stop([rig]), "stop.small")),
       troubles(rig),
     ]);
   });
@@ -44,17 +44,28 @@ function rigCard(signal, name) {
   return h("section.panel.card", head, live.element);
 }
 
+// A rig that is merely switched off gives way to the others. One that was lost in a run does not.
+const isAway = (rig) => rig.state === "OFFLINE" && !rig.run && !rig.fault;
+
 export function rigsPage({ root, signal }) {
-  const cards = new Map();
-  const card = (name) => cards.get(name) ?? cards.set(name, rigCard(signal, name)).get(name);
+  let cards = new AbortController();
   onLab(signal, () => {
-    const isOffline = (rig) => Number(rig.state === "OFFLINE");
-    const names = [...lab.rigs].sort((a, b) => isOffline(a) - isOffline(b)).map((rig) => rig.name);
-    redraw(root, names, () => (names.length
-      ? h(".wall", names.map(card))
-      : empty("No rig has connected yet", "Connect one with ", h("code", "flyball attach RIG.toml"),
-        ", or try ", h("code", "flyball demo"), ".")));
+    const away = lab.rigs.every(isAway) ? [] : lab.rigs.filter(isAway).map((rig) => rig.name);
+    const shown = lab.rigs.map((rig) => rig.name).filter((name) => !away.includes(name));
+    redraw(root, [shown, away], () => {
+      cards.abort();
+      cards = new AbortController();
+      if (!shown.length) {
+        return empty("No rig has connected yet", "Connect one with ", h("code", "flyball attach RIG.toml"),
+          ", or try ", h("code", "flyball demo"), ".");
+      }
+      return [
+        h(".wall", shown.map((name) => rigCard(cards.signal, name))),
+        away.length > 0 && h("p.away", "Offline:", away.map(rigLink)),
+      ];
+    });
   });
+  signal.addEventListener("abort", () => cards.abort());
 }
 
 function recentRuns(runs) {
