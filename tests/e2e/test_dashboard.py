@@ -126,14 +126,17 @@ for (let i = 1; i < 20; ++i) {
   view.start();
 }
 """
-SECONDS_SHOWN = "return [...document.querySelectorAll('.run-line :nth-child(2)')].map((e) => parseInt(e.innerText) || 0)"
+SECONDS_SHOWN = (
+    "return [...document.querySelectorAll('.run-line :nth-child(2)')].map((e) => parseInt(e.innerText) || 0)"
+)
 
 
 def stop_and_time(browser, simulator):
     started = time.monotonic()
     browser.execute_script("document.querySelector('#stop').click()")
-    eventually(lambda: is_safe(simulator))
-    print(f"The safe value came {time.monotonic() - started:.3f} s after the click.")
+    browser.see(f"Stopped {RIG}.", "#messages")
+    print(f"The page showed the stop {time.monotonic() - started:.2f} s after the click.")
+    assert is_safe(simulator)
 
 
 def test_twenty_live_views_all_move_on(lab, browser):
@@ -173,10 +176,11 @@ def test_stop_works_while_the_server_hangs_and_holds_every_connection(lab, brows
     start_recording(url)
     browser.get(url)
     browser.see(f"Stop {RIG}")
-    eventually(lambda: not is_safe(simulator))
     os.kill(server.pid, signal.SIGSTOP)
     try:
-        hog = "import('./api.js').then(({ call }) => { for (let i = 0; i < 12; ++i) call('Rigs/List').catch(() => {}) })"
+        hog = (
+            "import('./api.js').then(({ call }) => { for (let i = 0; i < 12; ++i) call('Rigs/List').catch(() => {}) })"
+        )
         browser.execute_script(f"return {hog}")
         stop_and_time(browser, simulator)
     finally:

@@ -61,7 +61,7 @@ function listPage({ root, signal, query }, list) {
     redraw(results, [page, String(query)], () => (typeof page === "string" ? notice("bad", page) : draw(page)));
   }
 
-  form.oninput = () => {
+  form.oninput = form.onchange = () => {
     query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
     history.replaceState(null, "", `${location.hash.split("?")[0]}?${query}`);
     load(tokens = [""]);
