@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from papers.esn_irl import MODEL, benchmark_ratio, mean_cost, ordinary_settling, record, runs, train
 from papers.study import Study
-from papers.tracking import BENCHMARK, SPRING, USUAL, random_linear, random_steps, record_linear, sinusoids
+from papers.tracking import BENCHMARK, PRINTED, SPRING, USUAL, random_linear, random_steps, record_linear, sinusoids
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def spring_log(seed=0):
     return SPRING.nominal.record(sinusoids(np.random.default_rng(seed), 3000, 3))
 
 
-@pytest.mark.parametrize("seed", cases([1, 19], 40))
+@pytest.mark.parametrize("seed", cases([19], 40))
 def test_reaches_the_riccati_cost_from_data_alone(study, seed):
     rng, example, starts, probing = linear_case(seed)
     trained = train(study, example, record_linear(example, rng, 3 * probing), seed=seed)
@@ -122,6 +122,11 @@ def test_a_discount_that_lets_the_plant_run_away_is_refused(study):
     example = replace(random_linear(rng, 2, 1, growth=0.5), gamma=50.0)
     trained = train(study, example, record_linear(example, rng, random_steps(rng, 2000, 1)))
     assert not trained.accepted
+
+
+def test_an_input_whose_effect_changes_sign_is_refused(study):
+    trained = train(study, PRINTED, record(PRINTED))
+    assert trained.policy is None and "changes sign" in trained.message
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ class Study:
         """Gives step(measured, applied, reference), which returns the commands."""
         command = [BIN / "flyball", "policy", "step", policy]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-        with subprocess.Popen(command, env=self.lab.env, **pipes) as process:
+        with subprocess.Popen(command, env=self.lab.env, stderr=subprocess.DEVNULL, **pipes) as process:
 
             def step(measured, applied, reference):
                 values = np.concatenate([measured, applied, reference], axis=None)

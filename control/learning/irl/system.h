@@ -51,7 +51,7 @@ struct FirstPolicy {
 
 struct Rollouts {
   Vector costs;    // Undiscounted, and infinite for a run that was lost.
-  Matrix visited;  // States along the runs, more densely at their start.
+  Matrix visited;  // States along the runs, from the starts on, and ever more thinly.
 };
 Rollouts RollOut(const AugmentedSystem& system, const EsnActor& actor, const Matrix& starts);
 

@@ -116,7 +116,14 @@ void ReportTheorem(const Rig& rig, const TrackingSystem& system, const Learned& 
       task.eta, R.maxCoeff()));
 }
 
-absl::Status ReportLosses(const Rollouts& rollouts, Report& report) {
+// Tight limits can make a start hopeless. But a policy must not lose what doing nothing would hold.
+absl::Status CheckLosses(const TrackingSystem& system, const Rollouts& rollouts, Report& report) {
+  constexpr double kFew = 0.1;
+  const Matrix starts = rollouts.visited.topRows(rollouts.costs.size());
+  const FirstPolicy nothing{Matrix::Zero(system.laws().size(), starts.cols() + 1)};
+  const Vector idle = RollOut(system, nothing.Actor(system.laws()), starts).costs;
+  const double thrown_away =
+      (rollouts.costs.array().isInf() && idle.array().isFinite()).cast<double>().mean();
   const double lost = rollouts.costs.array().isInf().cast<double>().mean();
   report.figures.push_back({"irl.runs_lost", 100 * lost, "%"});
   if (lost == 1) {
@@ -124,7 +131,15 @@ absl::Status ReportLosses(const Rollouts& rollouts, Report& report) {
         "no policy was found that keeps the plant bounded. Lower gamma, widen the inputs' limits, "
         "narrow the task's range, or record over more of it.");
   }
-  if (lost > 0.1) {
+  if (thrown_away > kFew) {
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "the best policy drives the plant away in %.0f %% of trial runs that would stay bounded "
+        "without control. That happens when an input's effect changes sign. Narrow the task's "
+        "range "
+        "and the log to where it does not, or record with larger inputs.",
+        100 * thrown_away));
+  }
+  if (lost > kFew) {
     report.warnings.push_back(absl::StrFormat(
         "%.0f %% of trial runs, from recorded states and with references across the task's range, "
         "went far outside the log. Widen the inputs' limits, narrow that range, or record more "
@@ -203,7 +218,7 @@ absl::StatusOr<Policy> LearnTracking(Problem& problem, const IrlSettings& settin
   ASSIGN_OR_RETURN(const Learned learned, Solve(system, source, log, settings, problem));
   Describe(learned, settings, report);
   ReportTheorem(rig, system, learned, report);
-  RETURN_IF_ERROR(ReportLosses(learned.rollouts, report));
+  RETURN_IF_ERROR(CheckLosses(system, learned.rollouts, report));
 
   Policy policy = PolicyFor(rig, source == Source::kTwin ? "esn_observed" : "esn");
   if (source == Source::kTwin) policy.tables = FreeObserver(rig, model);
