@@ -70,8 +70,10 @@ absl::Status SetOption(const std::string& name, const char* value, Invocation& i
   if (name == "home") setenv("FLYBALL_HOME", value, 1);
   if (name == "local") server.local = true;
   if (name == "host") invocation.hosts.emplace_back(value);
-  if (name == "listen" || name == "metrics") {
-    ASSIGN_OR_RETURN(name == "listen" ? server.listen : server.metrics, ParseAddress(value));
+  if (name == "listen") {
+    ASSIGN_OR_RETURN(server.listen, ParseAddress(value));
+  } else if (name == "metrics") {
+    ASSIGN_OR_RETURN(server.metrics, ParseAddress(value));
   } else if (name == "port") {
     ASSIGN_OR_RETURN(invocation.port, Whole(name, value, 65535));
   } else if (name == "workers") {

@@ -25,6 +25,7 @@ std::vector<Command> JobCommands();
 std::vector<Command> KnownRigCommands();
 std::vector<Command> AttachCommands();
 std::vector<Command> HistoryCommands();
+std::vector<Command> ServerCommands();
 std::vector<Command> ShellCommands();
 
 std::vector<Command> AllCommands() {
@@ -35,7 +36,7 @@ std::vector<Command> AllCommands() {
            StopCommands,         WatchCommands,        UiCommands,         RunCommands,
            ReportCommands,       StoredPolicyCommands, PolicyStepCommands, StoredTwinCommands,
            TwinSimulateCommands, ExportCommands,       JobCommands,        KnownRigCommands,
-           AttachCommands,       HistoryCommands,      ShellCommands,
+           AttachCommands,       HistoryCommands,      ServerCommands,     ShellCommands,
        }) {
     for (Command& command : noun()) all.push_back(std::move(command));
   }

@@ -142,6 +142,12 @@ absl::Status Listen(const ServerOptions& options, const std::optional<TlsSetup>&
                     {"version", FLYBALL_VERSION}});
   Attend(options, lock, backend);
   Log("exit");
+  // gRPC waits up to 20 s for idle clients to say goodbye, whatever the deadline. Ending abruptly
+  // is safe, since nothing is acknowledged before it is on disk.
+  std::thread([] {
+    std::this_thread::sleep_for(1s);
+    _exit(0);
+  }).detach();
   server->Shutdown(std::chrono::system_clock::now() + 200ms);
   return absl::OkStatus();
 }

@@ -1,0 +1,255 @@
+// Looking after a server: certificates, tokens, the audit log, backups and checks.
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "client/api/connection.h"
+#include "client/cli/json.h"
+#include "client/cli/process.h"
+#include "client/cli/terminal.h"
+#include "client/views/item.h"
+#include "flyball/v1/admin.grpc.pb.h"
+#include "proto/file.h"
+#include "proto/home.h"
+
+namespace flyball {
+namespace {
+
+using Admin = v1::Admin::Stub;
+
+constexpr int kDefaultAuditEntries = 50;
+
+// Hands over to flyball-server, for what is done to a home's files and not through the API.
+absl::Status RunOnHome(const Arguments& arguments, std::vector<std::string> words) {
+  if (arguments.Has("--server")) {
+    return absl::InvalidArgumentError(
+        "This works on the files in FLYBALL_HOME. Run it on the server's machine, without "
+        "--server.");
+  }
+  ASSIGN_OR_RETURN(std::string program, SiblingProgram("flyball-server"));
+  words.insert(words.begin(), std::move(program));
+  ASSIGN_OR_RETURN(const auto child,
+                   Child::Start({.words = std::move(words), .error = STDERR_FILENO}));
+  std::optional<int> status;
+  while (!(status = child->Ended())) absl::SleepFor(absl::Milliseconds(10));
+  if (*status != 0) std::exit(*status);  // It has said why.
+  ASSIGN_OR_RETURN(const std::filesystem::path home, FlyballHome());
+  if (arguments.json()) PrintJson(Json::Object({{"home", home.string()}}));
+  return absl::OkStatus();
+}
+
+absl::Status InitServer(const Arguments& arguments) {
+  std::vector<std::string> words = {"init"};
+  for (const std::string& host : arguments.All("--host")) words.push_back("--host=" + host);
+  if (arguments.Has("--port")) words.push_back("--port=" + arguments.Text("--port"));
+  return RunOnHome(arguments, std::move(words));
+}
+
+absl::Status RestoreServer(const Arguments& arguments) {
+  std::error_code ignored;
+  return RunOnHome(arguments,
+                   {"restore", std::filesystem::absolute(arguments.Text("FILE"), ignored)});
+}
+
+absl::Status ShowServer(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  ASSIGN_OR_RETURN(const v1::Identity identity, server.Call(&Admin::WhoAmI, {}));
+  if (arguments.json()) {
+    PrintJson(Json::Object({{"address", server.address()}}).With(identity));
+  } else {
+    PrintTable({{"server", server.address()},
+                {"version", identity.server_version()},
+                {"user", identity.user()},
+                {"role", StateName(v1::Role_Name(identity.role()))}});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status BackUpServer(const Arguments& arguments) {
+  const std::string path = arguments.Text("FILE");
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(path, 0600));
+  std::int64_t bytes = 0;
+  const auto save = [&](const v1::BackupChunk& chunk) {
+    bytes += std::ssize(chunk.data());
+    return file.Write(chunk.data());
+  };
+  RETURN_IF_ERROR(server.Stream(&Admin::Backup, {}, save, CatchInterrupts()));
+  RETURN_IF_ERROR(file.Commit());
+  if (arguments.json()) PrintJson(Json::Object({{"file", path}, {"bytes", bytes}}));
+  Note(absl::StrCat("Wrote ", path, " (", bytes,
+                    " bytes). `flyball server restore` reads it back."));
+  return absl::OkStatus();
+}
+
+absl::Status CheckServer(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  ASSIGN_OR_RETURN(const v1::CheckResult result, server.Call(&Admin::Check, {}));
+  if (arguments.json()) {
+    PrintJson(result);
+  } else if (result.problems().empty()) {
+    Print(absl::StrCat("The database is sound: ", result.items(), " items and ",
+                       result.sample_blocks(), " blocks of samples."));
+  } else {
+    for (const std::string& problem : result.problems()) Print(problem);
+  }
+  if (result.problems().empty()) return absl::OkStatus();
+  return absl::DataLossError(
+      "The database is damaged. `flyball server restore` puts a backup in its place.");
+}
+
+absl::Status ListAudit(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  v1::Query query;
+  query.set_rig(arguments.Text("--rig"));
+  query.set_user(arguments.Text("--user"));
+  std::vector<Json> entries;
+  TextTable table = {{"time", "user", "from", "action", "rig", "result", "detail"}};
+  for (std::int64_t left = arguments.Count("--limit").value_or(kDefaultAuditEntries); left > 0;) {
+    query.set_page_size(static_cast<int>(std::min<std::int64_t>(left, 1000)));
+    ASSIGN_OR_RETURN(const v1::AuditPage page, server.Call(&Admin::ListAudit, query));
+    for (const v1::AuditEntry& entry : page.entries()) {
+      entries.emplace_back(entry);
+      table.push_back({LocalTime(entry.time()), entry.user(), entry.peer(), entry.action(),
+                       entry.rig(), entry.result(), entry.detail()});
+    }
+    left = page.next_page_token().empty() ? 0 : left - page.entries_size();
+    query.set_page_token(page.next_page_token());
+  }
+  arguments.json() ? PrintJson(Json::Array(entries)) : PrintTable(table);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Token> TokenFrom(const Arguments& arguments) {
+  v1::Token token;
+  token.set_name(arguments.Text("NAME"));
+  v1::Role role = v1::ROLE_UNSPECIFIED;
+  if (!v1::Role_Parse(absl::AsciiStrToUpper(arguments.Text("--role")), &role)) {
+    return absl::InvalidArgumentError("--role is viewer, operator, admin or gateway.");
+  }
+  token.set_role(role);
+  token.set_rig(arguments.Text("--rig", role == v1::GATEWAY ? token.name() : ""));
+  return token;
+}
+
+absl::Status CreateToken(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const v1::Token token, TokenFrom(arguments));
+  const std::string path = arguments.Text("--out");
+  // The file comes first, since a token that could not be saved would be lost.
+  std::optional<AtomicFile> file;
+  if (!path.empty()) {
+    ASSIGN_OR_RETURN(AtomicFile created, AtomicFile::Create(path, 0600));
+    file.emplace(std::move(created));
+  }
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  ASSIGN_OR_RETURN(const v1::Credentials credentials, server.Call(&Admin::CreateToken, token));
+  const Json created = Json::Object({{"id", token.name()}});
+  if (!file) {
+    arguments.json() ? PrintJson(created.With(credentials)) : Print(credentials.token());
+    Note("The token is shown only this once. Give it to clients as FLYBALL_TOKEN.");
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(file->Write(Json(credentials).text() + "\n"));
+  RETURN_IF_ERROR(file->Commit());
+  if (arguments.json()) PrintJson(created.With({{"file", path}}));
+  Note(absl::StrCat("Wrote ", path, ", for the server at ", credentials.address(),
+                    ". It works like a password, so pass it on privately."));
+  Suggest(
+      absl::StrCat(token.role() == v1::GATEWAY ? "flyball-gateway RIG.toml" : "flyball runs list",
+                   " --server ", ShellWord(path)));
+  return absl::OkStatus();
+}
+
+absl::Status ListTokens(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  ASSIGN_OR_RETURN(const v1::TokenList list, server.Call(&Admin::ListTokens, {}));
+  TextTable table = {{"name", "role", "rig", "created", "revoked"}};
+  for (const v1::Token& token : list.tokens()) {
+    table.push_back({token.name(), StateName(v1::Role_Name(token.role())), token.rig(),
+                     LocalTime(token.create_time()),
+                     token.has_revoke_time() ? LocalTime(token.revoke_time()) : ""});
+  }
+  arguments.json() ? PrintJson(Json::ArrayOf(list.tokens())) : PrintTable(table);
+  return absl::OkStatus();
+}
+
+absl::Status RevokeToken(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  ASSIGN_OR_RETURN(const v1::Token token,
+                   server.Call(&Admin::RevokeToken, ById(arguments.Text("NAME"))));
+  if (arguments.json()) PrintJson(token);
+  Note(absl::StrCat("The token of ", token.name(), " no longer works."));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Command> ServerCommands() {
+  return {
+      {.name = "server init",
+       .summary = "Make the certificates with which flyball-server serves a network",
+       .details =
+           "From then on, flyball-server listens on all addresses, with TLS and tokens. Run it "
+           "again to change the names; those already enrolled stay so.",
+       .example = "flyball server init --host lab.example --host 10.0.0.7",
+       .parameters =
+           {{"--host NAME...",
+             "A name or address by which others reach this machine; by default its host name"},
+            {"--port N", "The port; 7420 by default", Takes::kCount}},
+       .run = InitServer},
+      {.name = "server status",
+       .summary = "Show which server this is, and who you are to it",
+       .example = "flyball server status --server ada.json",
+       .run = ShowServer},
+      {.name = "server backup",
+       .summary = "Copy the whole database to a file, while the server works",
+       .example = "flyball server backup lab-backup.db",
+       .parameters = {{"FILE", "Where to write it", Takes::kPath, kRequired}},
+       .run = BackUpServer},
+      {.name = "server restore",
+       .summary = "Put a backup in the place of the database in FLYBALL_HOME",
+       .details = "Stop flyball-server first. The backup is checked, and the old database is kept "
+                  "beside it.",
+       .example = "flyball server restore lab-backup.db",
+       .parameters = {{"FILE", "From `flyball server backup`", Takes::kPath, kRequired}},
+       .run = RestoreServer},
+      {.name = "server check",
+       .summary = "Check the database, and every stored sample and file",
+       .example = "flyball server check",
+       .run = CheckServer},
+      {.name = "server audit",
+       .summary = "List who moved which rig, and who changed access or deleted something",
+       .example = "flyball server audit --rig surge-tank",
+       .parameters = {{"--rig NAME", "Only this rig"},
+                      {"--user NAME", "Only this user"},
+                      {"--limit N", "How many, newest first; 50 by default", Takes::kCount}},
+       .run = ListAudit},
+      {.name = "token create",
+       .summary = "Enrol a person or a gateway",
+       .details = "The file holds the server's address, its certificate and the token. Give it to "
+                  "--server or FLYBALL_SERVER. Without --out, the token alone is printed.",
+       .example = "flyball token create ada --role operator --out ada.json\n"
+                  "flyball token create surge-tank --role gateway --out surge-tank.json",
+       .parameters = {{"NAME", "Who it is, in the history and the audit log", Takes::kText,
+                       kRequired},
+                      {"--role ROLE", "viewer, operator, admin or gateway", Takes::kText,
+                       kRequired},
+                      {"--rig NAME", "The only rig that a gateway may speak for; NAME by default"},
+                      {"--out FILE", "Write a credentials file", Takes::kPath}},
+       .run = CreateToken},
+      {.name = "token list",
+       .summary = "List who has been enrolled",
+       .example = "flyball token list",
+       .run = ListTokens},
+      {.name = "token revoke",
+       .summary = "Withdraw a token, and end its calls",
+       .example = "flyball token revoke ada",
+       .parameters = {{"NAME", "The token's name", Takes::kText, kRequired}},
+       .run = RevokeToken},
+  };
+}
+
+}  // namespace flyball

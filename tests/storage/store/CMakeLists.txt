@@ -1,0 +1,1 @@
+flyball_test(store_test SOURCES *.cc USES flyball_store)
