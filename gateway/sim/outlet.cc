@@ -62,10 +62,11 @@ absl::Status Outlet::OpenTerminal() {
     return absl::OkStatus();
   }
   // Only what a simulator left behind is replaced, and no real port is ever impersonated.
-  std::error_code error;
-  if (std::filesystem::read_symlink(device, error).string().starts_with(kTerminals))
-    unlink(device.c_str());
-  linked_ = !device.starts_with("/dev/") && symlink(ptsname(descriptor_), device.c_str()) == 0;
+  if (std::error_code error; !device.starts_with("/dev/")) {
+    if (std::filesystem::read_symlink(device, error).string().starts_with(kTerminals))
+      unlink(device.c_str());
+    linked_ = symlink(ptsname(descriptor_), device.c_str()) == 0;
+  }
   if (linked_) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat("The simulator cannot take the place of ", device, ".", kWayOut));

@@ -1,5 +1,6 @@
 """The Arduino sketch, compiled with the real core and run under simavr."""
 
+import csv
 import os
 import subprocess
 import termios
@@ -84,3 +85,15 @@ def test_bad_lines_move_nothing(lab, built):
         assert ask("4 I", sealed("4 W 100").replace(b"100", b"200") + b"9" * 300 + b"\n") == sealed("4 i 1 2 2 arduino")
         assert board.duty() == 0
         assert ask("5 W - 999") == sealed("5 w 0.000 255.000")
+
+
+def test_a_learned_policy_closes_the_loop_through_the_gateway(lab, built):
+    board = Board(lab, built)
+
+    recording = lab.json("record", board.rig, "--duration", "12s")["id"]
+    policy = lab.json("train", recording, "--rig", board.rig)["id"]
+    run = lab.json("deploy", policy, "--rig", board.rig, "--setpoint", "capacitor=3", "--duration", "3s")["id"]
+
+    rows = list(csv.DictReader(lab.run("runs", "export", run).stdout.splitlines()))
+    assert [float(row["capacitor"]) for row in rows[-5:]] == pytest.approx([3] * 5, abs=0.05)
+    assert board.duty() == 0

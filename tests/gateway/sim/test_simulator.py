@@ -173,13 +173,13 @@ def test_a_scheduled_fault_counts_from_the_first_write(lab):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (example("tclab"), [], "cannot take the place of /dev/ttyACM0"),
+        (rig(link="tclab").replace('device = "unset"', 'device = "rig.toml"'), [], "cannot take the place of"),
         (rig(), [], "listens only on 127.0.0.1"),
         (rig(), ["--listen-any", "--fault", "1: explode"], "Cannot read the fault"),
         (rig(), ["--listen-any", "--write-rig", "rig.toml"], "would be overwritten"),
         (rig().partition("[simulation]")[0], [], "no [simulation] table"),
     ],
-    ids=["real port", "other host", "fault", "overwrite", "no equations"],
+    ids=["taken path", "other host", "fault", "overwrite", "no equations"],
 )
 def test_bad_usage_is_explained(lab, text, options, message):
     command = [BIN / "flyball-sim", lab.write("rig.toml", text), *options]
