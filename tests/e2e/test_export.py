@@ -160,15 +160,9 @@ def test_a_file_in_the_way_is_named(tank_lab):
 def build_for_uno(sketch):
     """Compiles a sketch as the Arduino tools do. Returns the program, and its flash and static RAM."""
     program = sketch / "sketch.elf"
-    for source in (sketch / "policy_sketch.ino", sketch / "policy.cpp", CORE / "main.cpp"):
-        run(
-            *AVR_CPP,
-            *(["-include", "Arduino.h"] if source.suffix == ".ino" else []),
-            "-c",
-            source,
-            "-o",
-            sketch / f"{source.stem}.o",
-        )
+    run(*AVR_CPP, "-include", "Arduino.h", "-c", sketch / "policy_sketch.ino", "-o", sketch / "sketch.o")
+    for source in (sketch / "policy.cpp", CORE / "main.cpp"):
+        run(*AVR_CPP, "-c", source, "-o", sketch / f"{source.stem}.o")
     core = [CORE / f"{name}.c" for name in ("wiring", "wiring_analog", "wiring_digital", "hooks")]
     run("avr-gcc", *UNO, "-std=gnu11", *core, *sketch.glob("*.o"), "-Wl,--gc-sections", "-lm", "-o", program)
     text, data, bss = map(int, run("avr-size", program).splitlines()[1].split()[:3])
