@@ -28,8 +28,12 @@ absl::StatusOr<Target> FindTarget(const std::string& word) {
   ASSIGN_OR_RETURN(
       const std::string name,
       gateway ? absl::StatusOr<std::string>(gateway->description().rig_name()) : RigName(word));
-  ASSIGN_OR_RETURN(const GatewayFolder folder, GatewayFolder::For(name));
+  ASSIGN_OR_RETURN(GatewayFolder folder, GatewayFolder::For(name));
   if (!gateway) gateway = NearbyGateway::In(folder);
+  if (const std::optional<GatewayFolder> service = GatewayFolder::OfService(name);
+      service && !gateway) {
+    if ((gateway = NearbyGateway::In(*service))) folder = *service;
+  }
   return Target{name, folder, std::move(gateway), NamesFile(word)};
 }
 

@@ -30,7 +30,7 @@ ResponseMonitor::ResponseMonitor(const Rig& rig, const Twin& twin, std::span<con
                          std::abs(tables_[FB_TWIN_Y_SCALE].at[p + j]);
     const double flat = 4 * noise + 0.005 * tracks[t].span();
     Watch watch = {.track = t,
-                   .output = j,
+                   .range = tracks[t],
                    .significant = std::max(0.2 * tracks[t].span(), 8 * flat),
                    .held = u_};
     watch.states.fill(state_);
@@ -55,7 +55,7 @@ std::optional<int> ResponseMonitor::Step(const Observation& observation) noexcep
     Follow(watch, observation);
     const bool suspect = pinned_for_ > twin_.delay() && Suspect(watch, observation);
     watch.suspect_for = suspect ? watch.suspect_for + 1 : 0;
-    if (watch.suspect_for > kConfirmations + twin_.delay() / 2) silent = watch.output;
+    if (watch.suspect_for > kConfirmations + twin_.delay() / 2) silent = watch.range.output;
   }
   return silent;
 }
@@ -86,7 +86,7 @@ void ResponseMonitor::Filter(std::span<const double> measured) noexcept {
 }
 
 void ResponseMonitor::Follow(Watch& watch, const Observation& observation) noexcept {
-  const double reading = observation.measured[watch.output];
+  const double reading = observation.measured[watch.range.output];
   if (!(std::abs(reading - watch.reading) <= watch.flat)) {
     watch.reading = reading;
 
@@ -113,17 +113,23 @@ bool ResponseMonitor::Suspect(const Watch& watch, const Observation& observation
   const double error = observation.reference[watch.track] - watch.reading;
   // A controller that just holds its setpoint at the limit is doing its job.
   if (watch.flat > 0 && std::abs(error) < 2 * watch.flat) return false;
-  const double expected = Sense(watch.states[kActual], watch.output);
+  const double expected = Sense(watch.states[kActual], watch.range.output);
   const auto response = [&](Scenario other) {
-    return expected - Sense(watch.states[other], watch.output);
+    return expected - Sense(watch.states[other], watch.range.output);
   };
-  if (std::abs(response(kHeld)) > watch.significant &&
+  // After a small move, the twin's gain at the limit would be trusted too far.
+  bool moved = false;
+  for (int i = 0; i < inputs_.size(); ++i) {
+    moved = moved || std::abs(observation.applied[i] - watch.held[i]) > 0.15 * inputs_[i].span();
+  }
+  if (moved && std::abs(response(kHeld)) > watch.significant &&
       (watch.flat == 0 || response(kHeld) * error > 0))
     return true;
-  const double towards = std::copysign(1, error), rest = Sense(resting_, watch.output);
-  return towards * response(kPinnedOff) > watch.significant &&
-         towards * (expected - rest) > watch.significant &&
-         (watch.reading - rest) / (expected - rest) < 0.12;
+  const double towards = std::copysign(1, error), rest = Sense(resting_, watch.range.output);
+  // Beyond the task's range the twin has seen nothing, and may expect anything.
+  const double rise = towards * (std::clamp(expected, watch.range.min, watch.range.max) - rest);
+  return towards * response(kPinnedOff) > watch.significant && rise > watch.significant &&
+         towards * (watch.reading - rest) < 0.15 * rise;
 }
 
 bool ResponseMonitor::Pinned(int input, double value) const noexcept {

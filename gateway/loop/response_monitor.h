@@ -33,7 +33,7 @@ class ResponseMonitor {
   // One stretch of a flat reading.
   struct Watch {
     int track = 0;
-    int output = 0;
+    Track range;
     double flat = 0;         // How far the reading may stray from `reading`.
     double significant = 0;  // A response that could not be missed.
     double reading = NAN;

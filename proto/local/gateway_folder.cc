@@ -20,16 +20,25 @@ namespace {
 constexpr int kMemoryVersion = 1;
 constexpr int kMemoryBytes = 64 << 10;
 
-}  // namespace
-
-absl::StatusOr<GatewayFolder> GatewayFolder::For(const std::string& rig_name) {
-  ASSIGN_OR_RETURN(const std::filesystem::path home, FlyballHome());
+std::filesystem::path FolderIn(const std::filesystem::path& home, const std::string& rig_name) {
   const bool plain =
       !rig_name.empty() && rig_name.size() < 100 && std::ranges::all_of(rig_name, [](char c) {
         return absl::ascii_isalnum(c) || c == '-' || c == '_';
       });
-  return GatewayFolder(home / "gateways" /
-                       (plain ? rig_name : "rig." + Sha256().Add(rig_name).Finish().substr(0, 20)));
+  return home / "gateways" /
+         (plain ? rig_name : "rig." + Sha256().Add(rig_name).Finish().substr(0, 20));
+}
+
+}  // namespace
+
+absl::StatusOr<GatewayFolder> GatewayFolder::For(const std::string& rig_name) {
+  ASSIGN_OR_RETURN(const std::filesystem::path home, FlyballHome());
+  return GatewayFolder(FolderIn(home, rig_name));
+}
+
+std::optional<GatewayFolder> GatewayFolder::OfService(const std::string& rig_name) {
+  if (std::getenv("FLYBALL_HOME") != nullptr) return std::nullopt;
+  return GatewayFolder(FolderIn("/var/lib/flyball-gateway", rig_name));
 }
 
 std::vector<GatewayFolder> GatewayFolder::All() {

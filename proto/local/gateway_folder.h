@@ -15,9 +15,11 @@ namespace flyball {
 // Where one rig's gateway keeps its socket, its spool and its memory: FLYBALL_HOME/gateways/NAME.
 class GatewayFolder {
  public:
-  // Neither of these creates it.
+  // None of these creates it.
   static absl::StatusOr<GatewayFolder> For(const std::string& rig_name);
   static std::vector<GatewayFolder> All();
+  // That of the packaged systemd unit, unless the user has chosen a FLYBALL_HOME.
+  static std::optional<GatewayFolder> OfService(const std::string& rig_name);
 
   bool exists() const;
   std::filesystem::path socket() const { return path_ / "socket"; }

@@ -30,7 +30,7 @@ def device(lab):
 
 @pytest.fixture
 def deploy(lab, device, policy):
-    def start(*options):
+    def start(*options, policy=policy):
         device.writes.clear()
         command = lab.start(
             "flyball", "deploy", policy, "--rig", "tank.toml", "--setpoint", "level=2", "--duration", "60s", *options,
@@ -197,3 +197,9 @@ def test_swap_rollback_and_shadow_leave_no_bump(lab, device, deploy, tmp_path):
         k = next(k for k, row in enumerate(rows) if float(row["time"]) >= event["time_s"] - 1e-6)
         assert float(rows[k]["inflow"]) == pytest.approx(float(rows[k - 1]["inflow"]), abs=0.1)
     assert float(rows[70]["inflow.shadow"]) != float(rows[70]["inflow"])
+
+
+def test_what_a_policy_learns_in_the_loop_is_stored_with_the_run(lab, deploy, tmp_path):
+    deploy(policy=train_tank_policy(tmp_path, "--method", "neural-h2"))
+    lab.run("stop", "tank")
+    assert ended_run(lab)["has_adapted_policy"]

@@ -95,7 +95,7 @@ TEST_P(ResponseMonitorTest, LeavesARigUnderACreepingLoadAlone) {
 
 INSTANTIATE_TEST_SUITE_P(Twins, ResponseMonitorTest,
                          ::testing::Values(std::pair(1.0, 0.0), std::pair(1.5, 0.3),
-                                           std::pair(0.7, 0.8)));
+                                           std::pair(0.7, 0.8), std::pair(4.0, 0.0)));
 
 }  // namespace
 }  // namespace flyball
