@@ -1,5 +1,7 @@
 #include "client/logs/column_match.h"
 
+#include <span>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/logs/words.h"
@@ -27,6 +29,20 @@ absl::Status Missing(const Log& log, const Signal& signal, const std::string& wa
       "%s has no column %s for the signal %s. Its columns are %s. Set the signal's `column` in the "
       "rig file to one of these headers or numbers.",
       log.name(), wanted, signal.name, Listing(log, all)));
+}
+
+// The "A" of "Pump A" is not amperes if there is a "Pump B".
+void AddSiblings(const std::vector<LogColumn>& columns, const Signal& signal,
+                 const std::string& key, std::vector<size_t>& matches) {
+  const LogColumn& match = columns[matches[0]];
+  if (match.header.ends_with(')') || match.header.ends_with(']') ||
+      KnownUnit(match.unit) == KnownUnit(signal.unit))
+    return;
+  const size_t length = NameKey(match.header).size();
+  for (size_t c = 0; c < columns.size(); ++c) {
+    const std::string other = NameKey(columns[c].header);
+    if (c != matches[0] && other.size() == length && other.starts_with(key)) matches.push_back(c);
+  }
 }
 
 absl::Status CheckUnit(const Log& log, const LogColumn& column, const Signal& signal) {
@@ -65,6 +81,7 @@ absl::StatusOr<size_t> FindColumn(const Log& log, const Signal& signal) {
       if (view_header(columns[c].header) == key) matches.push_back(c);
     }
     if (matches.empty()) continue;
+    if (view_header == Name && matches.size() == 1) AddSiblings(columns, signal, key, matches);
     if (matches.size() > 1) {
       return absl::InvalidArgumentError(absl::StrFormat(
           "%s has several columns that could be the signal %s: %s. Set the signal's `column` in "

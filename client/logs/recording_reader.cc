@@ -92,9 +92,11 @@ class SignalReader : public RecordingReader {
     const LogColumn& column = log_->columns()[c];
     if (column.is_text) {
       const std::vector<std::string>& text = rows_.text[c];
-      const auto is_word = [](const std::string& cell) { return !cell.empty() && !ParseNumber(cell); };
-const size_t row = std::min<size_t>(
-          std::ranges::find_if(text, is_word) - text.begin(), text.size() - 1);
+      const auto is_word = [](const std::string& cell) {
+        return !cell.empty() && !ParseNumber(cell);
+      };
+      const size_t row =
+          std::min<size_t>(std::ranges::find_if(text, is_word) - text.begin(), text.size() - 1);
       return Error(row, absl::StrFormat("%s in column %s is not a number, and neither are many "
                                         "cells below it, so the column cannot be the signal %s.",
                                         Quoted(text[row]), Quoted(column.header), signal.name));

@@ -75,8 +75,9 @@ std::vector<size_t> Candidates(const Log& log, const LogBlock& first,
     const Steps steps(first.values[c]);
     const std::string_view header = column.header;
     const std::string_view name = header.substr(header.rfind('.') + 1);
-    const bool may_be_time =
-        name == "t" || SecondsPer(column.unit) || NameKey(name).find("time") != std::string::npos;
+    const bool may_be_time = name == "t" || SecondsPer(column.unit) ||
+                             header.starts_with("X(ms)") ||
+                             NameKey(name).find("time") != std::string::npos;
     if (column.is_clock) {
       clocks.push_back(c);
     } else if (NamesTime(header) || NamesTime(name)) {

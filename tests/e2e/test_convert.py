@@ -77,11 +77,18 @@ SAME_TABLE = {
     "spaces above commas": ("% t u y\n" + BODY, NAMES),
     "aligned": ("  t (s)   pump speed   y\n" + BODY.replace(",", "     "), ["t (s)", "pump speed", "y"]),
     "matlab -ascii": ("".join("".join(f"  {x: .7e}" for x in row) + "\n" for row in ROWS), NUMBERED),
-    "oscilloscope": ("x-axis,1,2\nsecond,Volt,Volt\n" + BODY.replace(",2", ",+2"), ["x-axis (second)", "1 (Volt)", "2 (Volt)"]),
+    "oscilloscope": (
+        "x-axis,1,2\nsecond,Volt,Volt\n" + BODY.replace(",2", ",+2"),
+        ["x-axis (second)", "1 (Volt)", "2 (Volt)"],
+    ),
     "plotter labels": ("".join(f"t:{t},u:{u},y:{y}\n" for t, u, y in ROWS), NAMES),
     "labels with units": ("Ready\n" + "".join(f"t = {t} s u = {u}%  y = {y} °C\n" for t, u, y in ROWS), NAMES),
     "a label on each line": ("".join(f">t:{t}\n>u:{u}\n>y:{y}\n" for t, u, y in ROWS), NAMES),
     "json lines": ("".join(f'{{"t": {t}, "u": {u}, "y": {y}}}\n' for t, u, y in ROWS), NAMES),
+    "labels after a prefix": ("".join(f"I (9{t}) app: t={t} u={u} y={y}\n" for t, u, y in ROWS), NAMES),
+    "a number with no label": ("".join(f"{t},u:{u},y:{y}\n" for t, u, y in ROWS), ["value1", "u", "y"]),
+    "python lists": ("".join(f"{row}\n" for row in ROWS), NUMBERED),
+    "lines that end in semicolons": (PLAIN.replace("\n", ";\n"), NAMES),
     "capture begun in mid-line": ("5,19\n" + BODY, NUMBERED),
     "putty": ("=~=~=~= PuTTY log 2024.03.01 10:00:00 =~=~=~=\n" + PLAIN, NAMES),
 }
@@ -128,13 +135,20 @@ def test_doubled_tabs_do_not_shift_the_names(lab):
     assert (header[::2], [row[::2] for row in rows]) == (NAMES, ROWS)
 
 
+def test_a_labelled_capture_that_begins_in_mid_line(lab):
+    text = ".5,y:3\nu:1,y:2.5\nu:2,y:2.6\nu:3,y:2.7\n"
+    assert convert(lab, text) == (["u", "y"], [[None, 3], [1, 2.5], [2, 2.6], [3, 2.7]])
+
+
 def test_settings_beside_the_data_lose_no_row(lab):
     text = "Record Length,4,,0.1,5,\nSource,CH1,,0.2,6,\n,,,0.3,7,\n,,,0.4,8,\n,,,0.5,9,\n"
     assert [row[3:] for row in convert(lab, text)[1]] == [[0.1, 5], [0.2, 6], [0.3, 7], [0.4, 8], [0.5, 9]]
 
 
 def test_labview_segments_with_a_stated_period(lab):
-    segment = "Channels\t1\t\nSamples\t2\t\nDelta_X\t0,25\t\n***End_of_Header***\t\nX_Value\tForce\tComment\n\t1,5\n\t2,5\n\n"
+    segment = (
+        "Channels\t1\t\nSamples\t2\t\nDelta_X\t0,25\t\n***End_of_Header***\t\nX_Value\tForce\tComment\n\t1,5\n\t2,5\n\n"
+    )
     text = "LabVIEW Measurement\t\nWriter_Version\t2\n***End_of_Header***\t\n\n" + segment * 2
     assert [row[:2] for row in convert(lab, text)[1]] == [[0, 1.5], [0.25, 2.5], [0.5, 1.5], [0.75, 2.5]]
 
@@ -170,6 +184,7 @@ def test_missing_values_stay_missing_and_are_counted(lab):
         ("t;u\n1;950\n2;1.300\n", ["log.csv:3:", "1.300", "--decimal"]),
         ("t,u\n01/02/2024,1\n05/03/2024,2\n", ["log.csv:3:", "--date-order"]),
         ("t,u\n10:05,1\n10:06,2\n", ["log.csv:2:", "--time-unit"]),
+        ("level\n1,5\n2,5\n", ["log.csv:1:", "--separator"]),
         ("", ["empty"]),
         ("t,u,y\n", ["no rows of numbers"]),
         (b"PK\3\4" + bytes(100), ["workbook"]),

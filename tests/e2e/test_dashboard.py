@@ -183,6 +183,7 @@ def test_stop_works_while_the_server_hangs_and_holds_every_connection(lab, brows
         )
         browser.execute_script(f"return {hog}")
         stop_and_time(browser, simulator)
+        browser.see("not live", "#outage")
     finally:
         os.kill(server.pid, signal.SIGCONT)
 

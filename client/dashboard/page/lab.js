@@ -1,6 +1,7 @@
 // What every page shares: who the user is, and the rigs as they are now.
 import { call, poll } from "./api.js";
 
+const PATIENCE_MS = 3000;
 const changes = new EventTarget();
 
 export const lab = { user: null, rigs: [], outage: "" };
@@ -8,15 +9,22 @@ export const lab = { user: null, rigs: [], outage: "" };
 export const mayOperate = () => ["OPERATOR", "ADMIN"].includes(lab.user?.role);
 export const findRig = (name) => lab.rigs.find((rig) => rig.name === name);
 
+function announce(outage) {
+  lab.outage = outage;
+  changes.dispatchEvent(new Event("change"));
+}
+
 export async function refreshLab() {
+  const late = setTimeout(announce, PATIENCE_MS, "The server does not answer.");
+  let outage = "";
   try {
     lab.user ??= await call("Admin/WhoAmI");
     lab.rigs = (await call("Rigs/List")).rigs;
-    lab.outage = "";
   } catch (error) {
-    lab.outage = error.message;
+    outage = error.message;
   }
-  changes.dispatchEvent(new Event("change"));
+  clearTimeout(late);
+  announce(outage);
 }
 
 export async function followLab(signal) {

@@ -91,18 +91,48 @@ std::string_view Stripped(std::string_view text, std::string_view characters) {
   return text.substr(0, text.find_last_not_of(characters) + 1);
 }
 
+// Takes the numbers with no label from the start of `text`, such as the time in "100, level: 1.5".
+void TakeUnlabelled(std::string_view& text, size_t& count, Cells& cells) {
+  constexpr std::string_view kLabels[] = {"value1", "value2", "value3", "value4",
+                                          "value5", "value6", "value7", "value8"};
+  while (count < std::size(kLabels)) {
+    text = From(text, text.find_first_not_of(" \t,;|"));
+    const std::string_view value =
+        text.substr(0, std::min(LabelledValueLength(text), text.find(',')));
+    if (Examine(value).kind != CellKind::kNumber) return;
+    cells.insert(cells.end(), {kLabels[count++], value});
+    text.remove_prefix(value.size());
+  }
+}
+
 void SplitLabelled(std::string_view line, Cells& cells) {
+  const size_t first = cells.size();
+  size_t unlabelled = 0;
+  bool has_pair = false;
   for (size_t mark; (mark = line.find_first_of(":=")) != kNone;) {
     std::string_view label = Trim(line.substr(0, mark));
+    TakeUnlabelled(label, unlabelled, cells);
     label = Stripped(From(label, label.find_last_of(",;|\t{") + 1), " \">");
     line = Trim(line.substr(mark + 1));
-    const size_t length = LabelledValueLength(line);
+    const std::string_view value = line.substr(0, LabelledValueLength(line));
+    if (value.find_first_of(":=") != kNone && absl::ascii_isalpha(value[0]))
+      continue;  // "app: u=1"
     if (!label.empty() && !absl::ascii_isdigit(label.front())) {
-      cells.push_back(label);
-      cells.push_back(Stripped(line.substr(0, length), "\""));
+      cells.insert(cells.end(), {label, Stripped(value, "\"")});
+      has_pair |= Examine(cells.back()).kind != CellKind::kText;
     }
-    line.remove_prefix(length);
+    line.remove_prefix(value.size());
   }
+  TakeUnlabelled(line, unlabelled, cells);
+  if (!has_pair && unlabelled > 0) cells.resize(first);
+}
+
+// As programs print a row: "[1, 2]", "(1, 2)" or "1, 2;".
+std::string_view WithoutEnclosure(std::string_view line, char separator) {
+  if (line.ends_with(';') && separator != ';') line.remove_suffix(1);
+  const bool is_enclosed = (line.starts_with('[') && line.find(']') == line.size() - 1) ||
+                           (line.starts_with('(') && line.find(')') == line.size() - 1);
+  return is_enclosed ? line.substr(1, line.size() - 2) : line;
 }
 
 // Removes "10:00:00.123 -> ", "[2024-03-01 10:00:00] " and the like, and returns the time in it.
@@ -161,6 +191,7 @@ bool IsOneColumn(std::span<const Line> head, const Dialect& dialect) {
 bool Dialect::Split(std::string_view line, Cells& cells) const {
   cells.clear();
   if (stamped) cells.push_back(TakeStamp(line));
+  line = WithoutEnclosure(line, separator);
   if (separator == kLabelled) {
     SplitLabelled(line, cells);
   } else if (separator == kBlanks) {
@@ -196,7 +227,8 @@ Dialect DetectDialect(std::span<const Line> head, char separator) {
     // The first of equals wins. A time on some lines only is a column, and on all lines a stamp.
     const bool stamp_first = candidate == Dialect::kBlanks && stamps == lines;
     for (const bool stamped : {stamp_first, !stamp_first}) {
-      const size_t digits = stamped && stamps == 0 ? 0 : DigitsUnderstood(head, {candidate, stamped});
+      const size_t digits =
+          stamped && stamps == 0 ? 0 : DigitsUnderstood(head, {candidate, stamped});
       if (digits <= most) continue;
       most = digits;
       best = {candidate, stamped};

@@ -45,7 +45,8 @@ CellKind Kind(std::map<CellKind, size_t> kinds, bool is_core) {
   }
   const CellKind kind = Commonest(kinds);
   const size_t words = kinds[CellKind::kText];
-  return words > 0 && (kind == CellKind::kSwitch || 3 * words >= kinds[kind]) ? CellKind::kText : kind;
+  return words > 0 && (kind == CellKind::kSwitch || 3 * words >= kinds[kind]) ? CellKind::kText
+                                                                              : kind;
 }
 
 // Whether 1.200 or 1,200 is a fraction, when no number in the file shows its decimal mark.

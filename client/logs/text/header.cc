@@ -16,17 +16,17 @@ bool IsFilled(std::string_view cell) { return !cell.empty(); }
 
 bool IsBracketed(std::string_view cell) { return cell.starts_with('(') || cell.starts_with('['); }
 
+bool IsTime(std::string_view cell) { return cell == "t" || (NamesTime(cell) && !KnownUnit(cell)); }
+
 // A row such as "s, %, °C", unlike "t, V, A".
 bool AreUnits(std::span<const std::string> cells) {
   const auto is_unit = [](const std::string& cell) {
     return KnownUnit(cell) || IsBracketed(cell) || IsOneOf(Fold(cell), {"-", "unit", "units"});
   };
-  const auto is_time = [](const std::string& cell) {
-    return cell == "t" || (NamesTime(cell) && !KnownUnit(cell));
-  };
+
   const size_t units = std::ranges::count_if(cells, is_unit);
   return units > 0 && 2 * units >= std::ranges::count_if(cells, IsFilled) &&
-         std::ranges::none_of(cells, is_time);
+         std::ranges::none_of(cells, IsTime);
 }
 
 class HeaderFinder {
@@ -50,13 +50,13 @@ class HeaderFinder {
     const Header none = None();
     if (none.first_row == 0 || dialect_.separator == Dialect::kBlanks) return none;
     const size_t above = none.first_row - 1;
-    if (rows_[above].row->is_comment || survey_.Values(rows_[above]) > dialect_.stamped ||
-        rows_[above].clues.size() < 2 + dialect_.stamped) {
+    if (rows_[above].row->is_comment || survey_.Values(rows_[above]) > dialect_.stamped)
       return none;
-    }
+    if (rows_[above].clues.size() < 2 + dialect_.stamped && !MayBeOneColumn()) return none;
     return absl::InvalidArgumentError(absl::StrFormat(
-        "%d: the header has %d names, but line %d has %d values. If the commas are both "
-        "separators and decimal marks, save the file with semicolons. If this line is no header, "
+        "%d: the header names %d columns, but line %d has %d values. If its commas are decimal "
+        "marks, save the file with semicolons, or give --separator ';' for a single column. If "
+        "this is no header, "
         "give --header-line 0 or the header's line.",
         rows_[above].line(), rows_[above].clues.size(), typical_.line(), typical_.clues.size()));
   }
@@ -71,6 +71,15 @@ class HeaderFinder {
   }
 
  private:
+  // Whether every row is like "1,5".
+  bool MayBeOneColumn() const {
+    return dialect_.separator == ',' && !dialect_.stamped &&
+           std::all_of(&typical_, &rows_.back() + 1, [](const SurveyedRow& row) {
+             return row.clues.size() <= 2 &&
+                    row.row->line.text.find_first_of(". ") == std::string::npos;
+           });
+  }
+
   // Row `i` as names, up to its last one.
   Names Split(size_t i, char separator) const {
     Cells cells;
@@ -114,6 +123,8 @@ class HeaderFinder {
     const size_t stamps = dialect_.stamped;
     const auto is_word = [](const auto& name) { return Examine(name).kind == CellKind::kText; };
     if (!std::all_of(names.begin() + stamps, names.end(), is_word)) return {};
+    if (names.size() == 2 && names[0].ends_with(':') && !names[1].ends_with(':'))
+      return {};  // "type: matrix"
     for (size_t i = row + 1; i <= std::max(survey_.typical, row + 1) && i < rows_.size(); ++i) {
       if (survey_.Values(rows_[i]) < survey_.core.size()) continue;
       const Cells& cells = rows_[i].row->cells;
@@ -139,7 +150,7 @@ class HeaderFinder {
   // An oscilloscope's "x-axis,1,2", which must not be a sample with a mistyped time.
   bool HasNumbersAsNames(size_t i) const {
     const Cells& cells = rows_[i].row->cells;
-    return (NamesTime(cells[0]) || cells[0] == "t") && typical_.kind(0) != CellKind::kText &&
+    return IsTime(cells[0]) && typical_.kind(0) != CellKind::kText &&
            std::ranges::all_of(rows_[i].clues, [](const CellClue& clue) {
              return clue.kind != CellKind::kClock && clue.mark == 0;
            });
@@ -171,7 +182,7 @@ class HeaderFinder {
   // The nearest row that fits, or a better one just above it.
   std::optional<Header> BestAbove(size_t row) const {
     std::optional<Header> nearest;
-    size_t tries = 4;
+    size_t tries = 8;
     for (size_t i = row; i-- > 0 && tries > 0; tries -= nearest.has_value()) {
       const std::optional<Names> names = Fit(i);
       if (!names) continue;
@@ -195,7 +206,8 @@ class HeaderFinder {
 
   static void AddUnits(const Names& units, Names& names) {
     for (size_t c = 0; c < std::min(units.size(), names.size()); ++c) {
-      if (IsOneOf(units[c], {"", "-"}) || !SplitHeading(names[c]).unit.empty()) continue;
+      if (IsOneOf(units[c], {"", "-"}) || names[c].ends_with(')') || names[c].ends_with(']'))
+        continue;
       names[c] += IsBracketed(units[c]) ? " " + units[c] : " (" + units[c] + ")";
     }
   }

@@ -60,7 +60,7 @@ void ReadPreamble(const Survey& survey, const Header& header, const Dialect& dia
                   Layout& layout) {
   for (const SurveyedRow& row : std::span(survey.rows).first(header.first_row)) {
     const Cells& cells = row.row->cells;
-    
+
     if (row.line() == header.line) {
       layout.header_cells.assign(cells.begin() + dialect.stamped, cells.begin() + row.clues.size());
     }
@@ -84,8 +84,7 @@ void RemoveRepeatedPreambles(const Header& header, size_t column, Survey& survey
 }
 
 // Errors start with their line number.
-absl::StatusOr<Layout> Detect(Survey survey, const RowReader& rows,
-                              const LogOptions& options) {
+absl::StatusOr<Layout> Detect(Survey survey, const RowReader& rows, const LogOptions& options) {
   const Dialect& dialect = rows.dialect();
   Header header = {.names = rows.labels()};
   if (dialect.separator != Dialect::kLabelled) {
@@ -104,7 +103,7 @@ absl::StatusOr<Layout> Detect(Survey survey, const RowReader& rows,
   }
   const char decimal = options.decimal.empty() ? '\0' : options.decimal == "comma" ? ',' : '.';
   Layout layout = {.header_line = header.line, .first_line = data[0].line()};
-RemoveRepeatedPreambles(header, dialect.stamped, survey, layout);
+  RemoveRepeatedPreambles(header, dialect.stamped, survey, layout);
   ASSIGN_OR_RETURN(layout.formats,
                    DetectFormats(survey, header.first_row, width, dialect.separator, decimal));
   layout.least_cells = survey.core.back() + 1;

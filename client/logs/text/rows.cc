@@ -35,32 +35,30 @@ RowReader::RowReader(std::unique_ptr<LineReader> lines, Dialect dialect)
 // Labels that recur with a value are columns, in order of appearance. The others are messages, or
 // the remains of a line that the capture began in.
 void RowReader::LearnLabels() {
-  struct Use {
-    size_t count = 0;
-    size_t first_value = 0;  // Counted from the second line on, since the first may be cut.
-  };
-  std::map<std::string_view, Use> uses;
-  size_t position = 0;
+  std::vector<Cells> lines;
+  std::map<std::string_view, size_t> counts;
   size_t most = 0;
   for (const Line& line : lines_->head()) {
     dialect_.Split(line.text, pairs_);
-    const bool is_first_of_several = position == 0 && pairs_.size() > 3;
+    Cells labels;
     for (size_t i = dialect_.stamped; i < pairs_.size(); i += 2) {
       if (Examine(pairs_[i + 1]).kind == CellKind::kText) continue;
-      Use& use = uses[pairs_[i]];
-      ++position;
-      if (use.first_value == 0 && !is_first_of_several) use.first_value = position;
-      most = std::max(most, ++use.count);
+      most = std::max(most, ++counts[labels.emplace_back(pairs_[i])]);
     }
+    if (!labels.empty()) lines.push_back(std::move(labels));
   }
-  std::multimap<size_t, std::string_view> in_order;
-  for (const auto& [label, use] : uses) {
-    if (use.count > 1 || most <= 2) in_order.emplace(use.first_value, label);
+  // A first line that begins as no other does is cut, and shows the wrong order.
+  if (!lines.empty() && std::ranges::count(lines, lines[0][0], [](auto& l) { return l[0]; }) == 1) {
+    std::ranges::rotate(lines, lines.begin() + 1);
   }
   labels_.resize(dialect_.stamped);
-  for (const auto& [first_value, label] : in_order) {
-    label_columns_.emplace(label, labels_.size());
-    labels_.emplace_back(label);
+  for (const Cells& line : lines) {
+    for (const std::string_view label : line) {
+      if ((counts[label] > 1 || most <= 2) &&
+          label_columns_.emplace(label, labels_.size()).second) {
+        labels_.emplace_back(label);
+      }
+    }
   }
 }
 

@@ -39,7 +39,8 @@ class RecordingReaderTest : public ::testing::Test {
     return std::string(status.message());
   }
 
-  std::vector<double> Times(const std::string& header, const std::vector<const char*>& cells) const {
+  std::vector<double> Times(const std::string& header,
+                            const std::vector<const char*>& cells) const {
     std::string text = header + ",pump,level\n";
     for (const char* cell : cells) absl::StrAppend(&text, cell, ",1,2\n");
     return Read(text).time;
@@ -59,6 +60,8 @@ TEST_F(RecordingReaderTest, ForgivesCaseAndUnitsAndIgnoresOtherColumns) {
 TEST_F(RecordingReaderTest, PrefersTheExactHeaderAndRefusesToChooseAmongEquals) {
   EXPECT_THAT(Read("pump,Level,level\n1,2,3\n").outputs[0], ElementsAre(3));
   EXPECT_THAT(Refusal("pump,Level,LEVEL\n1,2,3\n"), HasSubstr("several columns"));
+  rig_.inputs[0].unit = "";
+  EXPECT_THAT(Refusal("Pump A,Pump B,level\n1,2,3\n"), HasSubstr("several columns"));
 }
 
 TEST_F(RecordingReaderTest, RefusesAnotherUnitUnlessTheRigNamesThatColumn) {
@@ -68,8 +71,10 @@ TEST_F(RecordingReaderTest, RefusesAnotherUnitUnlessTheRigNamesThatColumn) {
 }
 
 TEST_F(RecordingReaderTest, NamesAMissingColumnAndABadCell) {
-  EXPECT_THAT(Refusal("pump,height\n1,2\n"), AllOf(HasSubstr("\"level\""), HasSubstr("2 \"height\"")));
-  EXPECT_THAT(Refusal("pump,level\n1,2\n3,abc\n4,5\n"), HasSubstr(":3: \"abc\" in column \"level\""));
+  EXPECT_THAT(Refusal("pump,height\n1,2\n"),
+              AllOf(HasSubstr("\"level\""), HasSubstr("2 \"height\"")));
+  EXPECT_THAT(Refusal("pump,level\n1,2\n3,abc\n4,5\n"),
+              HasSubstr(":3: \"abc\" in column \"level\""));
 }
 
 TEST_F(RecordingReaderTest, ReadsOutputsThatEndAfterTheFirstRows) {
