@@ -25,7 +25,7 @@ absl::Status SendBlocks(RecordingReader& reader, const std::string& path,
   for (Recording block;; request.Clear()) {
     ASSIGN_OR_RETURN(const bool more, reader.Read(block));
     if (!more) break;
-    progress.Show("Reading " + path, reader.Progress());
+    if (reader.Progress() < 1) progress.Show("Reading " + path, reader.Progress());
     v1::Samples& samples = *request.mutable_samples();
     samples.mutable_time()->Assign(block.time.begin(), block.time.end());
     Fill(block.outputs, *samples.mutable_outputs());
@@ -41,7 +41,7 @@ absl::Status SendBlocks(RecordingReader& reader, const std::string& path,
 
 absl::StatusOr<v1::Dataset> UploadLog(const Connection& server, const std::string& path,
                                       const RigFile& rig, const LogOptions& options,
-                                      const v1::Labels& labels) {
+                                      const v1::Labels& labels, std::set<std::string>& said) {
   ASSIGN_OR_RETURN(const auto reader, RecordingReader::Open(path, rig.rig, options));
   v1::UploadDatasetRequest first;
   first.mutable_header()->set_rig_file(rig.text);
@@ -57,7 +57,9 @@ absl::StatusOr<v1::Dataset> UploadLog(const Connection& server, const std::strin
   if (!status.ok()) context.TryCancel();
   status.Update(server.Explain(writer->Finish()));
   RETURN_IF_ERROR(status);
-  for (const std::string& note : reader->Notes()) Note(note);
+  for (const std::string& note : reader->Notes()) {
+    if (said.insert(note).second) Note(note);
+  }
   return dataset;
 }
 

@@ -6,8 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstring>
+#include <ctime>
 #include <filesystem>
 #include <thread>
 
@@ -18,6 +20,19 @@ namespace {
 
 constexpr int kStopSignals[] = {SIGINT, SIGTERM, SIGHUP};
 sem_t interrupted;
+std::atomic<std::time_t> first_signal_time = 0;
+
+// `timeout` and impatient fingers send two signals at once, and the second must not end the
+// program before it has stopped its run.
+void OnSignal(int signal) {
+  const std::time_t now = std::time(nullptr);
+  if (std::time_t first = 0; first_signal_time.compare_exchange_strong(first, now)) {
+    sem_post(&interrupted);
+  } else if (now - first >= 2) {
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+  }
+}
 
 std::stop_token StartCatching() {
   sem_init(&interrupted, 0, 0);
@@ -28,8 +43,8 @@ std::stop_token StartCatching() {
     source.request_stop();
   }).detach();
   struct sigaction action = {};
-  action.sa_handler = [](int) { sem_post(&interrupted); };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  action.sa_handler = OnSignal;
+  action.sa_flags = SA_RESTART;
   for (const int signal : kStopSignals) {
     struct sigaction inherited = {};
     sigaction(signal, nullptr, &inherited);

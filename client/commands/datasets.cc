@@ -13,8 +13,9 @@ absl::Status Import(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const LogOptions options, LogOptionsFrom(arguments));
   ASSIGN_OR_RETURN(const RigFile rig, LoadRig(arguments, arguments.Text("--rig")));
   ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
-  ASSIGN_OR_RETURN(const v1::Dataset dataset,
-                   UploadLog(server, arguments.Text("FILE"), rig, options, LabelsFrom(arguments)));
+  std::set<std::string> said;
+  ASSIGN_OR_RETURN(const v1::Dataset dataset, UploadLog(server, arguments.Text("FILE"), rig,
+                                                        options, LabelsFrom(arguments), said));
   const std::string& id = dataset.meta().id();
   const v1::Report report = InspectNew(server, id);
   PrintDataReport(report);

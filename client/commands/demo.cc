@@ -2,9 +2,9 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <map>
 
 #include "absl/cleanup/cleanup.h"
+#include "client/api/examples.h"
 #include "client/api/jobs.h"
 #include "client/api/operands.h"
 #include "client/api/rig_session.h"
@@ -13,7 +13,6 @@
 #include "client/report/report.h"
 #include "client/views/item.h"
 #include "client/views/run.h"
-#include "control/rig/suggest.h"
 #include "flyball/v1/jobs.grpc.pb.h"
 #include "flyball/v1/rigs.grpc.pb.h"
 #include "proto/file.h"
@@ -21,10 +20,6 @@
 #include "proto/sha256.h"
 
 namespace flyball {
-
-// The files of deploy/rigs/, by name.
-const std::map<std::string_view, std::string_view>& ExampleRigs();
-
 namespace {
 
 constexpr char kDefaultRig[] = "surge-tank";
@@ -35,13 +30,8 @@ constexpr int kDeployedSamples = 10 * kHeldSamples;
 
 absl::StatusOr<RigFile> FindRig(const std::string& word) {
   if (NamesFile(word)) return ReadRigFile(word);
-  std::vector<std::string> names;
-  for (const auto& [file, text] : ExampleRigs()) {
-    names.push_back(std::filesystem::path(file).stem());
-    if (names.back() == word) return ParseRigFile(text, file);
-  }
-  return absl::NotFoundError(
-      absl::StrCat("There is no example rig or file `", word, "`.", Suggest(word, names)));
+  ASSIGN_OR_RETURN(const std::string text, ExampleRig(word));
+  return ParseRigFile(text, word);
 }
 
 // The rig under another name, so that its runs are never taken for those of a real one.

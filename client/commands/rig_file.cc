@@ -5,10 +5,10 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "client/api/examples.h"
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
@@ -17,8 +17,6 @@
 #include "control/rig/suggest.h"
 
 namespace flyball {
-
-const std::map<std::string_view, std::string_view>& ExampleRigs();
 
 namespace {
 
@@ -109,28 +107,18 @@ std::string Template(Protocol protocol) {
                : "serial = { index = 0, scale = 0.48828125 }  # An LM35 on a 5 V converter."}});
 }
 
-absl::StatusOr<std::string> Example(const std::string& name) {
-  std::vector<std::string> names;
-  for (const auto& [file, text] : ExampleRigs()) {
-    names.emplace_back(file.substr(0, file.rfind('.')));
-    if (names.back() == name) return std::string(text);
-  }
-  return absl::InvalidArgumentError(
-      absl::StrCat("There is no example `", name, "`.", Suggest(name, names)));
-}
-
 absl::StatusOr<std::string> InitialText(const Arguments& arguments) {
   if (arguments.Has("--example")) {
     if (arguments.Has("--protocol"))
       return absl::InvalidArgumentError("Give --example or --protocol, not both.");
-    return Example(arguments.Text("--example"));
+    return ExampleRig(arguments.Text("--example"));
   }
   const std::string wanted = arguments.Text("--protocol", ProtocolName(Protocol::kModbusTcp));
   std::vector<std::string> names;
   for (int i = 0; i <= static_cast<int>(Protocol::kTclab); ++i) {
     const auto protocol = static_cast<Protocol>(i);
     if (names.emplace_back(ProtocolName(protocol)) != wanted) continue;
-    return protocol == Protocol::kTclab ? Example(wanted) : Template(protocol);
+    return protocol == Protocol::kTclab ? ExampleRig(wanted) : Template(protocol);
   }
   return absl::InvalidArgumentError(
       absl::StrCat("There is no protocol `", wanted, "`.", Suggest(wanted, names)));

@@ -101,9 +101,11 @@ absl::Status CheckJob(const Arguments& arguments, const Connection& server,
 // Stores the files that the job needs, and names them in it.
 absl::Status StoreFiles(const Arguments& arguments, const Connection& server, const RigFile& rig,
                         const LogOptions& options, v1::JobSpec& spec) {
+  std::set<std::string> said;
   for (std::string source : arguments.All("SOURCE")) {
     if (NamesFile(source)) {
-      ASSIGN_OR_RETURN(const v1::Dataset dataset, UploadLog(server, source, rig, options));
+      ASSIGN_OR_RETURN(const v1::Dataset dataset,
+                       UploadLog(server, source, rig, options, {}, said));
       source = dataset.meta().id();
     }
     spec.add_sources(source);

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <climits>
+#include <filesystem>
 
 #include "client/api/operands.h"
 #include "client/cli/terminal.h"
@@ -23,6 +25,18 @@ absl::StatusOr<Rig> ColumnsFor(const Arguments& arguments, const Signature& sign
   return rig;
 }
 
+// The columns are as in the logs that the twin learned from, or else named after the signals, as in
+// an exported run.
+absl::StatusOr<Recording> ReadLog(const std::string& path, Rig rig, const LogOptions& options) {
+  absl::StatusOr<Recording> log = ReadRecording(path, rig, options);
+  if (std::error_code error; log.ok() || !std::filesystem::is_regular_file(path, error)) return log;
+  const auto use_name = [](Signal& signal) { signal = {signal.name, signal.unit}; };
+  std::ranges::for_each(rig.inputs, use_name);
+  std::ranges::for_each(rig.outputs, use_name);
+  absl::StatusOr<Recording> named = ReadRecording(path, rig, options);
+  return std::move(named.ok() ? named : log);
+}
+
 // The twin takes one step to a row, whatever the log's time column says.
 void WarnOfOtherPeriod(const std::vector<double>& time, double period_s) {
   if (time.size() < 2) return;
@@ -40,7 +54,7 @@ absl::Status Simulate(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Twin twin, LoadTwin(arguments, arguments.Text("TWIN")));
   ASSIGN_OR_RETURN(Rig rig, ColumnsFor(arguments, twin.signature));
   if (warmup == 0) rig.outputs.clear();
-  ASSIGN_OR_RETURN(Recording log, ReadRecording(arguments.Text("FILE"), rig, options));
+  ASSIGN_OR_RETURN(Recording log, ReadLog(arguments.Text("FILE"), rig, options));
   WarnOfOtherPeriod(log.time, rig.period_s);
   log.outputs.resize(twin.signature.outputs.size());
   ASSIGN_OR_RETURN(const auto outputs, SimulateTwin(twin, log, warmup));

@@ -19,8 +19,8 @@ def device(lab):
     return Simulator(lab, first_order.RIG, "--lockstep")
 
 
-def start_deployment(lab, device, *options):
-    command = ["deploy", "first", "--rig", device.rig, "--setpoint", "heat=8", *options, "--json"]
+def start_deployment(lab, device, *options, rig=None):
+    command = ["deploy", "first", "--rig", rig or device.rig, "--setpoint", "heat=8", *options, "--json"]
     process = lab.start("flyball", *command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     eventually(lambda: device.status()["outputs"][0] > 7)
     return process
@@ -94,3 +94,23 @@ def test_watch_draws_live_and_leaves_the_run_and_the_terminal_as_they_were(lab, 
     assert watcher.wait(60) == 0 and deployment.poll() is None
     assert "heat (K)" in text and "reference" in text and any("⠁" <= dot <= "⣿" for dot in text)
     assert "\x1b[?25h\x1b[?1049l" in text
+
+
+def test_a_burst_of_signals_stops_the_run_on_a_named_rig(lab, device):
+    lab.start("flyball-gateway", device.rig)
+    eventually(lambda: lab.json("rig", "list"))
+    process = start_deployment(lab, device, "--duration", "10m", rig="lag")
+    for _ in range(200):
+        os.kill(process.pid, signal.SIGTERM)
+    assert json.loads(process.communicate(timeout=60)[0])["state"] == "STOPPED"
+    assert device.status()["inputs"][0] == 0
+
+
+def test_a_deployment_outlasts_its_server(lab):
+    server = lab.start("flyball-server", stderr=subprocess.DEVNULL)
+    eventually((lab.home / "server.sock").exists)
+    first_order.train(lab, "--name", "first")
+    process = start_deployment(lab, Simulator(lab, first_order.RIG, "--lockstep"), "--duration", "2s")
+    server.kill()
+    run = json.loads(process.communicate(timeout=60)[0])
+    assert (process.returncode, run["state"], run["samples"] + run["missing_samples"]) == (0, "COMPLETED", 100)

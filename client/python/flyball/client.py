@@ -187,9 +187,8 @@ class Client:
 
     def adjust(self, run: Item, follow: Mapping[str, Reference]) -> Run:
         """Changes the references of a deployment in progress."""
-        change = experiment_pb2.Change(
-            references=experiment_pb2.Change.References(references=references.encode(follow))
-        )
+        change = experiment_pb2.Change()
+        change.references.references.extend(references.encode(follow))
         return self.channel.call("Runs/Adjust", runs_pb2.AdjustRunRequest(id=_id(run), change=change), Run)
 
     def watch(self, run: Item, backlog: int = 0) -> Iterator[Samples]:
