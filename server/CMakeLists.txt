@@ -7,3 +7,6 @@ target_link_libraries(flyball_server PRIVATE gRPC::grpc++_reflection OpenSSL::SS
 target_compile_options(flyball_server PRIVATE -O1)
 
 flyball_program(flyball-server SOURCES main.cc HEADERS api USES flyball_server)
+protobuf_generate_cpp(health_source health_header services/health.proto)
+target_sources(flyball-server PRIVATE ${health_source})
+target_compile_options(flyball-server PRIVATE -O1)

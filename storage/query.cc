@@ -14,8 +14,9 @@
 namespace flyball {
 namespace {
 
-// A tag or a bound with fewer matches than this leads the search. A commoner one is tested on each
-// item in order, which soon fills a page. SQLite cannot tell which is which.
+// The condition with the fewest matches leads the search, if it has fewer than this. Otherwise
+// items are tested in the order asked for, which soon fills a page. SQLite cannot tell which is
+// better.
 constexpr int kFewMatches = 4000;
 
 constexpr std::array<std::string_view, 5> kSortColumns = {"name", "rig", "user", "method",
@@ -92,27 +93,48 @@ class Search {
     values_.insert(values_.end(), values.begin(), values.end());
   }
 
-  // Requires a row in `table`, which has a column `item`.
-  absl::Status RequireRow(const char* table, const char* condition, SqlValues values) {
-    const std::string rows = absl::StrCat("SELECT item FROM ", table, " t WHERE ", condition);
+  // Whether `rows` selects fewer than any condition before it.
+  absl::StatusOr<bool> IsRarest(const std::string& rows, SqlValues values) {
     ASSIGN_OR_RETURN(
         const std::int64_t matches,
         db_.Integer(absl::StrCat("SELECT count(*) FROM (", rows, " LIMIT ", kFewMatches, ")"),
                     values));
-    const bool leads = matches < kFewMatches && !led_;
-    led_ = led_ || leads;
-    Require(leads ? "key IN (" + rows + ")" : "EXISTS (" + rows + " AND t.item = key)", values);
+    const bool rarest = matches < fewest_;
+    fewest_ = std::min(fewest_, matches);
+    return rarest;
+  }
+
+  absl::Status RequireEqual(const std::string& column, const std::string& value) {
+    if (value.empty()) return absl::OkStatus();
+    Require(column + " = ?", {value});
+    ASSIGN_OR_RETURN(
+        const bool rarest,
+        IsRarest("SELECT 1 FROM items WHERE hidden = 0 AND kind = ? AND " + column + " = ?",
+                 {query_.kind, value}));
+    if (rarest) lead_ = "INDEXED BY items_by_" + column;
+    return absl::OkStatus();
+  }
+
+  // Requires a row in `table`, which has a column `item`.
+  absl::Status RequireRow(const char* table, const char* condition, SqlValues values) {
+    const std::string rows = absl::StrCat("SELECT item FROM ", table, " t WHERE ", condition);
+    ASSIGN_OR_RETURN(const bool rarest, IsRarest(rows, values));
+    if (rarest) lead_ = "NOT INDEXED";  // This still allows look-ups by key.
+    Require(rarest ? "key IN (" + rows + ")" : "EXISTS (" + rows + " AND t.item = key)", values);
     return absl::OkStatus();
   }
 
   absl::Status Filter() {
     Require("kind = ?", {query_.kind});
-    if (!query_.rig.empty()) Require("rig = ?", {query_.rig});
-    if (!query_.user.empty()) Require("user = ?", {query_.user});
-    if (!query_.method.empty()) Require("method = ?", {query_.method});
-    if (!query_.outcome.empty()) Require("outcome = ?", {query_.outcome});
+    if (!query_.note.empty()) {
+      Require("note != '' AND note LIKE ? ESCAPE '\\'", {pattern_});
+      lead_ = "INDEXED BY items_by_note";
+    }
+    RETURN_IF_ERROR(RequireEqual("rig", query_.rig));
+    RETURN_IF_ERROR(RequireEqual("user", query_.user));
+    RETURN_IF_ERROR(RequireEqual("method", query_.method));
+    RETURN_IF_ERROR(RequireEqual("outcome", query_.outcome));
     if (!query_.variant.empty()) Require("variant = ?", {query_.variant});
-    if (!query_.note.empty()) Require("note != '' AND note LIKE ? ESCAPE '\\'", {pattern_});
     if (query_.since != absl::InfinitePast()) {
       Require("created >= ?", {absl::ToUnixMicros(query_.since)});
     }
@@ -152,11 +174,11 @@ class Search {
     return by_column_ ? absl::StrCat("items.", query_.order_by, ", created, key") : "created, key";
   }
 
-  // NOT INDEXED still allows look-ups by key, and CROSS JOIN fixes the order of the loops.
-  const char* Tables() const {
-    if (led_) return by_metric_ ? "items NOT INDEXED CROSS JOIN metrics m" : "items NOT INDEXED";
-    if (!by_metric_) return "items";
-    return query_.rig.empty() ? "metrics m CROSS JOIN items" : "items CROSS JOIN metrics m";
+  // CROSS JOIN fixes the order of the loops.
+  std::string Tables() const {
+    if (!by_metric_) return "items " + lead_;
+    return lead_.empty() ? "metrics m CROSS JOIN items"
+                         : "items " + lead_ + " CROSS JOIN metrics m";
   }
 
   Database& db_;
@@ -165,7 +187,8 @@ class Search {
   const bool by_metric_;
   const std::string pattern_;
   Cursor cursor_;
-  bool led_ = false;
+  std::int64_t fewest_ = kFewMatches;
+  std::string lead_;  // How to go through the items, if a condition leads.
   std::string conditions_;
   std::vector<SqlValue> values_;
 };

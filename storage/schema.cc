@@ -29,6 +29,7 @@ CREATE INDEX items_by_user ON items (kind, user, created) WHERE hidden = 0;
 CREATE INDEX items_by_method ON items (kind, method, created) WHERE hidden = 0;
 CREATE INDEX items_by_outcome ON items (kind, outcome, created) WHERE hidden = 0;
 CREATE INDEX items_by_name ON items (kind, name, created) WHERE hidden = 0;
+CREATE INDEX items_by_note ON items (kind, created, note) WHERE hidden = 0 AND note != '';
 CREATE INDEX items_hidden ON items (hidden) WHERE hidden = 1;
 CREATE TABLE counters (kind TEXT PRIMARY KEY, last INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 

@@ -18,7 +18,7 @@ LOAD = BIN.parent / "tests/bin/server_load"
 
 
 def load(lab, name, size):
-    return float(subprocess.check_output([LOAD, name, str(size)], env=lab.env))
+    return map(float, subprocess.check_output([LOAD, name, str(size)], env=lab.env).split())
 
 
 def median_ms(call):
@@ -39,11 +39,13 @@ def usage(server):
 
 def ingest(lab):
     server = Server(lab)
-    seconds = load(lab, "ingest", 10_000_000)
+    seconds, with_end = load(lab, "ingest", 10_000_000)
+    [peer_seconds] = load(lab, "rows", 2_600_000)
     run = server.api("Runs.Get", id="latest")
-    rate, peer = run.samples / seconds, 2_600_000 / load(lab, "rows", 2_600_000)
-    print(f"durable ingestion of {run.samples} samples of 8 channels, metrics and hash included: {rate / 1e6:.2f} M/s")
+    rate, peer = run.samples / seconds, 2_600_000 / peer_seconds
+    print(f"durable ingestion of {run.samples} samples of 8 channels: {rate / 1e6:.2f} M/s")
     print(f"  batched SQLite rows: {peer / 1e6:.2f} M/s, so {rate / peer:.1f} times as fast; {usage(server)}")
+    print(f"  its metrics and hash, at its end: {with_end - seconds:.1f} s")
     for name, span in [("all", {}), ("a fifth", {"to_s": 20_000}), ("a hundredth", {"from_s": 500, "to_s": 1500})]:
         request = {"range": {"source": run.meta.id, **span}, "points": 2000}
         print(f"  2,000-point view of {name}: {median_ms(lambda r=request: server.api('History.View', **r)):.1f} ms")
@@ -78,7 +80,7 @@ def history(lab):
 
 def gateways(lab):
     server = Server(lab)
-    seconds = load(lab, "gateways", 60)
+    [seconds] = load(lab, "gateways", 60)
     runs = server.api("Runs.List", page_size=1000).runs
     whole = sum(state(run) == "COMPLETED" and len(server.api.column(run.meta.id)) == 6000 for run in runs)
     print(f"100 gateways at 100 Hz for a minute: {whole} runs whole after {seconds:.1f} s; {usage(server)}")

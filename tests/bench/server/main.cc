@@ -1,5 +1,5 @@
 // The loads of bench_server.py, on the server and the database in FLYBALL_HOME. Each prints the
-// seconds that it took.
+// seconds that it took, and `ingest` first those until the last sample was acknowledged.
 #include <grpcpp/grpcpp.h>
 
 #include <cstdio>
@@ -68,9 +68,14 @@ absl::Status Deliver(const std::string& rig, int batches, int rows, absl::Durati
       samples.set_number(k, std::uint64_t{1} * b * rows + k);
       samples.set_time(k, static_cast<double>(samples.number(k)) * kPeriod);
     }
-    if (b == batches - 1) batch.mutable_end()->set_outcome(v1::RunEnd::COMPLETED);
     if (!stream->Write(delivery) || !stream->Read(&acknowledgement)) break;
   }
+  if (interval == absl::ZeroDuration())
+    std::printf("%f\n", absl::ToDoubleSeconds(absl::Now() - start));
+  batch.set_sequence(batches + 1);
+  batch.clear_samples();
+  batch.mutable_end()->set_outcome(v1::RunEnd::COMPLETED);
+  if (stream->Write(delivery)) stream->Read(&acknowledgement);
   stream->WritesDone();
   command_context.TryCancel();
   return FromGrpc(stream->Finish());
