@@ -29,7 +29,7 @@ absl::Status CheckActorTables(const Policy& policy, int count) {
       {"actor_inputs", m, FB_INPUT_COLUMNS},
       {"actor_tracks", t, 2},
       {"actor_preview", 1, 1},
-      {"actor_basis", summaries, std::min(tables[FB_ACTOR_BASIS].cols, policy.preview)},
+      {"actor_basis", summaries, std::min(tables[FB_ACTOR_BASIS].cols, kMaxPreview)},
       {"actor_reservoir", units, n + m + t * summaries + 2},
       {"actor_readout", m, (1 + units) * (n + t + t * summaries)}};
   RETURN_IF_ERROR(CheckTables(tables.subspan(FB_OBSERVER_TABLES, std::size(shapes)), shapes));

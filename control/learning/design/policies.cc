@@ -13,11 +13,14 @@ namespace flyball {
 namespace {
 
 constexpr int kMostSummaries = 6;
-constexpr int kLongestSummary = 100;  // Samples of preview that the actor reads.
-constexpr double kBandWeight = 300;   // Against 1 for a tracking error of the same size.
+// Samples of the reference that the actor reads, past the preview if that is short.
+constexpr int kShortestSummary = 30;
+constexpr int kLongestSummary = 100;
+constexpr double kBandWeight = 300;  // Against 1 for a tracking error of the same size.
 
 absl::StatusOr<TrackingLaw> CentralLaw(const Rig& rig, const TwinModel& model, double move_weight) {
-  const int preview = std::clamp(rig.task.preview - model.twin().delay(), 0, kLongestSummary);
+  const int preview =
+      std::clamp(rig.task.preview - model.twin().delay(), kShortestSummary, kLongestSummary);
   std::optional<TrackingLaw> law =
       SolveTracking(rig, model, model.OperatingPoint(rig, 0.5), move_weight, preview);
   if (law) return *std::move(law);

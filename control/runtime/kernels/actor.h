@@ -33,7 +33,7 @@ enum {
 typedef struct {
   fb_observer observer;
   int tracks, preview, summaries, width, units;
-  fb_real *reference, *v, *reservoir, *y;
+  fb_real *reference, *rise, *trend, *v, *reservoir, *y;
 } fb_actor;
 
 static inline int fb_actor_width(const fb_table* tables) {
@@ -42,7 +42,7 @@ static inline int fb_actor_width(const fb_table* tables) {
 
 static inline int fb_actor_size(const fb_table* tables) {
   return fb_observer_size(tables) +
-         ((int)tables[FB_ACTOR_PREVIEW].at[0] + 1) * tables[FB_ACTOR_TRACKS].rows +
+         ((int)tables[FB_ACTOR_PREVIEW].at[0] + 3) * tables[FB_ACTOR_TRACKS].rows +
          fb_actor_width(tables) + tables[FB_ACTOR_RESERVOIR].rows + fb_twin_outputs(tables);
 }
 
@@ -55,6 +55,8 @@ static inline fb_actor fb_actor_bind(const fb_table* tables, fb_real** memory) {
   a.width = fb_actor_width(tables);
   a.units = tables[FB_ACTOR_RESERVOIR].rows;
   a.reference = fb_take(memory, (a.preview + 1) * a.tracks);
+  a.rise = fb_take(memory, a.tracks);
+  a.trend = fb_take(memory, a.tracks);
   a.v = fb_take(memory, a.width);
   a.reservoir = fb_take(memory, a.units);
   a.y = fb_take(memory, a.observer.p);
@@ -73,10 +75,11 @@ static inline fb_real fb_actor_input(const fb_actor* a, int input, int column) {
   return a->observer.tables[FB_ACTOR_INPUTS].at[input * FB_INPUT_COLUMNS + column];
 }
 
-/* The reference k samples after the delay. Beyond the preview, it is taken to stay. */
+/* The reference k samples after the delay. Beyond the preview, it is taken to keep its trend. */
 static inline fb_real fb_actor_reference(const fb_actor* a, int k, int track) {
   k += a->observer.delay;
-  return a->reference[(k < a->preview ? k : a->preview) * a->tracks + track];
+  if (k <= a->preview) return a->reference[k * a->tracks + track];
+  return a->reference[a->preview * a->tracks + track] + (fb_real)(k - a->preview) * a->trend[track];
 }
 
 /* The nearest value to u that input i can take after `last`. */
@@ -90,11 +93,16 @@ static inline fb_real fb_actor_limit(const fb_actor* a, int i, fb_real u, fb_rea
 static inline void fb_actor_observe(const fb_actor* a, const fb_sample* sample) {
   fb_observer_step(&a->observer, sample);
   for (int j = 0; j < a->tracks; ++j) {
-    const int output = fb_actor_output(a, j);
-    for (int i = j; i < (a->preview + 1) * a->tracks; i += a->tracks) {
+    const int output = fb_actor_output(a, j), last = a->preview * a->tracks + j;
+    const fb_real before = a->reference[last];
+    for (int i = j; i <= last; i += a->tracks) {
       a->reference[i] =
           fb_normalise(a->observer.tables + FB_TWIN_Y_SCALE, output, sample->reference[i]);
     }
+    /* The smaller of two rises in a row, so that a ramp has a trend and a step has none. */
+    const fb_real rise = sample->first ? 0 : a->reference[last] - before;
+    a->trend[j] = rise > 0 ? fb_clamp(a->rise[j], 0, rise) : fb_clamp(a->rise[j], rise, 0);
+    a->rise[j] = rise;
   }
 }
 

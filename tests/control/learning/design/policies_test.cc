@@ -61,7 +61,8 @@ std::vector<double> BestInputs(const Rig& rig, const Plant& plant,
         slope += q * response[k - i] * error[k];
         curvature += q * response[k - i] * response[k - i];
       }
-      const double moved = std::clamp(u[i] - slope / curvature, rig.inputs[0].min, rig.inputs[0].max);
+      const double moved =
+          std::clamp(u[i] - slope / curvature, rig.inputs[0].min, rig.inputs[0].max);
       for (int k = i; k < count; ++k) error[k] += response[k - i] * (moved - u[i]);
       u[i] = moved;
     }
@@ -86,7 +87,8 @@ void ExpectOptimal(const absl::StatusOr<Policy>& policy, const Rig& rig, const P
 TEST(DesignTest, TheLinearActorIsOptimalForAnAnnouncedStep) {
   Rig rig = LagRig();
   rig.task.move_weight = 20;
-  ExpectOptimal(LinearActor(rig, LagTwin(rig, 0.8, 0.3), {.move_weight = 20}), rig, {0.8, 0.3}, 1e-3);
+  ExpectOptimal(LinearActor(rig, LagTwin(rig, 0.8, 0.3), {.move_weight = 20}), rig, {0.8, 0.3},
+                1e-3);
 }
 
 TEST(DesignTest, LookAheadIsOptimalAgainstAnInputLimit) {
@@ -110,19 +112,34 @@ TEST(DesignTest, TheCriticMakesAShortHorizonOptimal) {
 
 TEST(DesignTest, LeavesNoOffsetUnderALoadAndAWrongGain) {
   const Rig rig = LagRig();
-  for (const Plant plant : {Plant{0.9, 0.12, 3, 0.7}, Plant{1.0, 0.12, 0, -0.5}, Plant{1.05, 0.09, 1, 0.4}}) {
+  for (const Plant plant :
+       {Plant{0.9, 0.12, 3, 0.7}, Plant{1.0, 0.12, 0, -0.5}, Plant{1.05, 0.09, 1, 0.4}}) {
     const Twin twin = LagTwin(rig, plant.a, 0.1, plant.delay);
     for (const auto& design : {LinearActor, LookAhead}) {
-      const Response response = Follow(design(rig, twin, {.move_weight = 5}), plant, StepAt(0, 0.6, 600));
+      const Response response =
+          Follow(design(rig, twin, {.move_weight = 5}), plant, StepAt(0, 0.6, 600));
       EXPECT_NEAR(response.y.back(), 0.6, 1e-4) << "a = " << plant.a;
     }
+  }
+}
+
+TEST(DesignTest, FollowsARampWithoutPreviewAndWithoutLag) {
+  Rig rig = LagRig();
+  rig.task.preview = 0;
+  std::vector<double> ramp(100);
+  for (int k = 0; k < ramp.size(); ++k) ramp[k] = 0.01 * k;
+  for (const auto& design : {LinearActor, LookAhead}) {
+    const Response response =
+        Follow(design(rig, LagTwin(rig, 0.8, 0.3, 2), {}), {0.8, 0.3, 2}, ramp);
+    EXPECT_NEAR(response.y[80], ramp[81], 1e-4);
   }
 }
 
 TEST(DesignTest, PlansForARateLimitWithoutOvershoot) {
   Rig rig = LagRig();
   rig.inputs[0].max_rate = 0.5;
-  const Response response = Follow(LookAhead(rig, LagTwin(rig, 1, 0.1), {}), {1, 0.1}, StepAt(0, 1));
+  const Response response =
+      Follow(LookAhead(rig, LagTwin(rig, 1, 0.1), {}), {1, 0.1}, StepAt(0, 1));
   for (int k = 1; k < response.u.size(); ++k) {
     EXPECT_LE(std::abs(response.u[k] - response.u[k - 1]), 0.05 + 1e-12);
   }
@@ -133,13 +150,15 @@ TEST(DesignTest, PlansForARateLimitWithoutOvershoot) {
 TEST(DesignTest, StaysInsideABandThatTheReferenceLeaves) {
   Rig rig = LagRig();
   rig.outputs[0].band_max = 0.5;
-  const Response response = Follow(LookAhead(rig, LagTwin(rig, 0.8, 0.3), {}), {0.8, 0.3}, StepAt(5, 1));
+  const Response response =
+      Follow(LookAhead(rig, LagTwin(rig, 0.8, 0.3), {}), {0.8, 0.3}, StepAt(5, 1));
   EXPECT_NEAR(std::ranges::max(response.y), 0.5, 0.005);
 }
 
 TEST(DesignTest, AStepAllocatesNothing) {
   const Rig rig = LagRig();
-  const auto controller = PolicyController::Create(LookAhead(rig, LagTwin(rig, 0.8, 0.3, 2), {}).value()).value();
+  const auto controller =
+      PolicyController::Create(LookAhead(rig, LagTwin(rig, 0.8, 0.3, 2), {}).value()).value();
   const std::vector<double> reference(rig.task.preview + 1, 0.5);
   double y = 0, applied = 0, u = 0;
   const auto run = [&] {
