@@ -82,8 +82,9 @@ FirstPolicy FindFirstPolicy(const TrackingSystem& system, std::span<const Episod
     window = 1;
   }
   const Matrix nu = Affine(policy.gains, system.Starts(256, random));
-  const double unbounded = Penalties(Unbounded(system.laws()), nu).sum();
-  if (Penalties(system.laws(), nu).sum() >= 0.98 * unbounded) return policy;
+  const double spent =
+      Penalties(system.laws(), nu).sum() / Penalties(Unbounded(system.laws()), nu).sum();
+  if (!(spent < 0.98)) return policy;
 
   // The limits matter. A thrifty policy acts on the unstable modes alone, which should come first
   // when the inputs run short.
@@ -91,7 +92,7 @@ FirstPolicy FindFirstPolicy(const TrackingSystem& system, std::span<const Episod
   std::vector<FirstPolicy> stiffer;
   for (const double own : {0.0, 0.3, 0.7, 1.5}) {
     for (const double thrifty : {0.0, 0.3, 1.0, 3.0, 8.0})
-      stiffer.push_back({policy.gains, {own, thrifty}});
+      stiffer.push_back({policy.gains, {own, thrifty}, spent < 0.8});
   }
   return BestOf(system, stiffer, 0, random);
 }

@@ -35,7 +35,7 @@ class Search {
         settings_(settings),
         context_(context),
         starts_(std::move(starts)),
-        tie_(first.stiffness.empty() ? kTie : 0),
+        tie_(first.tight ? 0 : kTie),
         best_{first.Actor(system.laws()), RollOut(system, first.Actor(system.laws()), starts_)},
         base_(best_.rollouts.costs) {}
 
@@ -103,7 +103,7 @@ class Search {
   const IrlSettings& settings_;
   const Context& context_;
   const Matrix starts_;
-  const double tie_;  // None where the limits matter, since little else is to be gained there.
+  const double tie_;  // None under tight limits, where the gain over clipping is as small.
   Learned best_;
   const Vector base_;  // The first policy's costs.
   double lowest_ = 0;  // Regret.

@@ -45,6 +45,7 @@ class AugmentedSystem {
 struct FirstPolicy {
   Matrix gains;
   std::vector<double> stiffness;
+  bool tight = false;  // Whether it spends much of its time at the limits.
 
   EsnActor Actor(const InputLaws& laws) const;
 };
