@@ -18,21 +18,20 @@ Matrix Limits(const Rig& rig) {
 
 // A column per feature: its starting weight, and its bounds.
 Matrix Theta(const FeedbackDesign& design) {
-  const int rank = design.frame.rows(), units = design.critic.units;
-  Matrix theta(3, rank * (rank + 1) / 2 + units);
+  const int n = design.Q.size(), units = design.critic.units;
+  Matrix theta(3, n * (n + 1) / 2 + units);
   int k = 0;
-  for (int i = 0; i < rank; ++i) {
+  for (int i = 0; i < n; ++i) {
     theta.col(k++) << design.theta, design.least, design.most;
-    for (int j = i + 1; j < rank; ++j)
-      theta.col(k++) << 0, -design.slack / rank, design.slack / rank;
+    for (int j = i + 1; j < n; ++j) theta.col(k++) << 0, -design.slack / n, design.slack / n;
   }
   while (k < theta.cols()) theta.col(k++) << 0, 0, design.slack / (2 * units);
   return theta;
 }
 
 // Random directions, with lengths from 1 to 3.
-Matrix Units(int count, int rank, Random& random) {
-  Matrix units(count, rank);
+Matrix Units(int count, int n, Random& random) {
+  Matrix units(count, n);
   for (int j = 0; j < count; ++j) {
     for (double& value : units.row(j)) value = random.Normal();
     units.row(j) *= random.Uniform(1, 3) / units.row(j).norm();
@@ -61,10 +60,10 @@ void AppendTaskAndFeedback(const Rig& rig, const FeedbackDesign& design, Random&
                  Row("task_shape", {1.0 * rig.task.tracks.size(), 1.0 * rig.task.preview}),
                  ToTable("lqr_Q", design.Q.transpose()), ToTable("lqr_R", design.R.transpose()),
                  Row("lqr_discount", {design.discount}), ToTable("lqr_P", design.P),
-                 Row("critic_settings",
-                     {1.0 * critic.acts, critic.gamma, critic.alpha, 1.0 * critic.quartic}),
-                 ToTable("critic_frame", design.frame),
-                 ToTable("critic_units", Units(critic.units, design.frame.rows(), random)),
+                 Row("critic_settings", {1.0 * critic.acts, critic.gamma, critic.alpha,
+                                         1.0 * critic.quartic, 1.0 * design.follows}),
+
+                 ToTable("critic_units", Units(critic.units, design.Q.size(), random)),
                  ToTable("critic_theta", Theta(design))});
 }
 

@@ -26,8 +26,8 @@ struct FeedbackDesign {
   Matrix P;  // Where the Lyapunov recursion starts.
 
   CriticSettings critic;
-  Matrix frame;      // The critic sees z = frame·e.
-  double theta = 1;  // It starts as theta·‖z‖².
+  bool follows = false;  // Whether the critic sees z with ‖z‖² = eᵀPe, or z = e.
+  double theta = 1;      // It starts as theta·‖z‖².
   // The weights of zᵢ² stay in [least, most], and those of zᵢzⱼ together change the critic by at
   // most slack·‖z‖²/2. Those of the units are positive and sum to at most slack/2.
   double least = 0, most = 1e6, slack = 1e6;

@@ -111,6 +111,7 @@ absl::Status ReportCritic(Problem& problem, Probe& probe, const fb_feedback& fee
   probe.watch = [&](int k) {
     theta.col(k) = Values(feedback.theta, features);
     if (k == 0 || features == 0) return;
+    fb_critic_follow(&feedback);
     costs[k] = fb_critic_observe(&feedback);
     q.col(k) = Values(feedback.q, features);
   };

@@ -57,15 +57,15 @@ absl::StatusOr<Policy> PaperForm(const Rig& rig, const PaperSettings& settings,
         "the paper's form takes the outputs as the state, so it must track all of them, in the rig "
         "file's order, with at most one input for each. Leave out form=paper.");
   }
-  const Matrix identity = Matrix::Identity(n, n);
+
   Random random(seed);
   Policy policy = PolicyFor(rig, "neural_h2_paper");
   AppendTaskAndFeedback(rig,
                         {.Q = Vector::Constant(n, settings.Qc),
                          .R = Vector::Constant(m, settings.Rc),
-                         .P = settings.Pc * identity,
+                         .P = settings.Pc * Matrix::Identity(n, n),
                          .critic = settings.critic,
-                         .frame = identity,
+
                          .theta = settings.theta},
                         random, policy.tables);
   policy.tables.push_back(

@@ -100,26 +100,18 @@ std::vector<Table> IdentifierTables(const Rig& rig, const TwinModel& model,
   return tables;
 }
 
-// A frame in which eᵀPe is ‖z‖², without the directions that cost next to nothing.
-Matrix Whitening(const Matrix& P) {
-  const SymmetricEigen eigen = DecomposeSymmetric(P);
-  const int rank = (eigen.values.array() > 1e-9 * eigen.values.maxCoeff()).count();
-  return eigen.values.tail(rank).cwiseSqrt().asDiagonal() *
-         eigen.vectors.rightCols(rank).transpose();
-}
-
 // Both feedbacks start from the Riccati solution. The critic is kept near it, and so convex.
 FeedbackDesign Feedback(const TwinModel& model, const TrackingLaw& law, double move_weight,
                         const CriticSettings& critic) {
   Vector Q = Vector::Ones(law.critic.rows());
   Q.head(model.states()).setConstant(1e-9);
-  const Matrix P = law.critic + Matrix(Q.asDiagonal());
+
   return {.Q = Q,
           .R = Vector::Constant(model.inputs(), std::max(move_weight, 1e-6)),
           .discount = kDiscount,
-          .P = P,
+          .P = law.critic + Matrix(Q.asDiagonal()),
           .critic = critic,
-          .frame = Whitening(P),
+          .follows = true,
           .least = 0.7,
           .most = 1.5,
           .slack = 0.4};

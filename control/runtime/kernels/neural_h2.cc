@@ -20,7 +20,7 @@ absl::Status CheckTaskAndFeedback(const Policy& policy, int first, int n) {
   const auto tables = std::span(policy.tables).subspan(first, +FB_TASK_TABLES + FB_FEEDBACK_TABLES);
   const auto feedback = tables.subspan(FB_TASK_TABLES);
   const int m = policy.signature.inputs.size();
-  const int rank = std::min(Bounded(feedback[FB_CRITIC_FRAME].rows), n);
+
   const int units = Bounded(feedback[FB_CRITIC_UNITS].rows);
   const TableShape shapes[] = {{"task_limits", m, 3},
                                {"task_shape", 1, 2},
@@ -29,9 +29,8 @@ absl::Status CheckTaskAndFeedback(const Policy& policy, int first, int n) {
                                {"lqr_discount", 1, 1},
                                {"lqr_P", n, n},
                                {"critic_settings", 1, FB_CRITIC_SETTING_COUNT},
-                               {"critic_frame", rank, n},
-                               {"critic_units", units, rank},
-                               {"critic_theta", 3, rank * (rank + 1) / 2 + units}};
+                               {"critic_units", units, n},
+                               {"critic_theta", 3, n * (n + 1) / 2 + units}};
   RETURN_IF_ERROR(CheckTables(tables, shapes));
   const std::vector<double>& shape = tables[FB_TASK_SHAPE].values;
   if (shape[0] != policy.tracks.size() || shape[1] != policy.preview) {

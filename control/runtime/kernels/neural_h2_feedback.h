@@ -1,12 +1,14 @@
 /* The feedback U2 of neural H2 control on the tracking error e: LQR, or a critic V(e) = theta' phi
  * that learns by normalised temporal differences, (19) to (25) of Perrusquia and Yu.
  *
- *   phi    = [z_i z_j for i <= j; unit(UNITS z)],   z = FRAME e
+ *   phi    = [z_i z_j for i <= j; unit(UNITS z)],   z = L e
  *   q      = gamma phi(e+) - phi(e),   delta = e' Q e + U2' R U2 + q' theta
  *   theta -= alpha delta q / (q' q + 1)^2,   kept inside its bounds
  *   U2     = argmin U2' R U2 + gamma V(A e + B U2)
  *
- * The last line is (25) solved for U2, which appears on both of its sides. */
+ * The last line is (25) solved for U2, which appears on both of its sides. L is the identity, or
+ * else follows the Lyapunov recursion as L' L = P, so that the critic learns how the rig differs
+ * from the model at any operating point. */
 #ifndef FLYBALL_KERNELS_NEURAL_H2_FEEDBACK_H_
 #define FLYBALL_KERNELS_NEURAL_H2_FEEDBACK_H_
 
@@ -14,7 +16,6 @@
 
 enum {
   FB_CRITIC_SETTINGS = FB_LQR_TABLES, /* one row, with the columns below */
-  FB_CRITIC_FRAME,
   FB_CRITIC_UNITS,
   FB_CRITIC_THETA, /* three rows: where it starts, its lower and its upper bounds */
   FB_FEEDBACK_TABLES
@@ -25,14 +26,15 @@ enum {
   FB_CRITIC_GAMMA,
   FB_CRITIC_ALPHA,
   FB_CRITIC_QUARTIC, /* The units are s^4, or else 2 ln cosh s. */
+  FB_CRITIC_FOLLOWS, /* 0 keeps L at the identity */
   FB_CRITIC_SETTING_COUNT
 };
 
 typedef struct {
   const fb_table* tables;
   fb_lqr lqr;
-  int rank, units, features;
-  fb_real* theta;
+  int n, units, features;
+  fb_real *theta, *L;
   fb_real *error, *effort; /* This sample's e and U2. */
   /* The last transition: from e = `left` under U2 = `spent` to `reached`. The caller sets the last
    * two. */
@@ -42,28 +44,27 @@ typedef struct {
 
 static inline int fb_feedback_size(const fb_table* tables) {
   const int n = tables[FB_LQR_Q].cols, m = tables[FB_LQR_R].cols;
-  return fb_lqr_size(tables) + 2 * tables[FB_CRITIC_THETA].cols + 4 * n + m * (m + 4) +
-         tables[FB_CRITIC_FRAME].rows * (m + 1);
+  return fb_lqr_size(tables) + 2 * tables[FB_CRITIC_THETA].cols + n * (n + m + 5) + m * (m + 4);
 }
 
 static inline fb_feedback fb_feedback_bind(const fb_table* tables, fb_real** memory) {
   fb_feedback f;
   f.tables = tables;
   f.lqr = fb_lqr_bind(tables, memory);
-  const int n = f.lqr.n, m = f.lqr.m;
-  f.rank = tables[FB_CRITIC_FRAME].rows;
+  const int n = f.n = f.lqr.n, m = f.lqr.m;
   f.units = tables[FB_CRITIC_UNITS].rows;
   f.features = tables[FB_CRITIC_THETA].cols;
   f.theta = fb_take(memory, f.features);
+  f.L = fb_take(memory, n * n);
   f.error = fb_take(memory, n);
   f.effort = fb_take(memory, m);
   f.left = fb_take(memory, n);
   f.spent = fb_take(memory, m);
   f.reached = fb_take(memory, n);
   f.q = fb_take(memory, f.features);
-  f.z = fb_take(memory, f.rank);
+  f.z = fb_take(memory, n);
   f.drift = fb_take(memory, n);
-  f.lever = fb_take(memory, f.rank * m);
+  f.lever = fb_take(memory, n * m);
   f.along = fb_take(memory, m);
   f.step = fb_take(memory, m);
   f.curvature = fb_take(memory, m * m);
@@ -77,6 +78,19 @@ static inline fb_real fb_critic_setting(const fb_feedback* f, int column) {
 static inline void fb_feedback_start(const fb_feedback* f) {
   fb_lqr_start(&f->lqr);
   fb_copy(f->theta, f->tables[FB_CRITIC_THETA].at, f->features);
+  for (int i = 0; i < f->n; ++i) f->L[i * f->n + i] = 1;
+}
+
+/* Cholesky's factor, with a row of zeros for a direction that costs next to nothing. */
+static inline void fb_critic_follow(const fb_feedback* f) {
+  const int n = f->n;
+  for (int i = 0; i < n && fb_critic_setting(f, FB_CRITIC_FOLLOWS) != 0; ++i) {
+    fb_real* row = f->L + i * n + i;
+    fb_copy(row, f->lqr.P + i * n + i, n - i);
+    for (int k = 0; k < i; ++k) fb_add_scaled(row, -f->L[k * n + i], f->L + k * n + i, n - i);
+    const fb_real scale = 1000000 * row[0] > f->lqr.P[i * n + i] ? 1 / sqrt(row[0]) : 0;
+    for (int j = 0; j < n - i; ++j) row[j] *= scale;
+  }
 }
 
 static inline fb_real fb_critic_unit(const fb_feedback* f, fb_real s) {
@@ -88,13 +102,13 @@ static inline fb_real fb_critic_unit(const fb_feedback* f, fb_real s) {
 /* q += weight phi(e) */
 static inline void fb_critic_add_basis(const fb_feedback* f, fb_real weight, const fb_real* e) {
   fb_real* q = f->q;
-  fb_apply(f->tables + FB_CRITIC_FRAME, e, f->z);
-  for (int i = 0; i < f->rank; ++i) {
-    fb_add_scaled(fb_take(&q, f->rank - i), weight * f->z[i], f->z + i, f->rank - i);
+  fb_multiply(f->z, f->L, e, f->n, f->n, 1);
+  for (int i = 0; i < f->n; ++i) {
+    fb_add_scaled(fb_take(&q, f->n - i), weight * f->z[i], f->z + i, f->n - i);
   }
   for (int j = 0; j < f->units; ++j) {
-    const fb_real* direction = f->tables[FB_CRITIC_UNITS].at + j * f->rank;
-    q[j] += weight * fb_critic_unit(f, fb_dot(direction, f->z, f->rank));
+    const fb_real* direction = f->tables[FB_CRITIC_UNITS].at + j * f->n;
+    q[j] += weight * fb_critic_unit(f, fb_dot(direction, f->z, f->n));
   }
 }
 
@@ -103,7 +117,7 @@ static inline fb_real fb_critic_observe(const fb_feedback* f) {
   const fb_real* Q = f->tables[FB_LQR_Q].at;
   const fb_real* R = f->tables[FB_LQR_R].at;
   fb_real cost = 0;
-  for (int i = 0; i < f->lqr.n; ++i) cost += Q[i] * f->left[i] * f->left[i];
+  for (int i = 0; i < f->n; ++i) cost += Q[i] * f->left[i] * f->left[i];
   for (int i = 0; i < f->lqr.m; ++i) cost += R[i] * f->spent[i] * f->spent[i];
   fb_fill(f->q, f->features, 0);
   fb_critic_add_basis(f, fb_critic_setting(f, FB_CRITIC_GAMMA), f->reached);
@@ -141,32 +155,32 @@ static inline void fb_critic_expand(const fb_feedback* f) {
     f->curvature[i * m + i] = f->tables[FB_LQR_R].at[i];
     f->step[i] = -f->curvature[i * m + i] * f->effort[i];
   }
-  for (int i = 0; i < f->rank; ++i) {
-    for (int j = i; j < f->rank; ++j) {
+  for (int i = 0; i < f->n; ++i) {
+    for (int j = i; j < f->n; ++j) {
       const fb_real half = gamma * *theta++ / 2;
       fb_critic_add_term(f, half * f->z[j], half, f->lever + i * m, f->lever + j * m);
       fb_critic_add_term(f, half * f->z[i], half, f->lever + j * m, f->lever + i * m);
     }
   }
   for (int j = 0; j < f->units; ++j) {
-    const fb_real* direction = f->tables[FB_CRITIC_UNITS].at + j * f->rank;
-    const fb_real s = fb_dot(direction, f->z, f->rank), weight = gamma * theta[j];
+    const fb_real* direction = f->tables[FB_CRITIC_UNITS].at + j * f->n;
+    const fb_real s = fb_dot(direction, f->z, f->n), weight = gamma * theta[j];
     const fb_real slope = quartic ? 2 * s * s * s : tanh(s);
     const fb_real bend = quartic ? 6 * s * s : 1 - slope * slope;
-    fb_multiply(f->along, direction, f->lever, 1, f->rank, m);
+    fb_multiply(f->along, direction, f->lever, 1, f->n, m);
     fb_critic_add_term(f, weight * slope, weight * bend, f->along, f->along);
   }
 }
 
 /* One Newton step is exact for a quadratic critic. */
 static inline void fb_critic_act(const fb_feedback* f) {
-  const int n = f->lqr.n, m = f->lqr.m, steps = f->units > 0 ? 6 : 1;
+  const int n = f->n, m = f->lqr.m, steps = f->units > 0 ? 6 : 1;
   fb_multiply(f->drift, f->lqr.A, f->error, n, n, 1);
-  fb_multiply(f->lever, f->tables[FB_CRITIC_FRAME].at, f->lqr.B, f->rank, n, m);
+  fb_multiply(f->lever, f->L, f->lqr.B, n, n, m);
   fb_fill(f->effort, m, 0);
   for (int k = 0; k < steps; ++k) {
-    fb_apply(f->tables + FB_CRITIC_FRAME, f->drift, f->z);
-    for (int i = 0; i < f->rank; ++i) f->z[i] += fb_dot(f->lever + i * m, f->effort, m);
+    fb_multiply(f->z, f->L, f->drift, n, n, 1);
+    for (int i = 0; i < f->n; ++i) f->z[i] += fb_dot(f->lever + i * m, f->effort, m);
     fb_critic_expand(f);
     if (!fb_solve(f->curvature, f->step, m, 1)) return;
     fb_add_scaled(f->effort, 1, f->step, m);
@@ -176,12 +190,13 @@ static inline void fb_critic_act(const fb_feedback* f) {
 /* Learns from the last transition unless this is the first sample, and sets `effort` for `error`.
  * The caller has run this sample's Lyapunov recursion. */
 static inline void fb_feedback_step(const fb_feedback* f, const fb_real* error, int first) {
-  fb_copy(f->left, f->error, f->lqr.n);
-  fb_copy(f->error, error, f->lqr.n);
+  fb_copy(f->left, f->error, f->n);
+  fb_copy(f->error, error, f->n);
   if (fb_critic_setting(f, FB_CRITIC_ACTS) == 0) {
     fb_lqr_act(&f->lqr, error, f->effort);
     return;
   }
+  fb_critic_follow(f);
   if (!first) fb_critic_learn(f);
   fb_critic_act(f);
 }

@@ -17,8 +17,7 @@ struct Loop {
     Q << 1, 2, 0.5;
     R << 0.3, 0.7;
     const Matrix identity = Matrix::Identity(3, 3);
-    AppendTaskAndFeedback({}, {.Q = Q, .R = R, .P = identity, .critic = critic, .frame = identity},
-                          random, tables);
+    AppendTaskAndFeedback({}, {.Q = Q, .R = R, .P = identity, .critic = critic}, random, tables);
     views = ViewTables(tables);
     state.resize(fb_feedback_size(&views[FB_TASK_TABLES]));
     double* memory = state.data();
@@ -63,6 +62,15 @@ TEST(CriticTest, LearnsTheDiscountedRiccatiSolutionFromTransitions) {
   for (int i = 0, k = 0; i < 3; ++i) {
     for (int j = i; j < 3; ++j) EXPECT_NEAR(f.theta[k++], i == j ? P(i, i) : 2 * P(i, j), 1e-6);
   }
+}
+
+TEST(CriticTest, FollowsTheFactorOfP) {
+  Loop loop({});
+  loop.tables[+FB_TASK_TABLES + FB_CRITIC_SETTINGS].values[FB_CRITIC_FOLLOWS] = 1;
+  for (int k = 0; k < 5; ++k) fb_lqr_recurse(&loop.kernel.lqr);
+  fb_critic_follow(&loop.kernel);
+  const Matrix product = Gram(ToMatrix({"", 3, 3, {loop.kernel.L, loop.kernel.L + 9}}).transpose());
+  for (int i = 0; i < 9; ++i) EXPECT_NEAR(product.data()[i], loop.kernel.lqr.P[i], 1e-12);
 }
 
 TEST(CriticTest, ActsAtTheMinimumOfCostPlusValueOnEveryBasis) {
