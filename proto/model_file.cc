@@ -80,11 +80,27 @@ v1::TwinFile Write(const Twin& twin) {
   v1::TwinFile out;
   *out.mutable_signature() = ToProto(twin.signature);
   Write(twin.tables, *out.mutable_tables());
+  for (const std::vector<Signal>* signals : {&twin.signature.inputs, &twin.signature.outputs}) {
+    for (const Signal& signal : *signals) {
+      v1::TwinFile::LogColumn& column = *out.add_log_columns();
+      column.set_header(signal.column);
+      column.set_number(signal.column_number);
+    }
+  }
   return out;
 }
 
 absl::StatusOr<Twin> Read(const v1::TwinFile& file, const std::string& name) {
   Twin twin{FromProto(file.signature()), Read(file.tables())};
+  int next = 0;
+  for (std::vector<Signal>* signals : {&twin.signature.inputs, &twin.signature.outputs}) {
+    for (Signal& signal : *signals) {
+      if (next == file.log_columns_size()) break;
+      const v1::TwinFile::LogColumn& column = file.log_columns(next++);
+      signal.column = column.header();
+      signal.column_number = std::max(column.number(), 0);
+    }
+  }
   absl::Status status = CheckSignature(twin.signature);
   if (status.ok()) status = CheckTwinTables(twin.signature, twin.tables);
   if (!status.ok()) return Unusable(name, status.message());

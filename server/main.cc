@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <malloc.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -162,6 +163,11 @@ absl::Status Run(int count, char** arguments) {
   }
   // Hundreds of threads would otherwise each keep an arena of freed memory.
   mallopt(M_ARENA_MAX, 4);
+  // Each gateway holds two sockets.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
   // Workers share their work among threads themselves.
   setenv("OPENBLAS_NUM_THREADS", "1", 1);
   BlockServerSignals();

@@ -30,7 +30,11 @@ constexpr int kMaxThreads = 2000;  // One for each call in progress.
 sigset_t ServerSignals() {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, kMakeWaySignal}) sigaddset(&signals, signal);
+  for (const int signal : {SIGINT, SIGTERM, kMakeWaySignal}) sigaddset(&signals, signal);
+  // A blocked signal arrives even if it is ignored, as SIGHUP is under nohup.
+  struct sigaction hangup {};
+  sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);
   return signals;
 }
 

@@ -61,7 +61,6 @@ absl::StatusOr<v1::Reply> GatewaySession::Ask(v1::Command command, std::chrono::
   if (sent) changed_.wait_until(lock, deadline, [&] { return slot->second || closed_; });
   std::optional<v1::Reply> reply = std::move(slot->second);
   awaited_.erase(slot);
-  last_activity_ = Clock::now();
   if (reply) return *std::move(reply);
   return absl::UnavailableError(absl::StrCat("The gateway of ", rig_file_.rig.name,
                                              closed_ ? " disconnected" : " did not answer",
@@ -75,14 +74,20 @@ absl::StatusOr<v1::Reply> GatewaySession::Order(v1::Command command, std::chrono
   return reply;
 }
 
-void GatewaySession::Touch() {
-  const std::lock_guard lock(mutex_);
+absl::Status GatewaySession::Busy(absl::FunctionRef<absl::Status()> work) {
+  std::unique_lock lock(mutex_);
+  ++busy_;
+  lock.unlock();
+  absl::Status status = work();
+  lock.lock();
+  --busy_;
   last_activity_ = Clock::now();
+  return status;
 }
 
 bool GatewaySession::QuietFor(std::chrono::seconds time) const {
   const std::lock_guard lock(mutex_);
-  return awaited_.empty() && Clock::now() - last_activity_ >= time;
+  return busy_ == 0 && Clock::now() - last_activity_ >= time;
 }
 
 v1::GatewayStatus GatewaySession::status() const {

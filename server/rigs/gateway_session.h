@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "control/rig/rig_file.h"
 #include "flyball/v1/gateways.pb.h"
@@ -38,9 +39,9 @@ class GatewaySession {
   absl::StatusOr<v1::Reply> Order(v1::Command command, std::chrono::seconds timeout);
   void Cancel();
 
-  // Notes that the gateway is still delivering.
-  void Touch();
-  // Whether nothing has been asked of the gateway, or heard from it, for this long.
+  // Runs `work`, during which the gateway does not count as quiet.
+  absl::Status Busy(absl::FunctionRef<absl::Status()> work);
+  // Whether no run has been started, delivered or reported for this long.
   bool QuietFor(std::chrono::seconds time) const;
 
   const RigFile& rig_file() const { return rig_file_; }
@@ -66,6 +67,7 @@ class GatewaySession {
   std::map<std::uint64_t, std::optional<v1::Reply>> awaited_;
   std::uint64_t last_id_ = 0;
   Clock::time_point last_activity_ = Clock::now();
+  int busy_ = 0;
   bool writing_ = false;
   bool welcomed_ = false;
   bool closed_ = false;

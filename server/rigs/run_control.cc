@@ -109,7 +109,6 @@ absl::Status Start(Store& store, GatewaySession& session, const v1::RunSpec& spe
   start.set_run_key(RandomHex());
   start.set_owner(run.user);
   *start.mutable_spec() = spec;
-  session.Touch();  // Or else the new run could be taken for an abandoned one.
   RETURN_IF_ERROR(
       store.Write([&](Database& db) { return PrepareStart(db, session.rig_file(), start, run); }));
   detail = absl::StrCat(run.id(), " ", Brief(start.spec(), spec.deployment().references()));
@@ -202,7 +201,8 @@ absl::StatusOr<ItemKey> StartRun(Store& store, Fleet& fleet, const Caller& calle
   const Action action{request.spec().has_recording() ? "record" : "deploy", request.rig(),
                       Brief(request.spec(), request.spec().deployment().references())};
   RETURN_IF_ERROR(Audited(store, caller, action, [&](std::string& detail) {
-    return Start(store, **session, request.spec(), run, detail);
+    // Or else the new run could be taken for an abandoned one.
+    return (*session)->Busy([&] { return Start(store, **session, request.spec(), run, detail); });
   }));
   return run.key;
 }

@@ -53,8 +53,9 @@ class GatewaysService final : public v1::Gateways::Service {
           stream->Read(&delivery);
           ASSIGN_OR_RETURN(const RigFile file, Greet(caller, delivery.hello()));
           do {
-            if (const auto session = backend_.fleet.Find(file.rig.name)) session->Touch();
-            RETURN_IF_ERROR(Ingest(backend_.store, file, caller.user, delivery));
+            const auto ingest = [&] { return Ingest(backend_.store, file, caller.user, delivery); };
+            const std::shared_ptr<GatewaySession> session = backend_.fleet.Find(file.rig.name);
+            RETURN_IF_ERROR(session != nullptr ? session->Busy(ingest) : ingest());
             v1::Acknowledgement acknowledgement;
             for (const v1::Batch& batch : delivery.batches()) {
               acknowledgement.set_sequence(batch.sequence());

@@ -10,7 +10,8 @@ import urllib.request
 import grpc
 import pytest
 from support.api import Api, Code, FakeGateway, Server, excited_tank, rig_file, schema
-from support.programs import free_port
+from support.programs import eventually, free_port
+from support.simulator import Simulator, example, with_timeout
 
 # The least role for each call. A new call fails the test until it is listed here.
 ALLOWED = {
@@ -159,6 +160,19 @@ def test_tls_is_required_and_verified_once_set_up(lab, secure):
     lab.run("server", "init", "--host", "renamed.example")
     secure.start()
     assert lab.json("server", "status", "--server", "ada.json")["role"] == "OPERATOR"
+
+
+def test_a_real_gateway_records_and_deploys_over_tls(lab, secure):
+    rig = Simulator(lab, with_timeout(example("surge-tank"), 5), "--lockstep").rig
+    lab.run("token", "create", "surge-tank", "--role", "gateway", "--out", "gateway.json")
+    lab.start("flyball-gateway", rig, "--server", "gateway.json", "--speed", 20)
+    eventually(lambda: secure.api("Rigs.List").rigs)
+    lab.env["FLYBALL_SERVER"], lab.env["FLYBALL_HOME"] = "ada.json", str(lab.folder / "elsewhere")
+    run = lab.json("record", "surge-tank", "--duration", "60s")["id"]
+    policy = lab.json("train", run, "--rig", "surge-tank", "--method", "pid")["id"]
+    deployed = lab.json("deploy", policy, "--rig", "surge-tank", "--setpoint", "level=2", "--duration", "30s")["id"]
+    assert secure.api("Runs.Get", id=deployed).meta.user == "ada"
+    assert secure.api.column(deployed)[-1] == pytest.approx(2, abs=0.1)
 
 
 @pytest.mark.skipif(not shutil.which("grpcurl"), reason="Debian 12 has no grpcurl")
