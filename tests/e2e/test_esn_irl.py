@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from papers.esn_irl import MODEL, benchmark_ratio, mean_cost, ordinary_settling, record, runs, train
+from papers.esn_irl import MODEL, benchmark_ratio, mean_cost, ordinary_settling, record, runs, settling_time, train
 from papers.study import Study
 from papers.tracking import BENCHMARK, PRINTED, SPRING, USUAL, random_linear, random_steps, record_linear, sinusoids
 
@@ -102,6 +102,12 @@ def test_experiments_may_share_a_file(study):
 )
 def test_the_ordinary_task_settles_in_half_the_papers_time(study, example, preview, seconds):
     assert ordinary_settling(study, example, preview)[0] <= seconds
+
+
+def test_the_ordinary_task_learns_from_short_experiments(study):
+    trained = train(study, SPRING, record(SPRING), preview=30)
+    assert trained.accepted, trained.message
+    assert all(settling_time(SPRING, *run) <= 3 for run in runs(study, SPRING, trained, seconds=6, preview=30))
 
 
 def test_the_ordinary_task_leaves_no_offset_under_a_load(study):

@@ -8,6 +8,8 @@
 #include "control/learning/irl/esn_irl.h"
 #include "control/learning/irl/policy_iteration.h"
 #include "control/learning/irl/servo_system.h"
+#include "control/learning/irl/state_log.h"
+#include "control/learning/validation/verdict.h"
 #include "control/rig/status.h"
 
 namespace flyball {
@@ -102,9 +104,23 @@ Policy ToPolicy(const Rig& rig, const Twin& twin, const Design& design, double h
   return policy;
 }
 
+// Experiments can be too short to show a twin's free run, and still pin down its next state.
+absl::Status FindTwin(Problem& problem) {
+  const Report before = problem.report;
+  const absl::Status identified = problem.Identified().status();
+  if (!absl::IsFailedPrecondition(identified)) return identified;
+  const absl::StatusOr<StateLog> log = ExamineStateLog(problem.rig, problem.segments, problem.seed);
+  if (!log.ok() || !log->whole_state) return identified;
+  problem.report = before;
+  problem.report.notes.emplace_back("The twin's states are the measured outputs.");
+  problem.identification = log->predictor;
+  return problem.controllable = CheckControllable(problem.rig, log->predictor, problem.report);
+}
+
 }  // namespace
 
 absl::StatusOr<Policy> LearnServo(Problem& problem, const IrlSettings& settings) {
+  RETURN_IF_ERROR(FindTwin(problem));
   std::vector<Design> designs;
   const auto design = [&](const Course& course, Tuning tuning) -> absl::StatusOr<Policy> {
     if (designs.empty() || designs.back().move_weight != tuning.move_weight) {

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "control/learning/irl/basis.h"
 #include "control/learning/irl/batch.h"
+#include "control/learning/irl/settings.h"
 #include "control/rig/status.h"
 
 namespace flyball {
@@ -140,6 +141,7 @@ Twin ToTwin(const Rig& rig, const Matrix& standardiser, const Prediction& predic
 absl::StatusOr<StateLog> ExamineStateLog(const Rig& rig, std::span<const Segment> segments,
                                          std::uint64_t seed) {
   const int n = rig.outputs.size(), m = rig.inputs.size();
+  RETURN_IF_ERROR(CheckUnknowns(CountMonomials(2 * n + m, 2)));
   StateLog log{.segments = CutAtJumps(segments)};
   const Matrix steps = Steps(log.segments, n, m);
   if (const int needed = (n + m + 1) * (n + m + 2); steps.rows() < needed) {

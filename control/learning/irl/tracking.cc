@@ -198,7 +198,6 @@ absl::StatusOr<Learned> Solve(const TrackingSystem& system, Source source, const
 absl::StatusOr<Policy> LearnTracking(Problem& problem, const IrlSettings& settings) {
   const Rig& rig = problem.rig;
   Report& report = problem.report;
-  RETURN_IF_ERROR(CheckUnknowns(CountMonomials(2 * rig.outputs.size() + rig.inputs.size(), 2)));
   ASSIGN_OR_RETURN(const StateLog log, ExamineStateLog(rig, problem.segments, problem.seed));
   ASSIGN_OR_RETURN(const Source source, ChooseSource(rig, settings, log));
   report.notes.push_back(Explain(source, log));
