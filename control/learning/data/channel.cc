@@ -13,29 +13,54 @@ double Resolution(const Vector& samples) {
   return (steps > 1e-9 * range).select(steps, range).minCoeff();
 }
 
-void RemoveSpikes(const Vector& samples, Channel& channel) {
-  const int count = samples.size();
+// Short bursts that jump far outside the signal's range, such as a sensor's error code.
+void RemoveBursts(Channel& channel) {
+  constexpr int kLongest = 10;
+  Vector& y = channel.cleaned;
+  const double low = Quantile(y, 0.02), high = Quantile(y, 0.98), range = high - low;
+  const auto wild = [&](int k) { return y[k] < low - range || y[k] > high + range; };
+  for (int begin = 0, end = 0; begin < y.size(); begin = ++end) {
+    while (end < y.size() && wild(end)) ++end;
+    if (end == begin || end - begin > kLongest || end - begin == y.size()) continue;
+    const double usual = y[begin > 0 ? begin - 1 : end];
+    const double size = (y.segment(begin, end - begin).array() - usual).abs().maxCoeff();
+    // A real excursion builds up and dies away.
+    if (std::min(std::abs(y[begin] - usual), std::abs(y[end - 1] - usual)) < 0.8 * size) continue;
+    if (size < range + 8 * channel.resolution) continue;
+    for (int k = begin; k < end; ++k) {
+      y[k] = usual;
+      channel.spikes.push_back(k);
+    }
+  }
+}
+
+// One or two samples that stand far from those on both sides.
+void RemoveSpikes(Channel& channel) {
+  const Vector y = channel.cleaned;
   // How far a sample ordinarily lies from the line between its neighbours.
-  const double bend = Quantile(Differences(Differences(samples)).cwiseAbs(), 0.8) / 2;
-  for (int k = 0; k < count; ++k) {
+  const double bend = Quantile(Differences(Differences(y)).cwiseAbs(), 0.8) / 2;
+  const double limit = 8 * std::max(bend, channel.resolution);
+  for (int k = 3; k + 3 < y.size(); ++k) {
     std::array<double, 5> window;
-    std::copy_n(samples.data() + std::clamp(k - 2, 0, count - 5), 5, window.begin());
-    // A sharp peak has steep sides, which a spike lacks.
-    const double nearby = std::min(std::abs(window[1] - window[0]), std::abs(window[4] - window[3]));
+    std::copy_n(y.data() + k - 2, window.size(), window.begin());
     std::ranges::sort(window);
-    const double limit = 8 * std::max({bend, nearby, channel.resolution});
-    if (std::abs(samples[k] - window[2]) > limit) {
+    // A sharp peak has steep sides, which a spike lacks.
+    const auto apart = [&](int way) {
+      return std::abs(y[k] - y[k + 2 * way]) > 6 * std::abs(y[k + 2 * way] - y[k + 3 * way]);
+    };
+    if (std::abs(y[k] - window[2]) > limit && apart(-1) && apart(1)) {
       channel.spikes.push_back(k);
       channel.cleaned[k] = window[2];
     }
   }
+  std::ranges::sort(channel.spikes);
 }
 
 // A sensor saturates at its highest reading if far more samples pile up there than just below, as
 // they do not where a signal merely settles. A rest at the start does not count.
 bool ClipsAtTop(const Vector& samples, double resolution) {
   const double top = samples.maxCoeff(), range = top - samples.minCoeff();
-  const double band = std::max(1.5 * resolution, 0.01 * range), rounding = 1e-7 * range;
+  const double band = std::max(2.5 * resolution, 0.01 * range), rounding = 1e-7 * range;
   int at = 0, below = 0, between = 0;
   for (const double value : samples) {
     if (value >= top - rounding) {
@@ -48,20 +73,25 @@ bool ClipsAtTop(const Vector& samples, double resolution) {
   return at >= 8 && at > 2 * below && between > 0.2 * samples.size() && range > 8 * resolution;
 }
 
-// A frozen reading ends in a jump, where one that rests ends in an ordinary step.
+// Whether the readings from `first` on jitter by more than the sensor's steps, as noise does.
+bool Jitters(const Vector& samples, int first, int count, double resolution) {
+  if (first < 0 || first + count > samples.size()) return false;
+  const Vector bends = Differences(Differences(samples.segment(first, count)));
+  const int turns = (bends.head(count - 3).cwiseProduct(bends.tail(count - 3)).array() < 0).count();
+  return turns >= count / 2 && Quantile(bends.cwiseAbs(), 0.5) > 2.5 * resolution;
+}
+
+// A reading is frozen if its noise stops.
 void FindStuck(const Vector& samples, Channel& channel) {
-  constexpr int kShortest = 15;
-  const Vector steps = Differences(samples).cwiseAbs();
-  const double jump = 3 * std::max(Quantile(steps, 0.9), channel.resolution);
-  // Noise leaves few readings equal to the one before.
-  const bool noisy = channel.noise > 2 * channel.resolution && Quantile(steps, 0.3) > 0 &&
-                     channel.noise > 0.2 * Quantile(steps, 0.5);
+  constexpr int kShortest = 15, kNearby = 30;
   for (int begin = 0, end = 1; begin < samples.size(); begin = end++) {
     while (end < samples.size() && samples[end] == samples[begin]) ++end;
     const bool clipped = samples[begin] >= channel.clip_high || samples[begin] <= channel.clip_low;
-    const bool jumps = begin > 0 && end < samples.size() && steps[end - 1] > jump &&
-                       steps[begin - 1] > 2 * channel.resolution;
-    if (end - begin < kShortest || clipped || !(noisy || jumps)) continue;
+    if (end - begin < kShortest || clipped) continue;
+    if (!Jitters(samples, begin - kNearby, kNearby, channel.resolution) &&
+        !Jitters(samples, end, kNearby, channel.resolution)) {
+      continue;
+    }
     for (int k = begin + 1; k < end; ++k) channel.stuck.push_back(k);
   }
 }
@@ -100,7 +130,8 @@ Channel DescribeChannel(const Vector& samples) {
   Channel channel{.cleaned = samples};
   if (samples.size() < 8) return channel;
   channel.resolution = Resolution(samples);
-  RemoveSpikes(samples, channel);
+  RemoveBursts(channel);
+  RemoveSpikes(channel);
   const Vector& cleaned = channel.cleaned;
   // The third difference of white noise has 20 times its variance, and 80 % of a normal variable
   // lies within 1.28 deviations.

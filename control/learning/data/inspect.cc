@@ -226,7 +226,7 @@ absl::Status CheckInformative(const Rig& rig, std::span<const Recording> recordi
 Report InspectData(const Rig& rig, std::span<const Recording> recordings) {
   Report report;
   InspectTiming(rig, recordings, report);
-  const absl::StatusOr<std::vector<Segment>> segments = CutSegments(rig, recordings);
+  absl::StatusOr<std::vector<Segment>> segments = CutSegments(rig, recordings);
   if (!segments.ok()) {
     report.warnings.emplace_back(segments.status().message());
     return report;
@@ -251,6 +251,11 @@ Report InspectData(const Rig& rig, std::span<const Recording> recordings) {
   }
   if (!informative.ok()) return report;
 
+  Eigen::Index first = 0;
+  for (Segment& segment : *segments) {
+    segment.y = whole.y.middleCols(first, segment.y.cols());
+    first += segment.y.cols();
+  }
   InspectDynamics(rig, *segments, whole.u, report);
   if (whole.y.cols() < kAdvisedSamples) {
     report.warnings.push_back(

@@ -15,10 +15,13 @@ namespace {
 constexpr int kPlotPoints = 1500;
 
 // The errors of free runs that set out from the predictor's state every `length` samples.
-Matrix RunErrors(const Model& model, const Dataset& data, int length) {
-  const Dataset runs = data.Split(length);
+// They run on `other` signals if those are given.
+Matrix RunErrors(const Model& model, const Dataset& data, int length,
+                 const Signals* other = nullptr) {
+  Dataset runs = data.Split(length);
   Model blind = Restart(model, data, runs);
   blind.K.setZero();
+  if (other != nullptr) runs.signals = other;
   return Bounded(Predict(blind, runs).errors);
 }
 
@@ -42,18 +45,24 @@ std::vector<double> Explained(const Model& model, const Dataset& data) {
   const int p = model.outputs();
   std::vector<Segment> segments;
   for (const Piece& piece : data.pieces) {
-    segments.push_back({Matrix(0, piece.size()), data.signals->y.middleCols(piece.begin, piece.size())});
+    segments.push_back(
+        {Matrix(0, piece.size()), data.signals->y.middleCols(piece.begin, piece.size())});
   }
-  std::vector<int> horizons = {1};
+  std::vector<int> horizons = {2};
   const int longest = std::min(data.size() / 15 + model.delay, data.LongestPiece() / 3);
   while (2 * horizons.back() <= longest) horizons.push_back(2 * horizons.back());
   const Matrix baseline = ErrorWithoutInputs(segments, horizons);
+
+  // The model itself forecasts an output that has a life of its own, whatever inputs it is given.
+  Signals misled = *data.signals;
+  std::rotate(misled.u.data(), &misled.u(0, misled.u.cols() * 3 / 7),
+              misled.u.data() + misled.u.size());
 
   Eigen::ArrayXd best = Eigen::ArrayXd::Constant(p, -1);
   for (int i = 0; i < horizons.size(); ++i) {
     // Runs half as long again as the horizon, scored on their last two thirds.
     const int length = horizons[i] + horizons[i] / 2;
-    const Matrix errors = length == 1 ? Predict(model, data).errors : RunErrors(model, data, length);
+    const Matrix errors = RunErrors(model, data, length);
     Vector late = Vector::Ones(data.size());
     int column = 0;
     for (const Piece& run : data.Split(length).pieces) {
@@ -62,7 +71,9 @@ std::vector<double> Explained(const Model& model, const Dataset& data) {
     }
     const Eigen::ArrayXd error =
         MeanSquare(errors, late).max(MeanSquare(errors, late.cwiseProduct(HeldOut(data))));
-    best = best.max(1 - error / baseline.row(i).transpose().array());
+    const Eigen::ArrayXd rival = MeanSquare(RunErrors(model, data, length, &misled), late)
+                                     .min(baseline.row(i).transpose().array());
+    best = best.max(1 - error / (rival + 1e-100));
   }
   return {best.begin(), best.end()};
 }
@@ -102,18 +113,24 @@ void ReportMembers(int members, Report& report) {
       members));
 }
 
-void ReportModel(const Rig& rig, const Model& model, const Dataset& data, Report& report) {
-  report.figures.insert(report.figures.end(),
-                        {{"twin.order", static_cast<double>(model.states())},
-                         {"twin.delay", static_cast<double>(model.delay), "samples"},
-                         {"twin.units", static_cast<double>(model.units())},
-                         {"twin.largest_pole", model.Radius()}});
-  report.notes.push_back(absl::StrFormat(
-      "The twin is %s, of order %d, with %s.", model.units() > 0 ? "nonlinear" : "linear",
-      model.states(),
-      model.delay > 0 ? absl::StrFormat("a delay of %.4g s", model.delay * rig.period_s)
-                      : "no delay"));
+void ReportTwin(const Twin& twin, const Model& model, Report& report) {
+  report.figures.insert(report.figures.begin(),
+                        {{"twin.order", static_cast<double>(twin.states())},
+                         {"twin.delay", static_cast<double>(twin.delay()), "samples"},
+                         {"twin.units", static_cast<double>(model.units())}});
+  const double delay_s = twin.delay() * twin.signature.period_s;
+  report.notes.insert(
+      report.notes.begin(),
+      absl::StrFormat("The twin is %s, of order %d, with %s.",
+                      model.units() > 0 ? "nonlinear" : "linear", twin.states(),
+                      delay_s > 0 ? absl::StrFormat("a delay of %.4g s", delay_s) : "no delay"));
+  if (twin.states() < model.states()) {
+    report.notes.emplace_back(
+        "The outputs drift in a way that the inputs do not explain. The twin leaves that out.");
+  }
+}
 
+void PlotRuns(const Rig& rig, const Model& model, const Dataset& data, Report& report) {
   const int length = UsefulRun(model, data);
   const Matrix y = data.Outputs(), errors = RunErrors(model, data, length);
   const std::string name =

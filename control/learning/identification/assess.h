@@ -1,25 +1,28 @@
 // How well a fitted model does, in figures and plots.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "control/learning/identification/dataset.h"
 #include "control/learning/identification/model.h"
 #include "control/rig/report.h"
 #include "control/rig/rig.h"
+#include "control/runtime/twin.h"
 
 namespace flyball {
 
-// Per output: 1 − (the model's squared error some samples ahead) / (that of a forecast that ignores
-// the inputs), at the horizon where the inputs tell most. The model's error is taken on the columns
-// that `data` holds out or on all, whichever is worse.
+// Per output: 1 − (the model's squared error some samples ahead) / (that of the best forecast
+// that ignores the inputs), at the horizon where the inputs tell most. The model's error is taken
+// on the columns that `data` holds out or on all, whichever is worse.
 std::vector<double> Explained(const Model& model, const Dataset& data);
 
 // Per output, root mean squares in normalised units.
 struct HeldOutErrors {
   Vector one_step;
   Vector free_run;
-  int run_length = 0;  // Samples. Shorter than the data if free runs stray, as an unstable rig's do.
+  int run_length =
+      0;  // Samples. Shorter than the data if free runs stray, as an unstable rig's do.
 };
 
 // On the columns that `data` holds out.
@@ -31,7 +34,10 @@ void ReportErrors(const Rig& rig, const Signals& signals, const HeldOutErrors& e
 // Says so if the twin averages several models.
 void ReportMembers(int members, Report& report);
 
-// Adds the model's structure, and a plot of it against each output.
-void ReportModel(const Rig& rig, const Model& model, const Dataset& data, Report& report);
+// Adds the structure of the twin that was made from `model`.
+void ReportTwin(const Twin& twin, const Model& model, Report& report);
+
+// Adds a plot of the model against each output.
+void PlotRuns(const Rig& rig, const Model& model, const Dataset& data, Report& report);
 
 }  // namespace flyball

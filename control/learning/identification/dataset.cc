@@ -79,12 +79,12 @@ Signals::Signals(std::span<const Segment> segments, double least_error) : least_
   y = std::move(whole.y);
   const int p = y.rows();
   clip.resize(2, p);
-  Vector noise(p);
+  std::vector<Channel> channels;
+  channels.reserve(p);
   trusted.setConstant(p, y.cols(), true);
   for (int i = 0; i < p; ++i) {
-    const Channel channel = DescribeChannel(y.row(i));
+    const Channel& channel = channels.emplace_back(DescribeChannel(y.row(i)));
     y.row(i) = channel.cleaned;
-    noise[i] = channel.noise;
     clip.col(i) << channel.clip_low, channel.clip_high;
     for (const int k : channel.spikes) trusted(i, k) = false;
     for (const int k : channel.stuck) trusted(i, k) = false;
@@ -92,11 +92,16 @@ Signals::Signals(std::span<const Segment> segments, double least_error) : least_
   u_scale = Normalise(u);
   y_scale = Normalise(y);
   for (int i = 0; i < p; ++i) {
-    clip.col(i) = ((clip.col(i).array() - y_scale(0, i)) / y_scale(1, i)).max(-kNoClip).min(kNoClip);
-    if (noise[i] > least_error * y_scale(1, i)) continue;
+    clip.col(i) =
+        ((clip.col(i).array() - y_scale(0, i)) / y_scale(1, i)).max(-kNoClip).min(kNoClip);
+    // A coarse sensor's steps would pass for dynamics unless noise hid them.
+    const bool coarse = (Differences(y.row(i)).array() == 0).count() > 0.6 * y.cols();
+    const double added =
+        std::max(least_error, coarse ? 0.3 * channels[i].resolution / y_scale(1, i) : 0);
+    if (channels[i].noise > added * y_scale(1, i)) continue;
     Random random(i);
     for (double& value : y.row(i)) {
-      if (clip(0, i) < value && value < clip(1, i)) value += least_error * random.Normal();
+      if (clip(0, i) < value && value < clip(1, i)) value += added * random.Normal();
     }
   }
   int begin = 0;
@@ -135,7 +140,9 @@ Dataset Dataset::Without(int begin, int end) const {
   std::vector<Piece> kept;
   int column = 0;
   for (const Piece& piece : pieces) {
-    const auto sample = [&](int at) { return piece.begin + std::clamp(at - column, 0, piece.size()); };
+    const auto sample = [&](int at) {
+      return piece.begin + std::clamp(at - column, 0, piece.size());
+    };
     if (sample(begin) == sample(end)) {
       kept.push_back(piece);
     } else {
@@ -156,8 +163,12 @@ Dataset Dataset::Heads(int length) const {
 Dataset Dataset::HoldOut() const {
   constexpr std::int64_t kBlocks = 5, kParts = 5;
   Dataset rest = *this;
-  for (int k = 0; k < size(); ++k) {
-    if (k * kBlocks * kParts / size() % kParts == kParts - 1) rest.weights[k] = 0;
+  int column = 0;
+  for (const Piece& piece : pieces) {
+    const std::int64_t blocks = std::max<std::int64_t>(1, kBlocks * piece.size() / size());
+    for (int k = 0; k < piece.size(); ++k, ++column) {
+      if (k * blocks * kParts / piece.size() % kParts == kParts - 1) rest.weights[column] = 0;
+    }
   }
   return rest;
 }

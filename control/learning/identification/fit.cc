@@ -3,62 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "control/learning/data/channel.h"
 #include "control/learning/identification/gain.h"
 #include "control/learning/identification/loss.h"
 #include "control/learning/identification/predictor.h"
+#include "control/learning/identification/prior.h"
 #include "control/runtime/kernels/twin.h"
 
 namespace flyball {
 namespace {
 
 constexpr double kStartPrecision = 0.1;
-constexpr double kRowsPerWeight = 25;
-constexpr double kChargePerState = 10;
 constexpr double kNegligible = 0.1;  // A fall in the cost.
-
-// A Cauchy prior on each weight. It holds back those that the data hardly needs, yet lets a unit
-// grow as sharp as friction demands.
-class Prior {
- public:
-  // A state's weights are measured against how far it moves in a sample.
-  Prior(const Model& model, const Matrix& states) {
-    Model centre = model, scale = model;
-    centre.SetWeights(Vector::Zero(model.size()));
-    centre.advance.L.leftCols(model.states()).setIdentity();
-    for (int i = 0; i < model.states(); ++i) {
-      const double step = std::max(Spread(Differences(states.row(i))), 1e-6);
-      scale.advance.L.row(i).setConstant(5 * step);
-      scale.advance.O.row(i).setConstant(1 * step);
-    }
-    scale.sense.L.setConstant(5);
-    scale.sense.O.setConstant(1);
-    for (Layer* layer : {&scale.advance, &scale.sense}) {
-      layer->H.setConstant(0.6);
-      layer->H.rightCols(1).setConstant(2.5);
-    }
-    scale.K.setConstant(1);
-    scale.D.setConstant(0.3);
-    centre_ = centre.Weights();
-    variance_ = scale.Weights().array().square();
-  }
-
-  double Cost(const Vector& weights) const {
-    return 2 * ((weights - centre_).array().square() / variance_).log1p().sum();
-  }
-  // Of the parabola that touches the cost from above at these weights.
-  Vector Precision(const Vector& weights) const {
-    return 2 / (variance_ + (weights - centre_).array().square());
-  }
-  Vector Firmness() const { return variance_.inverse(); }
-  Vector Descent(const Vector& weights) const {
-    return Precision(weights).cwiseProduct(centre_ - weights);
-  }
-
- private:
-  Vector centre_;
-  Eigen::ArrayXd variance_;
-};
 
 // A new unit keeps its direction until it has an effect, or the prior would flatten it at once.
 std::vector<int> FreeWeights(const Model& from, Freedom freedom) {
@@ -79,8 +34,10 @@ std::vector<int> FreeWeights(const Model& from, Freedom freedom) {
   return free;
 }
 
+// The share of the samples that is enough to estimate the curvature.
 double Share(const Model& model, int samples) {
-  return std::min(1.0, std::max(6.0 * model.size(), std::min(kRowsPerWeight * model.size(), 3000.0) + 300) / samples / model.outputs());
+  const double rows = std::max(6.0 * model.size(), 300 + std::min(25.0 * model.size(), 3000.0));
+  return std::min(1.0, rows / samples / model.outputs());
 }
 
 double RunWork(const Model& model, int samples) { return samples * (25 + 0.6 * model.size()); }
@@ -116,9 +73,7 @@ class Optimiser {
       : candidate_(candidate),
         model_(candidate.model),
         data_(criterion.data),
-        worth_(criterion.worth),
-        weight_price_(criterion.weight_price),
-        state_price_(criterion.state_price),
+        criterion_(criterion),
         context_(context),
         run_(std::move(run)),
         prior_(model_, run_.states),
@@ -127,8 +82,9 @@ class Optimiser {
   }
 
   void TuneGain(bool keep) {
-    candidate_.work += RunWork(model_, data_.size()) *
-                       flyball::TuneGain(data_, keep, context_, candidate_.disturbance, model_, run_);
+    candidate_.work +=
+        RunWork(model_, data_.size()) *
+        flyball::TuneGain(data_, keep, context_, candidate_.disturbance, model_, run_);
   }
 
   // Takes one step, and returns how far the cost fell.
@@ -158,8 +114,7 @@ class Optimiser {
 
   // Uses the last step's equations.
   void Score() {
-    const Vector& noise = candidate_.noise =
-        EstimateNoise(run_.errors, data_);
+    const Vector& noise = candidate_.noise = EstimateNoise(run_.errors, data_);
     const std::optional<Reduced> reduced = Reduce(1e-12);
     const std::optional<Matrix> covariance =
         reduced ? SolvePositive(reduced->curvature, Matrix::Identity(free_.size(), free_.size()))
@@ -171,10 +126,11 @@ class Optimiser {
       if (candidate_.freedom.dynamics) RateUnits(*covariance);
     }
     const double floor = (data_.signals->least_error / noise.array()).square().sum();
-    candidate_.score = worth_ * (Misfit(run_.errors, data_, noise) +
-                                 data_.size() * (2 * noise.array().log().sum() + floor)) +
-                       weight_price_ * (settled + (candidate_.freedom.gain == Gain::kKalman)) + (kChargePerState + state_price_ * data_.size()) * model_.states() +
-                       (model_.Radius() > 1 + 2.0 / data_.size() ? 8 : 0) + model_.units() + 4 * std::log1p(model_.delay) + StartCharge() + 0.5 * prior_.Cost(model_.Weights());
+    const double misfit =
+        Misfit(run_.errors, data_, noise) + data_.size() * (2 * noise.array().log().sum() + floor);
+    settled += candidate_.freedom.gain == Gain::kKalman;
+    candidate_.score = criterion_.worth * misfit + criterion_.weight_price * settled +
+                       prior_.Cost(model_.Weights()) / 2 + StructureCharge() + StartCharge();
     if (std::isnan(candidate_.score)) candidate_.score = std::numeric_limits<double>::infinity();
   }
 
@@ -191,6 +147,7 @@ class Optimiser {
     double expected_fall;
   };
 
+  // Samples the run, for the model's linearisation.
   void Visit() {
     const int count = std::min(data_.size(), 200);
     std::vector<int> some(count);
@@ -201,22 +158,23 @@ class Optimiser {
   }
 
   double Cost(const Model& model, const Trajectory& run) const {
-    return worth_ * Misfit(run.errors, data_, noise_) + prior_.Cost(model.Weights()) +
+    return criterion_.worth * Misfit(run.errors, data_, noise_) + prior_.Cost(model.Weights()) +
            kStartPrecision * model.starts.squaredNorm();
   }
 
   void Linearise() {
     noise_ = EstimateNoise(run_.errors, data_);
-    const Dataset weighted{data_.signals, data_.pieces, worth_ * data_.weights};
-    equations_ = flyball::Linearise(model_, weighted, noise_, Share(model_, data_.size()), context_);
+    const Dataset weighted{data_.signals, data_.pieces, criterion_.worth * data_.weights};
+    equations_ =
+        flyball::Linearise(model_, weighted, noise_, Share(model_, data_.size()), context_);
     const Vector weights = model_.Weights();
     equations_.curvature.diagonal() += prior_.Precision(weights);
     equations_.descent += prior_.Descent(weights);
     free_ = FreeWeights(model_, candidate_.freedom);
     // Between Levenberg's damping, in the prior's units, and Marquardt's, in the curvature's.
-    const Vector firmness = prior_.Firmness();
-    const Eigen::ArrayXd root = (equations_.curvature.diagonal().array() / firmness.array()).sqrt();
-    metric_ = std::exp(root.log().mean()) * root * firmness.array();
+    const Eigen::ArrayXd root =
+        (equations_.curvature.diagonal().array() * prior_.variance()).sqrt();
+    metric_ = std::exp(root.log().mean()) * root / prior_.variance();
     for (int i = 0; i < equations_.starts.size(); ++i) {
       equations_.starts[i].curvature.rightCols(model_.states()).diagonal().array() +=
           kStartPrecision;
@@ -276,6 +234,13 @@ class Optimiser {
     return step;
   }
 
+  // States, units, delay and instability must each be asked for by the data.
+  double StructureCharge() const {
+    const bool unstable = model_.Radius() > 1 + 2.0 / data_.size();
+    return (10 + criterion_.state_price * data_.size()) * model_.states() + model_.units() +
+           4 * std::log1p(model_.delay) + (unstable ? 8 : 0);
+  }
+
   // What it costs to find the first states: the log determinants of their curvature. Many pieces
   // count as one, so that they do not weigh on the order.
   double StartCharge() const {
@@ -305,16 +270,13 @@ class Optimiser {
   Candidate& candidate_;
   Model& model_;
   const Dataset& data_;
-  const double worth_;
-  const double weight_price_;
-  const double state_price_;
+  const Criterion& criterion_;
   const Context& context_;
   Trajectory run_;
   const Prior prior_;
   const Matrix inputs_;
   std::vector<int> free_;
   Vector metric_;  // Of the damping.
-
   Vector noise_;
   NormalEquations equations_;
 };
@@ -325,7 +287,8 @@ double IterationWork(const Model& model, int samples) {
   const double n = model.states(), p = model.outputs(), size = model.size() + n;
   const double propagation = 0.08 * size * (n * n + 2 * n * p + 2 * p);
   const double products = 0.025 * size * size * p * Share(model, samples);
-  return 3 * RunWork(model, samples) + samples * (propagation + products) + 0.02 * std::pow(size, 3);
+  return 3 * RunWork(model, samples) + samples * (propagation + products) +
+         0.02 * std::pow(size, 3);
 }
 
 Candidate Fit(Candidate candidate, const Criterion& criterion, int iterations,
@@ -340,7 +303,8 @@ Candidate Fit(Candidate candidate, const Criterion& criterion, int iterations,
   int stalls = 0;
   int done = 0;
   do {
-    if (candidate.freedom.gain == Gain::kKalman && done % 3 == 0) optimiser.TuneGain(done > 0 || candidate.model.units() > 0);
+    if (candidate.freedom.gain == Gain::kKalman && done % 3 == 0)
+      optimiser.TuneGain(done > 0 || candidate.model.units() > 0);
     const double fall = optimiser.Improve();
     stalls = fall < kNegligible ? stalls + 1 + 2 * (fall == 0) : 0;
   } while (++done < iterations && stalls < 3 && !context.stop.stop_requested());

@@ -17,7 +17,7 @@ enum class Gain {
   kFree,    // Every entry is fitted.
 };
 
-// The weights that a fit may move, besides the first states.
+// What a fit may move, besides the first states.
 struct Freedom {
   Gain gain = Gain::kKalman;
   bool dynamics = true;
@@ -33,7 +33,7 @@ struct Candidate {
   Model model;
   Freedom freedom;
 
-  // Twice the negative log-likelihood of every column, held out or not, plus a charge for each
+  // Twice the negative log-likelihood plus charges for the structure and for each
   // weight that the data had to settle. Lower is better; infinite if the predictor diverges.
   double score = std::numeric_limits<double>::infinity();
   Vector noise;  // The deviation of each output's error.

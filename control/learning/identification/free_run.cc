@@ -22,9 +22,9 @@ constexpr int kShortestRun = 32;
 constexpr int kAnchorRun = 128;
 constexpr int kAnchorSamples = 8000;
 constexpr int kIterations = 16;
-constexpr int kMostRounds = 24;
+constexpr int kMostRounds = 40;
 constexpr int kMostTrials = 12;
-constexpr int kMostCommitteeStates = 40;
+constexpr int kMostCommitteeStates = 48;
 
 // A block of the data, and the rest.
 struct Fold {
@@ -125,6 +125,9 @@ Candidate Lengthen(Model model, Dataset fitted_to, const Dataset& data, const Co
   return fit;
 }
 
+// The factor by which a model's states and units must lower its error.
+double Price(const Model& model) { return std::pow(1.01, 3 * model.states() + model.units()); }
+
 // A model from which trials start.
 struct Start {
   Model model;
@@ -136,7 +139,7 @@ struct Start {
   double MeanRegret() const { return regret / std::max(rounds, 1); }
 };
 
-// The guide, its linear counterpart, and linear models of orders and delays near its own.
+// The guide, and linear models of orders and delays near its own.
 std::vector<Start> ListStarts(const Model& guide, const Dataset& data, int most,
                               const Context& context) {
   std::vector<Subspace> subspaces = {{data, guide.delay}};
@@ -153,7 +156,8 @@ std::vector<Start> ListStarts(const Model& guide, const Dataset& data, int most,
     const Candidate linear = Fit({Standardise(starts[i].model, data)}, {data}, 10, context);
     starts[i].model = Standardise(linear.model, data);
   });
-  if (!starts.empty()) starts.push_back({starts[0].model, false});
+  // Linear trials cost little.
+  for (int i = 0, count = starts.size(); i < count; ++i) starts.push_back({starts[i].model, false});
   starts.push_back({guide, false});
   return starts;
 }
@@ -178,11 +182,13 @@ class Tournament {
   }
 
   std::optional<FreeRunFit> Run() {
-    for (int round = 0; round < kMostRounds && spent_ * (round + 1) <= budget_ * round + 1; ++round) {
+    for (int round = 0; round < kMostRounds && spent_ * (round + 1) <= budget_ * round + 1;
+         ++round) {
       if (!context_.Checkpoint("fitting the twin's free runs", spent_ / budget_).ok()) break;
       const Fold fold(data_, kBlockOrder[round % kBlocks]);
       winners_.push_back(Play(fold));
       folds_.push_back(fold.rest);
+      if (round + 1 == kBlocks && Generalises()) break;
     }
     const auto lost = [](const Trial& winner) { return winner.Size() > 0.5; };
     if (2 * std::ranges::count_if(winners_, lost) >= winners_.size()) return std::nullopt;
@@ -192,17 +198,20 @@ class Tournament {
  private:
   Model Grow(const Model& model) {
     const int width = std::min(model.states() + model.inputs(), 12);
-    return AddUnits(model, width + random_.Below(width + 2),
-                    random_.Below(2 * model.outputs() + 1), random_);
+    return AddUnits(model, width + random_.Below(width + 2), random_.Below(2 * model.outputs() + 1),
+                    random_);
   }
 
   // The first round tries every start, and later ones those that have done well.
   std::vector<int> Entrants() const {
     std::vector<int> entrants;
-    const double least = std::ranges::min(starts_, {}, &Start::MeanRegret).MeanRegret();
+    const Start& leader = *std::ranges::min_element(starts_, {}, &Start::MeanRegret);
+    const double least = leader.MeanRegret();
     for (int i = 0; i < starts_.size(); ++i) {
       const Start& start = starts_[i];
-      if (start.MeanRegret() <= least + 0.2 + 1.0 / std::max(start.rounds, 1)) entrants.push_back(i);
+      if (winners_.size() >= kBlocks && start.model.delay != leader.model.delay) continue;
+      if (start.MeanRegret() <= least + 0.2 + 1.0 / std::max(start.rounds, 1))
+        entrants.push_back(i);
     }
     if (winners_.empty()) return entrants;
     std::ranges::stable_sort(entrants, {}, [&](int i) { return starts_[i].MeanRegret(); });
@@ -222,12 +231,11 @@ class Tournament {
       Trial& trial = trials[i];
       trial.fit = Lengthen(trial.fit.model, data_, fold.rest, context_);
       trial.error = Vector::Constant(guide_.outputs(), 1e6);
-      if (std::isfinite(trial.fit.score)) trial.error = fold.Test(trial.fit.model, fold.rest, context_);
+      if (std::isfinite(trial.fit.score))
+        trial.error = fold.Test(trial.fit.model, fold.rest, context_);
     });
-    // A state must earn its place.
-    std::ranges::stable_sort(trials, {}, [](const Trial& trial) {
-      return trial.Size() * std::pow(1.03, trial.fit.model.states());
-    });
+    std::ranges::stable_sort(
+        trials, {}, [](const Trial& trial) { return trial.Size() * Price(trial.fit.model); });
     std::vector<bool> seen(starts_.size());
     for (const Trial& trial : trials) {
       spent_ += trial.fit.work;
@@ -237,6 +245,17 @@ class Tournament {
       ++starts_[trial.start].rounds;
     }
     return trials[0];
+  }
+
+  // Whether the winners do about as well on fresh data as on their own. An average then gains
+  // nothing.
+  bool Generalises() const {
+    double excess = 0;
+    for (const Trial& winner : winners_) {
+      if (!std::isfinite(winner.fit.score)) return false;
+      excess += (winner.error.array() / winner.fit.noise.array().square()).mean();
+    }
+    return excess < 1.3 * winners_.size();
   }
 
   std::optional<FreeRunFit> Combine() {
@@ -255,13 +274,12 @@ class Tournament {
     if (refits.empty()) return std::nullopt;
 
     const auto size = [](const Candidate& one) { return std::exp(one.noise.array().log().mean()); };
-    std::ranges::stable_sort(refits, {}, size);
+    std::ranges::stable_sort(refits, {},
+                             [&](const Candidate& one) { return size(one) * Price(one.model); });
     FreeRunFit result{refits[0].model, 1, Vector::Zero(guide_.outputs()), data_.size() / kBlocks};
     for (const Trial& winner : winners_) result.held_out_error += winner.error / winners_.size();
-    const double held_out = Trial{.error = result.held_out_error}.Size();
     result.held_out_error = result.held_out_error.cwiseSqrt();
-    // A fit that does as well on fresh data has nothing to gain from an average.
-    if (held_out < 1.15 * size(refits[0])) return result;
+    if (Generalises()) return result;
 
     std::vector<Model> members;
     for (const Candidate& refit : refits) {

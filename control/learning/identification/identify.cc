@@ -33,11 +33,12 @@ constexpr double kSearchWork = 0.8e9;
 constexpr double kFinalWork = 3e9;
 constexpr double kFreeRunWork = 16e9;
 
-Twin ToTwin(const Rig& rig, const Model& model, const Dataset& data) {
+Twin ToTwin(const Rig& rig, Model model, const Dataset& data, bool keep_drift = false) {
   const Signals& signals = *data.signals;
   const Matrix errors = Bounded(Predict(model, data).errors);
   Matrix noise = Gram(errors) / errors.cols();
   noise.diagonal() = 1.001 * noise.diagonal().array() + std::pow(signals.least_error, 2);
+  if (!keep_drift) model = RemoveDrift(std::move(model), data);
   return {SignatureOf(rig),
           {ToTable("twin_u_scale", signals.u_scale), ToTable("twin_y_scale", signals.y_scale),
            ToTable("twin_delay", Matrix::Constant(1, 1, model.delay)),
@@ -108,7 +109,8 @@ absl::Status CheckSize(const Rig& rig) {
 
 // The candidates that were tried, the best first.
 absl::StatusOr<std::vector<Candidate>> FindStructure(const Criterion& criterion, int delay,
-                                                     std::uint64_t seed, const Context& context) {
+                                                     Purpose purpose, std::uint64_t seed,
+                                                     const Context& context) {
   if (criterion.data.size() < 30) {
     return absl::FailedPreconditionError(
         "gaps break the data into pieces that are too short to show the rig's dynamics. Check the "
@@ -126,7 +128,8 @@ absl::StatusOr<std::vector<Candidate>> FindStructure(const Criterion& criterion,
   Candidate polished = Fit(field[0], criterion, 10, context);
   if (std::isfinite(polished.score)) field[0] = std::move(polished);
   // Between delays that fit alike, the one that the responses show is the safer to control by.
-  if (std::optional<Candidate> latest = Latest(field[0], criterion, delay, context)) {
+  if (std::optional<Candidate> latest =
+          Latest(field[0], criterion, purpose == Purpose::kControl ? delay : 0, context)) {
     field.insert(field.begin(), *std::move(latest));
   }
   field[0].model = Standardise(field[0].model, criterion.data);
@@ -145,7 +148,7 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
   const double swing = SwingLength(signals);
   const Criterion criterion = SearchCriterion(signals, delay, swing, purpose);
   ASSIGN_OR_RETURN(const std::vector<Candidate> field,
-                   FindStructure(criterion, delay, seed, context));
+                   FindStructure(criterion, delay, purpose, seed, context));
   const Candidate& best = field[0];
 
   Identification result;
@@ -160,9 +163,8 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
   std::optional<Signals> exact;
   std::optional<Fitted> fitted;
   if (purpose == Purpose::kSimulation && CouldRunBetter(best)) {
-    const Dataset runs =
-        Dataset::Choose(exact.emplace(segments, kLeastSimulationError),
-                        std::max(kFreeRunSamples, criterion.data.size()), delay);
+    const Dataset runs = Dataset::Choose(exact.emplace(segments, kLeastSimulationError),
+                                         std::max(kFreeRunSamples, criterion.data.size()), delay);
     const Model guide = Restart(best.model, criterion.data, runs);
     if (std::optional<FreeRunFit> fit = FitFreeRun(guide, runs, kFreeRunWork, seed, context)) {
       fitted = {std::move(fit->model), runs};
@@ -173,8 +175,9 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
   }
   if (!fitted) fitted = Extend(best, criterion.data, delay, context);
   RETURN_IF_ERROR(context.Checkpoint("checking the twin", 1));
-  result.twin = ToTwin(rig, fitted->model, fitted->data);
-  ReportModel(rig, fitted->model, fitted->data, result.report);
+  result.twin = ToTwin(rig, fitted->model, fitted->data, /*keep_drift=*/exact.has_value());
+  ReportTwin(result.twin, fitted->model, result.report);
+  PlotRuns(rig, fitted->model, fitted->data, result.report);
   ReportErrors(rig, signals, errors, result.explained, result.report);
   return result;
 }

@@ -1,6 +1,7 @@
 #include "control/learning/identification/model.h"
 
 #include <algorithm>
+#include <array>
 
 #include "control/runtime/kernels/twin.h"
 
@@ -37,7 +38,8 @@ Matrix Layer::Slope(const Matrix& Z) const {
 
 Model Model::Zero(int states, int inputs, int outputs, int advance_units, int sense_units) {
   const auto layer = [](int rows, int width, int units) {
-    return Layer{RowMatrix::Zero(rows, width + 1), RowMatrix::Zero(rows, units), RowMatrix::Zero(units, width + 1)};
+    return Layer{RowMatrix::Zero(rows, width + 1), RowMatrix::Zero(rows, units),
+                 RowMatrix::Zero(units, width + 1)};
   };
   return {.advance = layer(states, states + inputs, advance_units),
           .sense = layer(outputs, states, sense_units),

@@ -1,8 +1,6 @@
 // A twin while it is being fitted. kernels/twin.h gives the equations.
 #pragma once
 
-#include <array>
-
 #include "control/learning/numerics/linear_algebra.h"
 
 namespace flyball {
@@ -31,7 +29,6 @@ struct Model {
   static Model Zero(int states, int inputs, int outputs, int advance_units = 0,
                     int sense_units = 0);
 
-
   int states() const { return K.rows(); }
   int inputs() const { return D.cols(); }
   int outputs() const { return D.rows(); }
@@ -48,7 +45,7 @@ struct Model {
   // The same for A − KC. Above 1, the predictor amplifies its own errors.
   double PredictorRadius() const;
 
-  // All weights but `starts`, matrix by matrix in the order above and row by row.
+  // All weights, from F to D, matrix by matrix and row by row.
   int size() const;
   Vector Weights() const;
   void SetWeights(const Vector& weights);

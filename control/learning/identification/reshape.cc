@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "control/learning/data/channel.h"
 #include "control/learning/identification/predictor.h"
 
 namespace flyball {
@@ -15,7 +16,10 @@ Matrix ObservedDirections(const Matrix& A, Matrix C) {
     if (power >= n) C = Matrix::Identity(n, n);
     for (int i = 0; i < C.rows() && found < n; ++i) {
       Vector fresh = C.row(i).normalized();
-      fresh -= TransposeProduct(directions, Product(directions, fresh));
+      // The second pass removes the first one's rounding.
+      for (int pass = 0; pass < 2; ++pass) {
+        fresh -= TransposeProduct(directions, Product(directions, fresh));
+      }
       if (fresh.norm() > 1e-3) directions.row(found++) = fresh.normalized();
     }
     C = Product(C, A) - C;
@@ -154,6 +158,32 @@ Model RemoveState(Model model) {
   for (int k = 0; k < 100; ++k, seen = Product(seen, A)) W += TransposeProduct(seen, seen);
   const Matrix kept = DecomposeSymmetric(W).vectors.rightCols(n - 1);
   ChangeBasis(kept.transpose(), kept, Vector::Zero(n), model);
+  return model;
+}
+
+Model RemoveDrift(Model model, const Dataset& data) {
+  const int n = model.states();
+  const Matrix slope = model.AdvanceSlope(), A = slope.leftCols(n), I = Matrix::Identity(n, n);
+  const Eigen::VectorXcd poles = Eigenvalues(A);
+  for (const std::complex<double> pole : poles) {
+    if (n <= model.outputs() || pole.imag() != 0) continue;
+    if (std::abs(pole.real() - 1) > 5.0 / data.LongestPiece()) continue;
+    // The mode is x = v·z, with z = wᵀx.
+    const Matrix singular = A - pole.real() * I;
+    const Vector v = DecomposeSymmetric(Gram(singular.transpose())).vectors.col(0);
+    const SymmetricEigen left = DecomposeSymmetric(Gram(singular));
+    const Vector w = left.vectors.col(0), z = TransposeProduct(Predict(model, data).states, w);
+    Vector driven = TransposeProduct(data.Inputs(model.delay),
+                                     TransposeProduct(slope.rightCols(model.inputs()), w));
+    for (int k = 1; k < driven.size(); ++k) driven[k] += std::min(pole.real(), 1.0) * driven[k - 1];
+    const double reach = Product(model.SenseSlope(), v).cwiseAbs().maxCoeff() / std::abs(w.dot(v));
+    if (!(Spread(driven) < 0.3 * Spread(z) && reach * Spread(driven) < 0.05)) continue;
+    const Matrix kept = left.vectors.rightCols(n - 1);
+    Model reduced = model;
+    ChangeBasis(TransposeProduct(kept, I - ProductTranspose(v, w) / w.dot(v)), kept,
+                Vector::Zero(n), reduced);
+    if (reduced.PredictorRadius() < 1) return RemoveDrift(std::move(reduced), data);
+  }
   return model;
 }
 

@@ -25,6 +25,10 @@ Model AddState(Model model, double pole, Random& random);
 // Drops the direction of a standardised model's state that the outputs show least.
 Model RemoveState(Model model);
 
+// Drops the modes of a standardised model that are about as slow as the data is long and that the
+// inputs hardly drive. They follow one recording's drift, and say nothing about the next.
+Model RemoveDrift(Model model, const Dataset& data);
+
 // Finds first states for the pieces of `to`: on the model's run along `from` where that covers
 // them, and otherwise roughly, from the outputs.
 Model Restart(Model model, const Dataset& from, const Dataset& to);

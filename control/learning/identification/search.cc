@@ -1,6 +1,7 @@
 #include "control/learning/identification/search.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <deque>
 #include <numeric>
@@ -14,7 +15,7 @@ namespace flyball {
 namespace {
 
 constexpr int kMostUnits = 32;
-constexpr double kIdle = 0.05;  // A unit's usefulness.
+constexpr double kIdle = 0.05;   // A unit's usefulness.
 constexpr double kRealGain = 3;  // In the score.
 
 void Rank(std::vector<Candidate>& candidates) {
@@ -43,7 +44,7 @@ enum class Search::Move {
 
 bool Search::Exhausted(double share) const {
   return spent_ > share * budget_ ||
-         !context_.Checkpoint("fitting the twin", spent_ / budget_).ok();
+         !context_.Checkpoint("fitting the twin", std::min(1.0, spent_ / budget_)).ok();
 }
 
 void Search::FitEach(std::vector<Candidate>& candidates, int iterations) {
@@ -105,8 +106,8 @@ std::vector<Candidate> Search::Race(const std::vector<Candidate>& linear) {
   for (Candidate& entrant : field) {
     const Model& model = entrant.model;
     const int units = std::min(model.states() + model.inputs() + 1, kMostUnits / 2);
-    entrant = entrant.Changed(
-        AddUnits(model, units, std::min(model.outputs(), model.states()), random_));
+    entrant =
+        entrant.Changed(AddUnits(model, units, std::min(model.outputs(), model.states()), random_));
   }
   std::vector<Candidate> result = {linear[0]};
   if (field[0].model.Radius() < 1) {
@@ -139,8 +140,8 @@ std::optional<Candidate> Search::Apply(Move move, const Candidate& from) {
     case Move::kAddSenseUnits: {
       if (model.units() >= kMostUnits) return std::nullopt;
       const bool senses = move == Move::kAddSenseUnits;
-      to.model = AddUnits(model, senses ? 0 : 1 + model.outputs(), senses ? model.outputs() : 0,
-                          random_);
+      to.model =
+          AddUnits(model, senses ? 0 : 1 + model.outputs(), senses ? model.outputs() : 0, random_);
       return to;
     }
     case Move::kRemoveUnit: {
@@ -168,13 +169,13 @@ std::optional<Candidate> Search::Apply(Move move, const Candidate& from) {
       if (model.states() == 1) return std::nullopt;
       to.model = RemoveState(model);
       return to;
-    case Move::kCount:
-      break;
     case Move::kAddFastState:
     case Move::kAddSlowState:
       if (model.states() >= MostStates(model)) return std::nullopt;
       to.model = AddState(model, move == Move::kAddFastState ? 0.4 : 0.92, random_);
       return to;
+    case Move::kCount:
+      break;
   }
   return std::nullopt;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "control/learning/context.h"
@@ -28,12 +29,15 @@ class Search {
   // Tries changes to the best candidate's structure until none helps or the budget is spent.
   std::vector<Candidate> Climb(std::vector<Candidate> field);
 
-  std::vector<Candidate> FitAll(std::vector<Candidate> candidates, int iterations);
-
  private:
   enum class Move;
+
+  // Nothing if the move does not apply.
   std::optional<Candidate> Apply(Move move, const Candidate& from);
   void FitEach(std::vector<Candidate>& candidates, int iterations);
+  // The same, ranked.
+  std::vector<Candidate> FitAll(std::vector<Candidate> candidates, int iterations);
+  // Whether this share of the budget is spent, or the work was cancelled.
   bool Exhausted(double share) const;
 
   const Criterion criterion_;

@@ -1,0 +1,1 @@
+flyball_test(identification_test SOURCES *_test.cc USES flyball_learning)

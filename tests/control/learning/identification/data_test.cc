@@ -1,0 +1,165 @@
+#include <cmath>
+
+#include "control/learning/data/inspect.h"
+#include "control/learning/data/segment.h"
+#include "tests/control/learning/identification/known_rigs.h"
+#include "tests/support/status_matchers.h"
+
+namespace flyball {
+namespace {
+
+using absl::StatusCode;
+using testing::Contains;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+Recording Ordinary(int count = 1500, int delay = 0) {
+  const Values u = Steps(count, 1);
+  return Record({u}, {Noisy(TwoLags(u, delay), 0.01)});
+}
+
+void EraseRows(int begin, int end, Recording& recording) {
+  for (Values* values : {&recording.time, &recording.inputs[0], &recording.outputs[0]}) {
+    values->erase(values->begin() + begin, values->begin() + end);
+  }
+}
+
+std::vector<Segment> Cut(const Recording& recording) {
+  return CutSegments(MakeRig(), {&recording, 1}).value();
+}
+
+Report Inspect(const Recording& recording, const Rig& rig = MakeRig()) {
+  return InspectData(rig, {&recording, 1});
+}
+
+absl::Status Check(const Recording& recording) {
+  return CheckInformative(MakeRig(), std::span(&recording, 1));
+}
+
+double Find(const Report& report, const std::string& name) {
+  const auto figure = std::ranges::find(report.figures, name, &Figure::name);
+  return figure == report.figures.end() ? NAN : figure->value;
+}
+
+TEST(CutSegmentsTest, KeepsJitteredRowsAsTheyAre) {
+  Recording recording = Ordinary();
+  Random random(1);
+  for (double& time : recording.time) time += random.Uniform(-0.1, 0.1);
+  recording.time[700] = recording.time[699] + 0.85;
+  recording.time[701] = recording.time[699] + 1.0;
+
+  const std::vector<Segment> segments = Cut(recording);
+
+  ASSERT_EQ(segments.size(), 1);
+  EXPECT_EQ(Values(segments[0].y.data(), segments[0].y.data() + segments[0].y.size()),
+            recording.outputs[0]);
+}
+
+TEST(CutSegmentsTest, BridgesShortGapsAndSplitsAtLongOnes) {
+  const Recording whole = Ordinary();
+  Recording recording = whole;
+  recording.outputs[0][100] = NAN;
+  EraseRows(1000, 1010, recording);
+  EraseRows(200, 202, recording);
+
+  const std::vector<Segment> segments = Cut(recording);
+
+  ASSERT_EQ(segments.size(), 2);
+  EXPECT_EQ(segments[0].y.cols(), 1000);
+  EXPECT_EQ(segments[1].y.cols(), 490);
+  EXPECT_DOUBLE_EQ(segments[0].y(100), (whole.outputs[0][99] + whole.outputs[0][101]) / 2);
+  EXPECT_EQ(segments[0].u(201), whole.inputs[0][199]);
+  EXPECT_EQ(segments[0].y(202), whole.outputs[0][202]);
+}
+
+TEST(CutSegmentsTest, ResamplesAFasterRecordingSoThatAnIntegratorStaysExact) {
+  const Values u = Steps(1000, 1);
+  Values y = {0};
+  for (int k = 1; k < u.size(); ++k) y.push_back(y.back() + 0.2 * u[k - 1]);
+
+  const Segment segment = Cut(Record({u}, {y}, 0.2)).at(0);
+
+  ASSERT_EQ(segment.y.cols(), 400);
+  for (int k = 1; k < 400; ++k) {
+    EXPECT_NEAR(segment.y(k), segment.y(k - 1) + 0.5 * segment.u(k - 1), 1e-9);
+  }
+}
+
+TEST(CutSegmentsTest, RefusesASlowerRecording) {
+  const Recording slow = Record({Steps(100, 1)}, {Steps(100, 2)}, 2);
+  EXPECT_THAT(CutSegments(MakeRig(), {&slow, 1}),
+              FailsWith(StatusCode::kInvalidArgument, "period_s = 2"));
+}
+
+TEST(CheckInformativeTest, NamesWhatIsWrong) {
+  const auto refused = [](const char* text) {
+    return FailsWith(StatusCode::kFailedPrecondition, text);
+  };
+  EXPECT_OK(Check(Ordinary()));
+  EXPECT_THAT(Check(Ordinary(12)), refused("12 usable samples"));
+  EXPECT_THAT(Check(Record({Values(99, 2)}, {Steps(99, 1)})), refused("\"u1\" is constant"));
+  EXPECT_THAT(Check(Record({Steps(99, 1)}, {Values(99, 2)})), refused("\"y1\" is constant"));
+  EXPECT_THAT(Check(Record({Steps(99, 1)}, {Values(99, NAN)})), refused("no valid reading"));
+}
+
+TEST(InspectDataTest, MeasuresAGoodRecordingAndWarnsOfNothing) {
+  const Report report = Inspect(Ordinary(1500, 40));
+
+  EXPECT_THAT(report.warnings, IsEmpty());
+  EXPECT_EQ(Find(report, "data.delay"), 20);
+  EXPECT_EQ(Find(report, "data.closed_loop"), 0);
+  EXPECT_EQ(Find(report, "data.y1.outliers"), 0);
+  EXPECT_NEAR(Find(report, "data.y1.noise"), 0.01, 0.002);
+}
+
+TEST(InspectDataTest, FindsEachFault) {
+  Recording recording = Ordinary();
+  Values& y = recording.outputs[0];
+  for (double& value : y) value = std::min(value, 0.5);
+  std::fill(y.begin() + 300, y.begin() + 400, y[300]);
+  y[700] += 1;
+  y[900] = y[901] = y[902] = -127;
+  EraseRows(1200, 1220, recording);
+
+  const Report report = Inspect(recording);
+
+  EXPECT_EQ(Find(report, "data.gaps"), 1);
+  EXPECT_EQ(Find(report, "data.y1.outliers"), 4);
+  EXPECT_THAT(report.warnings, Contains(HasSubstr("clipped at 0.5 m")));
+  EXPECT_THAT(report.warnings, Contains(HasSubstr("stuck at one reading for 99 samples")));
+}
+
+TEST(InspectDataTest, TakesNeitherPeaksForOutliersNorPlateausForClipping) {
+  Values u, y = {0};
+  for (int k = 0; k < 2000; ++k) {
+    u.push_back(k % 200 < 100 ? 1 : k % 200 == 150 ? 1.5 : 0);
+    y.push_back(0.8 * y.back() + 0.2 * u.back());
+  }
+  y.pop_back();
+
+  const Report report = Inspect(Record({u}, {y}));
+
+  EXPECT_EQ(Find(report, "data.y1.outliers"), 0);
+  EXPECT_EQ(Find(report, "data.y1.stuck"), 0);
+  EXPECT_EQ(Find(report, "data.y1.clipped"), 0);
+}
+
+TEST(InspectDataTest, SeesFeedback) {
+  EXPECT_EQ(Find(Inspect(RecordUnstable(1500)), "data.closed_loop"), 1);
+}
+
+TEST(InspectDataTest, SaysWhichPartOfTheTaskToRecordNext) {
+  Rig rig = MakeRig();
+  rig.task.tracks = {{.output = 0, .min = 0, .max = 4}};
+  EXPECT_THAT(Inspect(Ordinary(), rig).warnings,
+              Contains(testing::ContainsRegex("Record next with \"y1\" from .* to 4 m")));
+}
+
+TEST(InspectDataTest, CopesWithTinyRecordings) {
+  for (int count = 0; count < 70; ++count) {
+    EXPECT_FALSE(Inspect(Ordinary(count)).warnings.empty()) << count;
+  }
+}
+
+}  // namespace
+}  // namespace flyball

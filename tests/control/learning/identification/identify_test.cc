@@ -1,0 +1,244 @@
+#include "control/learning/identification/identify.h"
+
+#include <cmath>
+
+#include "control/learning/identification/committee.h"
+#include "control/learning/identification/loss.h"
+#include "control/learning/identification/predictor.h"
+#include "control/learning/identification/reshape.h"
+#include "control/runtime/twin_simulation.h"
+#include "tests/control/learning/identification/known_rigs.h"
+#include "tests/support/status_matchers.h"
+
+namespace flyball {
+namespace {
+
+absl::StatusOr<Identification> Learn(const std::vector<Recording>& recordings,
+                                     Purpose purpose = Purpose::kControl,
+                                     const Context& context = {}) {
+  const Rig rig = MakeRig(recordings[0].inputs.size(), recordings[0].outputs.size());
+  return Identify(rig, CutSegments(rig, recordings).value(), purpose, 1, context);
+}
+
+// The root mean square error of a free run, after a warm-up.
+double RunError(const Twin& twin, const Recording& truth, int warmup = 60) {
+  const std::vector<Values> run = SimulateTwin(twin, truth, warmup).value();
+  double sum = 0;
+  for (int i = 0; i < run.size(); ++i) {
+    for (int k = warmup; k < run[i].size(); ++k)
+      sum += std::pow(run[i][k] - truth.outputs[i][k], 2);
+  }
+  return std::sqrt(sum / run.size() / (truth.time.size() - warmup));
+}
+
+Recording Lags(int count, int seed, double noise, int delay = 0, double curve = 0) {
+  const Values u = Steps(count, seed);
+  return Record({u}, {Noisy(TwoLags(u, delay, curve), noise, seed + 50)});
+}
+
+double LargestPole(const Twin& twin) {
+  const int n = twin.states();
+  const std::vector<fb_table> tables = ViewTables(twin.tables);
+  Values origin(n + 1), next(n);
+  RowMatrix slope(n, n + 1);
+  fb_twin_advance(tables.data(), origin.data(), next.data(), slope.data());
+  return SpectralRadius(slope.leftCols(n));
+}
+
+TEST(IdentifyTest, FindsALinearRigsOrderDelayPoleAndNoise) {
+  ASSERT_OK_AND_ASSIGN(const Identification found, Learn({Lags(1500, 1, 0.01, 25)}));
+
+  const Twin& twin = found.twin;
+  EXPECT_OK(CheckTwinTables(twin.signature, twin.tables));
+  EXPECT_EQ(twin.states(), 2);
+  EXPECT_EQ(twin.delay(), 25);
+  EXPECT_EQ(twin.tables[FB_TWIN_W2].rows + twin.tables[FB_TWIN_V2].rows, 0);
+  EXPECT_THAT(twin.tables[FB_TWIN_K].values, testing::Each(0));
+  EXPECT_NEAR(LargestPole(twin), 0.9, 0.002);
+  EXPECT_NEAR(
+      std::sqrt(twin.tables[FB_TWIN_NOISE].values[0]) * twin.tables[FB_TWIN_Y_SCALE].values[1],
+      0.01, 0.001);
+  EXPECT_GT(found.explained[0], 0.99);
+  EXPECT_EQ(found.report.plots.size(), 1);
+}
+
+TEST(IdentifyTest, FitsACurvedRigWellInsideTheNoiseDespiteFaults) {
+  Recording recording = Lags(2500, 1, 0.01, 0, 0.3);
+  Values& y = recording.outputs[0];
+  for (double& value : y) value = std::max(value, -0.45);
+  for (int k = 50; k < y.size(); k += 97) y[k] += 3;
+  std::fill(y.begin() + 1000, y.begin() + 1050, y[1000]);
+
+  ASSERT_OK_AND_ASSIGN(const Identification found, Learn({recording}));
+
+  Recording truth = Lags(1000, 2, 0, 0, 0.3);
+  for (double& value : truth.outputs[0]) value = std::max(value, -0.45);
+  EXPECT_EQ(found.twin.states(), 2);
+  EXPECT_LT(RunError(found.twin, truth), 0.003);
+}
+
+TEST(IdentifyTest, FindsAnUnstablePoleInClosedLoop) {
+  ASSERT_OK_AND_ASSIGN(const Identification found, Learn({RecordUnstable(1500)}));
+
+  EXPECT_EQ(found.twin.states(), 1);
+  EXPECT_NEAR(LargestPole(found.twin), 1.1, 0.003);
+  EXPECT_GT(found.explained[0], 0.9);
+}
+
+TEST(IdentifyTest, CombinesShortRecordingsThatStartInMotion) {
+  std::vector<Recording> recordings;
+  for (int seed = 1; seed <= 20; ++seed) {
+    const Recording all = Lags(100, seed, 0);
+    const auto tail = [](const Values& values) {
+      return Values(values.begin() + 40, values.end());
+    };
+    recordings.push_back(Record({tail(all.inputs[0])}, {tail(all.outputs[0])}));
+  }
+
+  ASSERT_OK_AND_ASSIGN(const Identification found, Learn(recordings));
+
+  EXPECT_EQ(found.twin.states(), 2);
+  EXPECT_GT(found.explained[0], 0.99);
+  EXPECT_LT(RunError(found.twin, Lags(500, 30, 0)), 3e-4);
+}
+
+TEST(IdentifyTest, LeavesDriftOutOfTheTwin) {
+  Recording recording = Lags(1500, 1, 0.01);
+  for (int k = 0; k < 1500; ++k) recording.outputs[0][k] += 0.4 * (k / 1500.0 - 0.5);
+
+  ASSERT_OK_AND_ASSIGN(const Identification found, Learn({recording}));
+
+  EXPECT_NEAR(LargestPole(found.twin), 0.9, 0.005);
+}
+
+TEST(IdentifyTest, ShowsAnOutputThatIgnoresTheInputs) {
+  const Values u = Steps(1000, 1);
+  Values wave;
+  for (int k = 0; k < u.size(); ++k) wave.push_back(std::sin(k / 20.0));
+  for (const Values& stray : {RandomWalk(1000, 0.01), TwoLags(RandomWalk(1000, 0.01)),
+                              Noisy(wave, 0.01), Noisy(Values(1000), 1)}) {
+    ASSERT_OK_AND_ASSIGN(const Identification found,
+                         Learn({Record({u}, {Noisy(TwoLags(u), 0.01, 7), stray})}));
+
+    EXPECT_GT(found.explained[0], 0.9);
+    EXPECT_LT(found.explained[1], 0.3);
+    EXPECT_THAT(found.report.warnings, testing::Contains(testing::HasSubstr("\"y2\"")));
+  }
+}
+
+TEST(IdentifyTest, TheEnsembleSpreadsAsDataThins) {
+  const auto spread = [](int count, double noise) {
+    const Identification found = Learn({Lags(count, 1, noise)}).value();
+    Recording nominal = Lags(500, 2, 0);
+    nominal.outputs = SimulateTwin(found.twin, nominal, 0).value();
+    double widest = 0;
+    for (const Twin& member : found.ensemble) widest = std::max(widest, RunError(member, nominal));
+    return widest;
+  };
+  EXPECT_GT(spread(150, 0.05), 5 * spread(2000, 0.01));
+}
+
+TEST(IdentifyTest, DoesNotDependOnTheThreads) {
+  const std::vector<Recording> recordings = {Lags(400, 1, 0.01, 1, 0.3),
+                                             Lags(400, 2, 0.01, 1, 0.3)};
+  EXPECT_EQ(Learn(recordings, Purpose::kControl, {.threads = 1}).value().twin.tables,
+            Learn(recordings, Purpose::kControl, {.threads = 3}).value().twin.tables);
+}
+
+TEST(IdentifyTest, StopsWhenAsked) {
+  std::stop_source source;
+  const Context context{source.get_token(), [&](const Progress&) { source.request_stop(); }};
+  EXPECT_THAT(Learn({Lags(1000, 1, 0.01)}, Purpose::kSimulation, context),
+              FailsWith(absl::StatusCode::kCancelled, ""));
+}
+
+TEST(IdentifyTest, ASimulationTwinLearnsFeedthrough) {
+  const auto record = [](int seed, double noise) {
+    Recording recording = Lags(400, seed, noise);
+    for (int k = 0; k < 400; ++k) recording.outputs[0][k] += 0.2 * recording.inputs[0][k];
+    return recording;
+  };
+
+  ASSERT_OK_AND_ASSIGN(const Identification found, Learn({record(1, 0.01)}, Purpose::kSimulation));
+
+  EXPECT_LT(RunError(found.twin, record(2, 0)), 0.005);
+}
+
+TEST(SimulateTwinTest, ReadsOutputsOnlyDuringTheWarmUp) {
+  const Twin twin = Learn({Lags(600, 1, 0.001)}).value().twin;
+  const Recording full = Lags(300, 2, 0);
+  Recording cut = full;
+  cut.outputs[0].resize(5);
+
+  EXPECT_EQ(SimulateTwin(twin, full, 5).value(), SimulateTwin(twin, cut, 5).value());
+  EXPECT_LT(RunError(twin, full, 5), 0.001);
+  // With no warm-up it starts at rest, and the gain is one.
+  EXPECT_NEAR(SimulateTwin(twin, full, 0).value()[0][0], full.inputs[0][0], 0.002);
+}
+
+// A random nonlinear model on two pieces of data.
+class ModelTest : public testing::Test {
+ protected:
+  Model Draw(int seed) const {
+    Random random(seed);
+    Model model = Model::Zero(3, 2, 2, 3, 2);
+    Vector weights(model.size());
+    for (double& weight : weights) weight = 0.2 * random.Normal();
+    model.SetWeights(weights);
+    model.delay = 2;
+    model.starts = Matrix::Constant(3, 2, 0.3);
+    model.visited = Vector::Unit(6, 5);
+    return model;
+  }
+
+  const Recording recording_ = Record({Steps(80, 1), Steps(80, 2)}, {Steps(80, 3), Steps(80, 4)});
+  const Signals signals_{CutSegments(MakeRig(2, 2), {&recording_, 1}).value(), 1e-6};
+  const Dataset data_ = Dataset::Choose(signals_, 80, 0).Split(40);
+};
+
+TEST_F(ModelTest, DerivativesMatchFiniteDifferences) {
+  const Model model = Draw(1);
+  const Vector noise = Vector::LinSpaced(2, 0.3, 2);
+  const auto misfit = [&](const Model& at) {
+    return Misfit(Predict(at, data_).errors, data_, noise);
+  };
+  constexpr double kStep = 1e-6;
+
+  const NormalEquations equations = Linearise(model, data_, noise, 1, {});
+
+  Model up = model, down = model;
+  for (int i = 0; i < model.size(); ++i) {
+    up.SetWeights(model.Weights() + kStep * Vector::Unit(model.size(), i));
+    down.SetWeights(model.Weights() - kStep * Vector::Unit(model.size(), i));
+    EXPECT_NEAR(equations.descent[i], (misfit(down) - misfit(up)) / (4 * kStep), 1e-5) << i;
+  }
+  up = down = model;
+  up.starts(2, 1) += kStep;
+  down.starts(2, 1) -= kStep;
+  EXPECT_NEAR(equations.starts[1].descent[2], (misfit(down) - misfit(up)) / (4 * kStep), 1e-5);
+}
+
+TEST_F(ModelTest, ReshapingKeepsThePredictions) {
+  const Model model = Draw(1);
+  Random random(2);
+  const Model reshaped = Standardise(AddState(AddUnits(model, 2, 1, random), 0.5, random), data_);
+
+  const Trajectory run = Predict(reshaped, data_);
+
+  EXPECT_LT((run.errors - Predict(model, data_).errors).norm(), 1e-9);
+  EXPECT_LT((Gram(run.states) / data_.size() - Matrix::Identity(4, 4)).norm(), 1e-9);
+}
+
+TEST_F(ModelTest, ACommitteeGivesItsMembersMean) {
+  std::vector<Model> members;
+  Matrix mean = Matrix::Zero(2, data_.size());
+  for (int seed = 0; seed < 8; ++seed) {
+    members.push_back(Draw(seed));
+    members.back().K.setZero();
+    mean += Predict(members.back(), data_).errors / 8;
+  }
+  EXPECT_LT((Predict(Standardise(Average(members), data_), data_).errors - mean).norm(), 1e-6);
+}
+
+}  // namespace
+}  // namespace flyball
