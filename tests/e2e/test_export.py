@@ -6,9 +6,13 @@ import json
 import re
 import subprocess
 from pathlib import Path
+from shutil import which
 
 import numpy as np
 import pytest
+from papers import esn_irl
+from papers.study import Study
+from papers.tracking import SPRING
 from scipy import io, signal
 from support.programs import ROOT, Lab
 from support.surge_tank import HEADER, Tank, paper_reference, rig_text
@@ -230,3 +234,34 @@ def test_a_bad_operating_point_is_refused(tank_lab, at, cause):
     done = tank_lab.run("twin", "export", trained(tank_lab, "pid"), *options, "--out", "bad.mat", status=2)
     assert cause in done.stderr
     assert not (tank_lab.folder / "bad.mat").exists()
+
+
+def assert_passes_its_vectors(lab, policy, compilers):
+    for options in ([], ["--single"]):
+        folder, _ = export(lab, policy, *options)
+        run(*AVR_CPP, "-fsyntax-only", folder / "policy_sketch/policy.cpp")
+        for compiler in compilers:
+            sources = [folder / "policy.c", folder / "test/policy_test.c"]
+            run(*compiler, *STRICT, *sources, "-lm", "-o", folder / "policy_test")
+            assert run(folder / "policy_test").startswith("Passed")
+
+
+def test_a_policy_for_the_irl_papers_own_problem_passes_its_vectors(lab):
+    policy = esn_irl.train(Study(lab), SPRING, esn_irl.record(SPRING)).policy
+    assert_passes_its_vectors(lab, policy.name, [["gcc"]])
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize("method", METHODS)
+def test_two_inputs_and_outputs_under_each_compiler(lab, method):
+    random, x, rows = np.random.default_rng(0), np.zeros(2), []
+    for u in random.uniform(-2, 2, (150, 2)).repeat(10, axis=0):
+        rows.append([*(x + 0.003 * random.normal(size=2)), *u])
+        x = 0.9 * x + [[0.2, 0.05], [-0.1, 0.15]] @ u - 0.02 * x**3
+    text = 'name = "pair"\nperiod_s = 0.1\n'
+    for i in (1, 2):
+        text += f'[[input]]\nname = "u{i}"\nmin = -3\nmax = 3\n[[output]]\nname = "y{i}"\nmin = -9\nmax = 9\n'
+        text += f'[[task.track]]\noutput = "y{i}"\nmin = -1\nmax = 1\n'
+    policy = Study(lab).train("pair", text, "y1,y2,u1,u2", rows, method).policy
+    compilers = [["gcc", "-Os"], ["gcc", "-O3", "-march=native"]]
+    assert_passes_its_vectors(lab, policy.name, compilers + [["clang", "-O2", "-march=native"]] * bool(which("clang")))
