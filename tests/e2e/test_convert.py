@@ -71,6 +71,7 @@ SAME_TABLE = {
     "repeated header": (PLAIN.replace("0.5,2", "t,u,y\n0.5,2"), NAMES),
     "cut off": (PLAIN + "1.5,2", NAMES),
     "no header": (BODY, NUMBERED),
+    "stray quote after blanks": ('Title,        "x,\n' + PLAIN, NAMES),
     "title and no header": ("Tank test\n" + BODY, NUMBERED),
     "numpy": ("# t u y\n" + BODY.replace(",", " "), NAMES),
     "numpy with another separator": ("# t, u, y\n" + BODY.replace(",", " "), NAMES),
@@ -249,6 +250,21 @@ def test_a_matlab_file_that_is_cut_short_is_refused(lab, compressed):
     scipy.io.savemat(path, {"u": np.ones(5000), "y": np.random.default_rng(1).random(5000)}, do_compression=compressed)
     path.write_bytes(path.read_bytes()[:-1000])
     assert "cut short" in lab.run("convert", path, status=2).stderr
+
+
+def test_exports_read_back_exactly(lab):
+    signal = '[[{}]]\nname = "{}"\nmin = -9\nmax = 9\n'
+    rig = 'name = "r"\nperiod_s = 0.5\n' + signal.format("input", "u") + signal.format("output", "y")
+    values = np.c_[0.5 * np.arange(50_000), np.random.default_rng(2).normal(size=(50_000, 2))]
+    np.savetxt(lab.folder / "log.txt", values, header="time u y")
+    dataset = lab.json("import", "log.txt", "--rig", lab.write("rig.toml", rig))["id"]
+    for name in ("out.csv", "out.mat"):
+        lab.run("datasets", "export", dataset, "--out", name)
+    for table in (
+        np.genfromtxt(lab.folder / "out.csv", delimiter=",", names=True),
+        scipy.io.loadmat(lab.folder / "out.mat"),
+    ):
+        assert np.array_equal(np.column_stack([table[name] for name in ("time", "u", "y")]), values)
 
 
 def test_memory_does_not_grow_with_the_file(lab):

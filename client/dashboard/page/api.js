@@ -35,11 +35,13 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 // Repeats `step` until it returns false or `signal` aborts. Outages are the top bar's to tell.
 export async function poll(signal, ms, step) {
   while (!signal.aborted) {
+    const started = performance.now();
     try {
       if (!document.hidden && (await step()) === false) return;
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
     }
-    await sleep(document.hidden ? 250 : ms);
+    // On a busy machine, views slow down and leave room for the rest.
+    await sleep(Math.max(ms, Math.min(2 * (performance.now() - started), 2000)));
   }
 }

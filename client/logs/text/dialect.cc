@@ -32,7 +32,7 @@ bool SplitAt(char separator, std::string_view line, Cells& cells) {
       line.remove_prefix(cell.data() - line.data());
       const size_t close = ClosingQuote(line);
       closed = close != kNone;
-      if (closed) end = line.find(separator, close);
+      end = line.find(separator, closed ? close : 0);
       cell = Trim(line.substr(0, end));
       if (closed && cell.size() == close + 1) cell = Trim(cell.substr(1, close - 1));
     }
