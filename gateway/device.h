@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 
@@ -16,6 +17,10 @@ class Guardian;
 // Keeps every other gateway on this machine off a networked device's first input, for as long as
 // the descriptor is open. Serial ports have a lock of their own.
 absl::StatusOr<Descriptor> ClaimDevice(const LinkSpec& link);
+
+// After a write that got no answer, the safe values are sent a second time, this much later: on
+// another connection they may have overtaken it.
+inline constexpr std::chrono::milliseconds kStragglerTime(250);
 
 // The seconds that one attempt to write the safe values may take.
 double SafeWriteAllowance(const RigFile& file);

@@ -69,7 +69,12 @@ void Watch(pid_t gateway, int line, const Guardian::Shared& shared, Link& link) 
 
 // Needs the folder's lock.
 bool MakeSafe(const RigFile& file, const GatewayFolder& folder, Link& link, double allowance_s) {
-  if (!WriteSafeValues(link, file.rig, SecondsFromNow(allowance_s)).ok()) return false;
+  const auto write = [&] {
+    return WriteSafeValues(link, file.rig, SecondsFromNow(allowance_s)).ok();
+  };
+  if (!write()) return false;
+  std::this_thread::sleep_for(kStragglerTime);
+  if (!write()) return false;
   if (absl::StatusOr<local::Memory> memory = folder.Recall(); memory.ok()) {
     memory->set_unsafe(false);
     folder.Remember(*memory).IgnoreError();

@@ -68,6 +68,11 @@ void Run::Control() {
   check_in = SecondsFromNow(2 * SafeWriteAllowance(setting_.file));
   link_error_ = link_.Explain();
   made_safe_ = setting_.device.MakeSafe();
+  if (made_safe_.ok() && loop_.write_went_unanswered()) {
+    check_in = SecondsFromNow(2 * SafeWriteAllowance(setting_.file));
+    std::this_thread::sleep_for(kStragglerTime);
+    made_safe_ = setting_.device.MakeSafe();
+  }
   check_in = Instant::max();
   const std::lock_guard lock(mutex_);
   loop_over_ = true;

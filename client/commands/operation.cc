@@ -7,6 +7,7 @@
 #include "client/gateway/gateway_child.h"
 #include "client/gateway/nearby_gateway.h"
 #include "control/rig/number.h"
+#include "flyball/v1/rigs.grpc.pb.h"
 
 namespace flyball {
 namespace {
@@ -67,6 +68,18 @@ absl::StatusOr<std::optional<v1::Rig>> AskServer(
   return std::nullopt;
 }
 
+// That no gateway answers is good news only if the last one has finished its work.
+absl::Status CheckLeftSafe(const Target& target) {
+  if (!target.folder.exists()) return absl::OkStatus();
+  target.folder.Lock(1).IgnoreError();  // Waits for a guardian that is at work.
+  ASSIGN_OR_RETURN(const local::Memory memory, target.folder.Recall());
+  if (!memory.unsafe()) return absl::OkStatus();
+  return absl::UnavailableError(
+      absl::StrCat("No gateway for ", target.name,
+                   " answers, and the device has not acknowledged the safe values since its last "
+                   "run began. Make the rig safe by hand."));
+}
+
 absl::Status Stop(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Target target, FindTarget(arguments.Text("RIG")));
   ASSIGN_OR_RETURN(const std::optional<v1::Rig> rig,
@@ -76,6 +89,8 @@ absl::Status Stop(const Arguments& arguments) {
     RETURN_IF_ERROR(target.gateway->Stop());
     const local::Description& before = target.gateway->description();
     if (!before.status().run_key().empty()) run = before.run_id();
+  } else if (!rig) {
+    RETURN_IF_ERROR(CheckLeftSafe(target));
   }
   if (arguments.json()) {
     PrintJson(Json::Object({{"rig", target.name}, {"stopped", !run.empty()}, {"run", run}}));

@@ -4,6 +4,7 @@
 #include "client/gateway/nearby_gateway.h"
 #include "control/rig/number.h"
 #include "control/rig/rig_file.h"
+#include "flyball/v1/rigs.grpc.pb.h"
 #include "proto/status.h"
 
 namespace flyball {

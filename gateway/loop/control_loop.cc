@@ -70,6 +70,7 @@ void ControlLoop::Tick(std::int64_t number, Instant next_due) noexcept {
       link_.Write(decided + link_allowance_, command_, applied_) == LinkError::kNone;
   sample_.applied = applied_;
   if (!written) std::ranges::fill(sample_.applied, NAN);
+  write_went_unanswered_ |= !written;
   invalid_samples_ +=
       !written || !std::ranges::all_of(sample_.outputs, [](double y) { return std::isfinite(y); });
   supervisor_.CheckTick(written, clock_.Now() > next_due,

@@ -53,6 +53,7 @@ class ControlLoop {
   // The longest that a tick can take.
   Duration longest_tick() const noexcept { return 2 * link_allowance_; }
   std::int64_t invalid_samples() const noexcept { return invalid_samples_; }
+  bool write_went_unanswered() const noexcept { return write_went_unanswered_; }
   Supervisor& supervisor() noexcept { return supervisor_; }
   SampleRing& ring() noexcept { return ring_; }
   const Controller& controller() const noexcept { return *pilot_.controller; }
@@ -78,6 +79,7 @@ class ControlLoop {
   std::int64_t last_controlled_ = 0;
   std::optional<std::int64_t> fallback_since_;
   std::int64_t invalid_samples_ = 0;
+  bool write_went_unanswered_ = false;
   int fading_ = 0;  // Samples left until a new controller has full say.
 };
 

@@ -7,7 +7,7 @@ namespace flyball {
 namespace {
 
 constexpr int kSettlingSteps = 200;
-constexpr int kConfirmations = 5;
+constexpr int kConfirmations = 12;  // Samples; more than a turning point stays flat for.
 
 }  // namespace
 
@@ -55,7 +55,10 @@ std::optional<int> ResponseMonitor::Step(const Observation& observation) noexcep
     Follow(watch, observation);
     const bool suspect = pinned_for_ > twin_.delay() && Suspect(watch, observation);
     watch.suspect_for = suspect ? watch.suspect_for + 1 : 0;
-    if (watch.suspect_for > kConfirmations + twin_.delay() / 2) silent = watch.range.output;
+    // Waiting as long again allows for a twin that is too quick.
+    const int patience =
+        std::max(kConfirmations + twin_.delay() / 2, std::min(watch.age, pinned_for_) / 2);
+    if (watch.suspect_for > patience) silent = watch.range.output;
   }
   return silent;
 }

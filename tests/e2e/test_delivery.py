@@ -15,7 +15,7 @@ from support.programs import eventually
 from support.relay import Relay
 from support.tank_device import COUNTER, HIGHEST, LOWEST, SAFE, TankDevice
 
-PERIOD_S = 0.02
+PERIOD_S = 0.04
 
 
 class Bench:
@@ -35,7 +35,7 @@ class Bench:
 
     def start_gateway(self):
         address = f"unix:{self.network.address}"
-        self.gateway = self.lab.start("flyball-gateway", "tank.toml", "--server", address, stderr=subprocess.DEVNULL)
+        self.gateway = self.lab.start("flyball-gateway", "tank.toml", "--server", address)
 
     def ask(self, *arguments):
         return self.lab.json(*arguments, "--server", f"unix:{self.lab.home}/server.sock")
@@ -96,6 +96,7 @@ FAULTS = (Bench.kill_server, Bench.kill_gateway, Bench.cut_link, Bench.lose_ackn
 
 
 def suffer(bench, seed):
+    print("seed", seed)
     rng, device = random.Random(seed), bench.device
     eventually(lambda: [rig for rig in bench.ask("rig", "list") if rig["state"] == "IDLE"])
     device.writes.clear()
@@ -106,10 +107,10 @@ def suffer(bench, seed):
     states, required = FAULTS[seed % len(FAULTS)](bench, lambda: time.sleep(rng.uniform(0, 0.4)))
     time.sleep(rng.uniform(0, 0.2))
     if required is None:
-        bench.lab.start("flyball", "stop", "tank", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).wait()
+        bench.lab.start("flyball", "stop", "tank").wait()
+    shown = eventually(lambda: (shown := bench.ask("runs", "show", run))["state"] != "RUNNING" and shown)
     device.wait_until_safe()
     writes = len(device.writes)
-    shown = eventually(lambda: (shown := bench.ask("runs", "show", run))["state"] != "RUNNING" and shown)
     assert shown["state"] in states
 
     rows = list(csv.DictReader(bench.lab.run("runs", "export", run).stdout.splitlines()))

@@ -103,6 +103,7 @@ def test_after_a_cut_cable_the_safe_values_come_first(lab, device, deploy):
     assert command.wait(30) == 3
     assert "by hand" in command.stderr.read()
     assert device.inflow != SAFE
+    assert "by hand" in lab.run("stop", "tank", status=1).stderr
     writes = len(device.writes)
     device.cable.restore()
     device.wait_until_safe()
