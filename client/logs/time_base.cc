@@ -90,8 +90,8 @@ std::vector<size_t> Candidates(const Log& log, const LogBlock& first,
     }
   }
   // A device's own count is finer and steadier than the clock of whatever listened to it.
-  std::ranges::stable_partition(named,
-                                [&](size_t c) { return NamesTime(log.columns()[c].header); });
+  std::ranges::sort(named, {},
+                    [&](size_t c) { return std::pair(!NamesTime(log.columns()[c].header), c); });
   named.insert(named.end(), clocks.begin(), clocks.end());
   return named;
 }

@@ -81,8 +81,7 @@ bool RowReader::ReadSeparated() {
   Line line;
   for (int lines = 0; lines < 100 && NextLine(line); ++lines) {
     dialect_.Split(line.text, pairs_);
-    if (pairs_.size() >= width && line.text.find('"') == line.text.npos &&
-        std::ranges::any_of(pairs_, [](auto cell) { return Examine(cell).is_value(); })) {
+    if (pairs_.size() >= width && line.text.find('"') == line.text.npos) {
       put_back_ = line;
       break;
     }
