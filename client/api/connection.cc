@@ -3,6 +3,7 @@
 #include <chrono>
 #include <thread>
 
+#include "absl/strings/str_format.h"
 #include "client/cli/process.h"
 #include "client/cli/terminal.h"
 #include "proto/local_server.h"

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "flyball/v1/models.grpc.pb.h"
 #include "flyball/v1/rigs.grpc.pb.h"
 #include "flyball/v1/runs.grpc.pb.h"

@@ -5,6 +5,8 @@
 #include <condition_variable>
 #include <thread>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "client/api/operands.h"
 #include "client/cli/process.h"
 #include "client/cli/terminal.h"

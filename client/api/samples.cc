@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "absl/strings/str_cat.h"
 #include "client/cli/terminal.h"
 #include "client/views/item.h"
 #include "client/views/table_output.h"

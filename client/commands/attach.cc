@@ -3,6 +3,7 @@
 #include <semaphore>
 #include <thread>
 
+#include "absl/strings/str_cat.h"
 #include "client/api/rig_session.h"
 #include "client/cli/json.h"
 #include "client/cli/process.h"

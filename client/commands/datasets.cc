@@ -1,3 +1,5 @@
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "client/api/operands.h"
 #include "client/api/query.h"
 #include "client/api/samples.h"

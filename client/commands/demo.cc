@@ -4,6 +4,8 @@
 #include <filesystem>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "client/api/examples.h"
 #include "client/api/jobs.h"
 #include "client/api/operands.h"

@@ -1,6 +1,7 @@
 // The commands that work on a run, a dataset, a job, a twin or a policy alike.
 #include <map>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "client/api/query.h"
 #include "client/views/item.h"

@@ -1,5 +1,6 @@
 #include <map>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "client/api/query.h"
 #include "client/commands/training.h"

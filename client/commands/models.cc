@@ -1,4 +1,5 @@
 // The commands that policies and twins have in common.
+#include "absl/strings/str_cat.h"
 #include "client/api/operands.h"
 #include "client/api/query.h"
 #include "client/views/item.h"

@@ -1,3 +1,4 @@
+#include "absl/strings/str_cat.h"
 #include "client/api/query.h"
 #include "client/api/samples.h"
 #include "client/views/item.h"

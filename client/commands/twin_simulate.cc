@@ -2,6 +2,7 @@
 #include <climits>
 #include <filesystem>
 
+#include "absl/strings/str_format.h"
 #include "client/api/operands.h"
 #include "client/cli/terminal.h"
 #include "client/commands/log_parameters.h"

@@ -6,6 +6,7 @@ import sys
 import textwrap
 
 from support import first_order, python_client
+from support.api import Server
 from support.programs import ROOT, eventually
 from support.simulator import Simulator, example
 
@@ -62,3 +63,19 @@ def test_arrays_errors_and_the_death_of_the_script(lab):
     python(lab, "-c", script(checks))
     eventually(lambda: device.status()["inputs"][0] == 0)
     eventually(lambda: lab.json("runs", "show", "latest")["state"] == "STOPPED")
+
+
+def test_a_remote_server_is_reached_over_tls_with_a_token(lab):
+    python_client.install(lab)
+    lab.run("server", "init", "--host", "localhost")
+    Server(lab)
+    lab.run("token", "create", "ada", "--role", "viewer", "--out", "ada.json")
+    lab.env["FLYBALL_SERVER"] = "ada.json"
+    checks = """
+        assert lab.rigs() == []
+        with pytest.raises(flyball.Refused):
+            lab.stop("lag")
+        with pytest.raises(flyball.Refused):
+            flyball.Client(token="wrong").rigs()
+    """
+    python(lab, "-c", script(checks))

@@ -30,18 +30,19 @@ def test_policy_step_closes_a_loop_line_by_line_with_no_server(lab):
 
 
 def test_a_twin_runs_freely_and_reads_no_output_after_the_warm_up(lab):
-    first_order.write_files(lab)
+    lab.write("lag.toml", first_order.RIG.replace('unit = "K"', 'unit = "K"\ncolumn = "Probe 1"'))
+    lab.write("log.csv", first_order.log_text().replace("heat", "Probe 1"))
     twin = lab.json("identify", "log.csv", "--rig", "lag.toml", "--out", "lag.twin")["id"]
     truth = columns(first_order.log_text(seed=1))
     rows = list(zip(truth["power"], truth["heat"], strict=True))[40:]
 
-    def simulate(source, later):
+    def simulate(source, later, header="power,Probe 1\n"):
         text = "".join(f"{power},{heat if k < 10 else later}\n" for k, (power, heat) in enumerate(rows))
-        return lab.run("twin", "simulate", source, lab.write("test.csv", "power,heat\n" + text), "--warmup", 10).stdout
+        return lab.run("twin", "simulate", source, lab.write("test.csv", header + text), "--warmup", 10).stdout
 
     printed = simulate("lag.twin", "")
     assert columns(printed) == {"heat": pytest.approx([heat for _, heat in rows], abs=0.15)}
-    assert simulate(twin, 99) == printed
+    assert simulate(twin, 99) == simulate(twin, "", "power,heat\n") == printed
 
 
 def test_a_job_is_described_rerun_and_traced(lab):
