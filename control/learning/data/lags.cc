@@ -9,7 +9,7 @@
 namespace flyball {
 namespace {
 
-constexpr int kMostRows = 6000;
+constexpr double kMostProducts = 1e9;  // Wide tables get fewer rows.
 
 // Products of the signals at chosen offsets from each sample, from which any regression among them
 // follows. The outputs' offsets come first, then the inputs'.
@@ -29,8 +29,9 @@ class Moments {
     for (const Segment& segment : segments) {
       usable += std::max<int>(0, segment.y.cols() - before - after);
     }
-    rows_ = std::min(usable, kMostRows);
-    Matrix table(inputs_from_ + m_ * u_offsets.size(), rows_);
+    const int width = inputs_from_ + m_ * u_offsets.size();
+    rows_ = std::min<int>(usable, std::clamp(kMostProducts / width / width, 1200.0, 6000.0));
+    Matrix table(width, rows_);
     std::int64_t seen = 0;
     int row = 0;
     for (const Segment& segment : segments) {
@@ -120,7 +121,8 @@ int EstimateDelay(std::span<const Segment> segments) {
   }
   // A periodic input explains as much at many delays, so look near the first that explains most.
   const double enough = std::lerp(misfit(0, 0), std::ranges::min(scores), 0.6);
-  const int first = std::ranges::find_if(scores, [&](double s) { return s <= enough; }) - scores.begin();
+  const int first =
+      std::ranges::find_if(scores, [&](double s) { return s <= enough; }) - scores.begin();
   if (first == scores.size()) return 0;
   scores.resize(std::min<int>(scores.size(), 2 * (first + lags)));
   // The best window covers the response, which may start before it or inside it.

@@ -188,6 +188,7 @@ class Tournament {
       const Fold fold(data_, kBlockOrder[round % kBlocks]);
       winners_.push_back(Play(fold));
       folds_.push_back(fold.rest);
+      spent_ += winners_.back().fit.work * kBlocks / (kBlocks - 1);  // For its refit.
       if (round + 1 == kBlocks && Generalises()) break;
     }
     const auto lost = [](const Trial& winner) { return winner.Size() > 0.5; };
@@ -247,8 +248,7 @@ class Tournament {
     return trials[0];
   }
 
-  // Whether the winners do about as well on fresh data as on their own. An average then gains
-  // nothing.
+  // Whether the winners do about as well on fresh data as on their own.
   bool Generalises() const {
     double excess = 0;
     for (const Trial& winner : winners_) {
@@ -279,7 +279,8 @@ class Tournament {
     FreeRunFit result{refits[0].model, 1, Vector::Zero(guide_.outputs()), data_.size() / kBlocks};
     for (const Trial& winner : winners_) result.held_out_error += winner.error / winners_.size();
     result.held_out_error = result.held_out_error.cwiseSqrt();
-    if (Generalises()) return result;
+    // Errors that wander are the model's own, and differ from one member to the next.
+    if (Generalises() && Worth(Predict(result.model, data_).errors) == 1) return result;
 
     std::vector<Model> members;
     for (const Candidate& refit : refits) {

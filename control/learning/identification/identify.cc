@@ -118,7 +118,7 @@ absl::StatusOr<std::vector<Candidate>> FindStructure(const Criterion& criterion,
   }
   Search search(criterion, SearchWork(criterion.data), seed, context);
   std::vector<Candidate> field = search.FitLinear(delay);
-  if (!field.empty()) field = search.Climb(search.Race(field));
+  if (!field.empty()) field = search.Simplify(search.Climb(search.Race(field)));
   RETURN_IF_ERROR(context.Checkpoint("fitting the twin", 1));
   if (field.empty()) {
     return absl::FailedPreconditionError(

@@ -229,4 +229,29 @@ std::vector<Candidate> Search::Climb(std::vector<Candidate> field) {
   return field;
 }
 
+std::vector<Candidate> Search::Simplify(std::vector<Candidate> field) {
+  while (!field.empty() && !Exhausted(1.6)) {
+    const Candidate& best = field[0];
+    const int order = best.model.states();
+    if (order <= best.model.outputs() || best.model.units() == 0) break;
+    std::vector<Candidate> tries = {best.Changed(RemoveState(best.model))};
+    // A state may be standing in for a sample of delay.
+    tries.push_back(tries[0]);
+    tries.back().model.delay = std::min(best.model.delay + 1, kMaxTwinDelay);
+    for (int lower = best.model.outputs(); lower < order && tries.size() < 4; ++lower) {
+      const auto earlier = std::ranges::find_if(field, [lower](const Candidate& one) {
+        return one.model.states() == lower && one.model.units() > 0;
+      });
+      if (earlier != field.end()) tries.push_back(earlier->Changed(earlier->model));
+    }
+    tries = FitAll(std::move(tries), 10);
+    tries.resize(std::min<int>(tries.size(), 2));
+    tries = FitAll(std::move(tries), 20);
+    field.insert(field.end(), tries.begin(), tries.end());
+    Rank(field);
+    if (field[0].model.states() == order) break;
+  }
+  return field;
+}
+
 }  // namespace flyball

@@ -29,6 +29,9 @@ class Search {
   // Tries changes to the best candidate's structure until none helps or the budget is spent.
   std::vector<Candidate> Climb(std::vector<Candidate> field);
 
+  // Gives lower orders, which converge more slowly, a longer try.
+  std::vector<Candidate> Simplify(std::vector<Candidate> field);
+
  private:
   enum class Move;
 
