@@ -16,7 +16,7 @@ constexpr std::uint32_t kDefaultPoints = 2000;
 constexpr std::uint32_t kMaxPoints = 20'000;
 constexpr int kMaxViewValues = 1 << 20;
 // A data report is made in the server's own process, so it takes no more than this.
-constexpr std::int64_t kMaxInspectedValues = 3'000'000;
+constexpr std::int64_t kMaxInspectedValues = 1'000'000;
 constexpr int kMaxInspectedSources = 1000;
 
 struct Selection {
