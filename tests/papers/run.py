@@ -9,9 +9,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from support.programs import BIN, Lab
-
 from papers.study import Study
+from support.programs import BIN, Lab
 
 PAPERS = ["esn-irl", "neural-h2"]
 

@@ -24,7 +24,8 @@ class Example:
 
     @property
     def header(self):
-        return ["time", *(f"x{i + 1}" for i in range(len(self.ranges))), *(f"u{i + 1}" for i in range(len(self.limits)))]
+        states = [f"x{i + 1}" for i in range(len(self.ranges))]
+        return ["time", *states, *(f"u{i + 1}" for i in range(len(self.limits)))]
 
     @property
     def nominal(self):
