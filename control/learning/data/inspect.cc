@@ -52,6 +52,7 @@ void InspectTiming(const Rig& rig, std::span<const Recording> recordings, Report
           rig.period_s));
     }
   }
+  if (jitter < 1e-6 * rig.period_s) jitter = 0;  // Rounding.
   report.figures.insert(report.figures.end(), {{"data.samples", rows},
                                                {"data.duration", duration, "s"},
                                                {"data.gaps", gaps},
@@ -160,8 +161,8 @@ void InspectDynamics(const Rig& rig, std::span<const Segment> segments, const Ma
   }
   if (closed) {
     report.notes.emplace_back(
-        "The inputs follow the outputs, so this is closed-loop data. It serves as long as the "
-        "setpoint or an added signal keeps the rig moving.");
+        "The inputs and the outputs move together within a sample, as in closed-loop data. Such "
+        "data serves as long as the setpoint or an added signal keeps the rig moving.");
   }
   const Matrix products = Gram(u.colwise() - u.rowwise().mean());
   for (int i = 0; i < u.rows(); ++i) {
