@@ -1,6 +1,7 @@
 // Puts a log's signals on one increasing time axis.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 

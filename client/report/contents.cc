@@ -1,5 +1,6 @@
 #include "client/report/contents.h"
 
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/api/operands.h"
 #include "client/views/item.h"
@@ -74,7 +75,8 @@ std::vector<Curve>& CurvesOf(const v1::Signal& signal, const std::string& kind, 
       .curves;
 }
 
-absl::Status AddSignals(const Connection& server, const std::string& id, const std::string& name, int colour, Chapter& chapter) {
+absl::Status AddSignals(const Connection& server, const std::string& id, const std::string& name,
+                        int colour, Chapter& chapter) {
   v1::ViewRequest request;
   request.mutable_range()->set_source(id);
   ASSIGN_OR_RETURN(const v1::Envelope view, server.Call(&v1::History::Stub::View, request));
@@ -82,8 +84,7 @@ absl::Status AddSignals(const Connection& server, const std::string& id, const s
   const v1::Samples& high = view.high();
   for (int i = 0; i < low.outputs_size(); ++i) {
     CurvesOf(view.signature().outputs(i), "Output", chapter)
-        .push_back(
-            Trace(view, low.outputs(i), high.outputs(i), {.name = name, .colour = colour}));
+        .push_back(Trace(view, low.outputs(i), high.outputs(i), {.name = name, .colour = colour}));
   }
   for (int i = 0; i < low.references_size(); ++i) {
     Curve reference = Trace(view, low.references(i), high.references(i),
@@ -137,15 +138,16 @@ absl::StatusOr<Chapter> SeveralRuns(const Connection& server, const std::vector<
     request.add_ids(run.meta().id());
     table[0].push_back(NameOf(run.meta()) + " (" + run.method() + ")");
     chapter.facts.push_back(
-        {NameOf(run.meta()),
-         absl::StrFormat("%s on %s, %s; %s after %s", KindOf(run), run.meta().rig(), LocalTime(run.meta().create_time()), StateOf(run), FormatSeconds(run.elapsed_s()))});
+        {NameOf(run.meta()), absl::StrFormat("%s on %s, %s; %s after %s", KindOf(run),
+                                             run.meta().rig(), LocalTime(run.meta().create_time()),
+                                             StateOf(run), FormatSeconds(run.elapsed_s()))});
     if (run.has_fault()) chapter.warnings.push_back(run.meta().id() + ": " + run.fault().message());
     RETURN_IF_ERROR(AddSignals(server, run.meta().id(), table[0].back(), colour++, chapter));
   }
   ASSIGN_OR_RETURN(const v1::Comparison comparison, server.Call(&v1::Runs::Stub::Compare, request));
   for (const v1::Comparison::Row& row : comparison.rows()) {
     if (!IsOwnMetric(row.metric())) continue;
-table.push_back({row.metric()});
+    table.push_back({row.metric()});
     for (const double value : row.values()) table.back().push_back(WithUnit(value, row.unit()));
   }
   chapter.title = absl::StrJoin(table[0].begin() + 1, table[0].end(), " against ");

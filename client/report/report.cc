@@ -4,6 +4,7 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
 #include "client/report/contents.h"
 #include "proto/file.h"
 
