@@ -45,7 +45,7 @@ def flyball():
     return arrays
 
 
-def features(arrays, name, Z):
+def features(arrays, name, Z, ridge=1e-7):
     """From Z by sample, entry and episode, to features likewise. All episodes advance together."""
     mapping, drive, links, dynamics, terms = (
         arrays[f"{name}.esn_{table}"][0] for table in ("map", "input", "links", "dynamics", "terms")
@@ -68,7 +68,7 @@ def features(arrays, name, Z):
             z += pushed
         out[k, : len(monomials)] = np.vstack([sample[-1], mapping @ sample])[monomials].prod(axis=1)
         out[k, len(monomials) :] = z
-    return out, np.r_[np.full(len(monomials), 1e-12), np.full(units, 1e-7)]
+    return out, np.r_[np.full(len(monomials), 2e-13), np.full(units, ridge)]
 
 
 def gather(arrays, name, held_out):
@@ -91,12 +91,12 @@ class Equations:
         self.weight = weight * beta ** np.arange(window)[:, None]
         theta, critic_ridge = features(arrays, "critic", Z)
         psi, actor_ridge = features(arrays, "actor", Z[:-1])
-        baseline = windows(features(arrays, "baseline", Z[:-1])[0])
+        baseline, baseline_ridge = features(arrays, "baseline", Z[:-1], 1e-9)
         self.psi = windows(psi)
         parts = [weight * (theta[:-1:window] - beta**window * theta[window::window])]
-        parts.append(np.einsum("wke,wkfe->wfe", self.weight, baseline))
+        parts.append(np.einsum("wke,wkfe->wfe", self.weight, windows(baseline)))
         self.J = np.concatenate(parts, axis=1).transpose(1, 0, 2).reshape(-1, weight.size)
-        self.ridge = np.r_[critic_ridge, np.full(baseline.shape[2], 1e-9), actor_ridge, 1e-9]
+        self.ridge = np.r_[critic_ridge, baseline_ridge, actor_ridge, 1e-11]
 
     def changing(self, W):
         """The regressors of the next actor and of the hold, and the right side, a row each."""
