@@ -29,7 +29,8 @@ struct Signals {
   Matrix u, y;
   Matrix u_scale, y_scale;  // Offsets, then scales.
   Matrix clip;              // Each sensor's lowest, then its highest reading.
-  Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic> trusted;  // False for spikes and stuck readings.
+  Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic>
+      trusted;  // False for spikes and stuck readings.
   double least_error;
   std::vector<Piece> extents;  // Of the segments.
 };

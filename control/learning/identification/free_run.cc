@@ -245,6 +245,11 @@ class Tournament {
       starts_[trial.start].regret += std::log(trial.Size() / trials[0].Size());
       ++starts_[trial.start].rounds;
     }
+    for (const Trial& trial : std::span(trials).subspan(1)) {
+      if (std::isfinite(trial.fit.score) && trial.Size() < 2 * trials[0].Size()) {
+        reserves_.push_back(Restart(trial.fit.model, fold.rest, data_));
+      }
+    }
     return trials[0];
   }
 
@@ -276,7 +281,8 @@ class Tournament {
     const auto size = [](const Candidate& one) { return std::exp(one.noise.array().log().mean()); };
     std::ranges::stable_sort(refits, {},
                              [&](const Candidate& one) { return size(one) * Price(one.model); });
-    FreeRunFit result{refits[0].model, 1, Vector::Zero(guide_.outputs()), data_.size() / kBlocks};
+    FreeRunFit result{Standardise(refits[0].model, data_), 1, Vector::Zero(guide_.outputs()),
+                      data_.size() / kBlocks};
     for (const Trial& winner : winners_) result.held_out_error += winner.error / winners_.size();
     result.held_out_error = result.held_out_error.cwiseSqrt();
     // Errors that wander are the model's own, and differ from one member to the next.
@@ -285,6 +291,10 @@ class Tournament {
     std::vector<Model> members;
     for (const Candidate& refit : refits) {
       if (size(refit) <= 1.5 * size(refits[refits.size() / 2])) members.push_back(refit.model);
+    }
+    // A long recording allows few rounds, and so few winners.
+    for (const Model& reserve : reserves_) {
+      if (members.size() < 2 * kBlocks && reserve.delay == delay) members.push_back(reserve);
     }
     members = KeepAgreeing(std::move(members), data_);
     int states = members[0].states();
@@ -306,7 +316,8 @@ class Tournament {
   int trials_ = 0;  // In a round.
   std::vector<Start> starts_;
   std::vector<Trial> winners_;
-  std::vector<Dataset> folds_;  // That each winner was fitted to.
+  std::vector<Model> reserves_;  // Trials that came close to winning.
+  std::vector<Dataset> folds_;   // That each winner was fitted to.
 };
 
 }  // namespace

@@ -23,8 +23,8 @@ using Lanes = double __attribute__((vector_size(32), aligned(8), may_alias));
 constexpr int kLanes = 4;
 constexpr int kStride = 4 * kLanes;  // Rows of derivatives are padded to a multiple of this.
 
-constexpr int kBatches = 8;       // Groups of pieces, each of which is a task.
-constexpr int kBlockRows = 384;   // Rows of J that go to BLAS at once.
+constexpr int kBatches = 8;        // Groups of pieces, each of which is a task.
+constexpr int kBlockRows = 384;    // Rows of J that go to BLAS at once.
 constexpr int kSettlingRows = 24;  // All of these enter JᵀJ, since they fix the first state.
 
 // out = Σ weights[i]·(row i of `rows`)

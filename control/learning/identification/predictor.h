@@ -15,7 +15,8 @@ struct Trajectory {
   Matrix errors;  // Reading less prediction; zero where the reading says nothing.
 };
 
-Trajectory Predict(const Model& model, const Dataset& data, const Context& context = {.threads = 1});
+Trajectory Predict(const Model& model, const Dataset& data,
+                   const Context& context = {.threads = 1});
 
 // The errors with those of a diverging run, NaN included, cut to a large finite size.
 Matrix Bounded(const Matrix& errors);

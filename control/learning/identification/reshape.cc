@@ -85,8 +85,14 @@ int LeastWatched(const Layer& layer, Random& random) {
 }  // namespace
 
 Model Standardise(Model model, const Dataset& data) {
-  const Matrix states = Predict(model, data).states;
-  if (!(states.norm() < 1e30)) return model;
+  // A stretch on which the run has lost the data says nothing about where the states belong.
+  const Trajectory run = Predict(model, data);
+  std::vector<int> followed;
+  for (int k = 0; k < data.size(); ++k) {
+    if ((run.errors.col(k).array().abs() < 5).all()) followed.push_back(k);
+  }
+  const Matrix states = run.states(Eigen::all, followed);
+  if (2 * followed.size() < data.size() || !(states.norm() < 1e30)) return model;
   const int n = model.states();
   const Vector mean = states.rowwise().mean();
   const SymmetricEigen spread = DecomposeSymmetric(Gram(states.colwise() - mean) / states.cols());
