@@ -47,5 +47,6 @@ flyball_header_set(api HEADERS ${FLYBALL_COMMON_HEADERS} <grpcpp/grpcpp.h> ${stu
   USES flyball_generated)
 
 flyball_library(flyball_proto SOURCES *.cc HEADERS api USES flyball_runtime OpenSSL::Crypto)
+set_target_properties(flyball_proto PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_subdirectory(local)

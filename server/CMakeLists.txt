@@ -5,6 +5,12 @@ flyball_library(flyball_server SOURCES */*.cc HEADERS api
 target_link_libraries(flyball_server PRIVATE gRPC::grpc++_reflection OpenSSL::SSL PkgConfig::httplib)
 # The loops over samples are in storage/, so -O1 costs no speed here, and halves the build time.
 target_compile_options(flyball_server PRIVATE -O1)
+# Each folder is compiled as one file, since the API's headers cost more than most files do.
+set_target_properties(flyball_server PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(folder access history jobs process rigs services)
+  file(GLOB sources ${folder}/*.cc)
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
 
 flyball_program(flyball-server SOURCES main.cc HEADERS api USES flyball_server)
 protobuf_generate_cpp(health_source health_header services/health.proto)

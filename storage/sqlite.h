@@ -25,6 +25,7 @@ struct Blob {
 
 // A statement's parameter. It does not own its text. NaN is stored as NULL.
 struct SqlValue {
+  // NOLINTBEGIN(google-explicit-constructor)
   SqlValue(std::nullptr_t) {}
   SqlValue(std::integral auto number) : value(static_cast<std::int64_t>(number)) {}
   SqlValue(double number) : value(number) {}
@@ -32,6 +33,7 @@ struct SqlValue {
   SqlValue(std::string_view text) : value(text) {}
   SqlValue(const std::string& text) : value(std::string_view(text)) {}
   SqlValue(Blob blob) : value(blob) {}
+  // NOLINTEND(google-explicit-constructor)
 
   std::variant<std::monostate, std::int64_t, double, std::string_view, Blob> value;
 };

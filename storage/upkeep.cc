@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include <utility>
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "control/rig/status.h"

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include <optional>
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include <optional>
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"

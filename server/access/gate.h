@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "flyball/v1/admin.pb.h"

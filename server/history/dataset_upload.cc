@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include <optional>
 #include "server/history/catalog.h"
 #include "server/history/labels.h"
 #include "server/process/log.h"

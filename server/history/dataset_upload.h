@@ -3,6 +3,7 @@
 #include <limits>
 #include <string>
 
+#include <optional>
 #include "absl/status/statusor.h"
 #include "control/rig/rig_file.h"
 #include "flyball/v1/datasets.pb.h"

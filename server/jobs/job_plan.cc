@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "control/learning/train.h"

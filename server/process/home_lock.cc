@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <utility>
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "proto/home.h"

@@ -2,10 +2,12 @@
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
+#include <grpcpp/impl/service_type.h>
 #include <unistd.h>
 
 #include <csignal>
 
+#include <thread>
 #include "absl/strings/str_cat.h"
 #include "control/rig/status.h"
 #include "proto/home.h"

@@ -1,5 +1,7 @@
 #include "server/rigs/fleet.h"
 
+#include <optional>
+#include <utility>
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "proto/convert.h"

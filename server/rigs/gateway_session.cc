@@ -1,5 +1,6 @@
 #include "server/rigs/gateway_session.h"
 
+#include <utility>
 #include "absl/strings/str_cat.h"
 #include "control/rig/status.h"
 #include "proto/status.h"

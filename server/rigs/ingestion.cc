@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include <optional>
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "server/history/catalog.h"

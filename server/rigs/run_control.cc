@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <optional>
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "proto/sha256.h"

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <unistd.h>
+#include <optional>
 #include "absl/cleanup/cleanup.h"
 #include "flyball/v1/admin.grpc.pb.h"
 #include "proto/convert.h"

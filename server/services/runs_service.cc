@@ -1,4 +1,5 @@
 #include <thread>
+#include "absl/strings/str_cat.h"
 #include "flyball/v1/runs.grpc.pb.h"
 #include "server/history/catalog.h"
 #include "server/history/labels.h"

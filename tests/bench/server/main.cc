@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <thread>
 
+#include <array>
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "control/rig/random.h"
