@@ -23,11 +23,8 @@ using Method = absl::StatusOr<Policy> (*)(Problem&);
 
 const std::map<std::string, Method>& Methods() {
   static const std::map<std::string, Method> kMethods = {
-      {kDefaultMethod, LearnLookAhead},
-      {"actor", LearnActor},
-      {"esn-irl", LearnEsnIrl},
-      {"neural-h2", LearnNeuralH2},
-      {"pid", LearnPid},
+      {kDefaultMethod, LearnLookAhead}, {"actor", LearnActor}, {"esn-irl", LearnEsnIrl},
+      {"neural-h2", LearnNeuralH2},     {"pid", LearnPid},
   };
   return kMethods;
 }

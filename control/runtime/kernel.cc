@@ -20,7 +20,8 @@ extern const Kernel kPidKernel;
 namespace {
 
 const std::initializer_list<const Kernel*> kKernels = {
-    &kActorKernel, &kEsnKernel, &kEsnObservedKernel, &kEsnServoKernel, &kLookAheadKernel, &kNeuralH2Kernel, &kNeuralH2PaperKernel, &kPidKernel,
+    &kActorKernel,     &kEsnKernel,      &kEsnObservedKernel,   &kEsnServoKernel,
+    &kLookAheadKernel, &kNeuralH2Kernel, &kNeuralH2PaperKernel, &kPidKernel,
 };
 
 absl::StatusOr<int> CheckParts(const Policy& policy) {

@@ -32,15 +32,18 @@ void Run(const Rig& rig, int samples, int units, int iterations, int threads) {
   const std::vector<Episodes> experience =
       Probe(system, FirstPolicy{Matrix::Zero(1, 5)}.Actor(system.laws()),
             system.Starts(4096, random), layout, random);
-  const Approximation approximation = system.Approximate(SampleOf(experience), {}, settings, random);
+  const Approximation approximation =
+      system.Approximate(SampleOf(experience), {}, settings, random);
 
   const auto started = std::chrono::steady_clock::now();
   const std::clock_t clock = std::clock();
-  const BellmanRegression regression(approximation, experience, layout.window, {.threads = threads});
+  const BellmanRegression regression(approximation, experience, layout.window,
+                                     {.threads = threads});
   Matrix W = Matrix::Zero(approximation.actor.size(), 1);
   for (int i = 0; i < iterations; ++i) W = regression.Improve(W, 1e-7).value().W;
   Write("cpu_s", static_cast<double>(std::clock() - clock) / CLOCKS_PER_SEC);
-  Write("wall_s", std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count());
+  Write("wall_s",
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count());
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   Write("peak_mb", static_cast<double>(usage.ru_maxrss) / 1024);

@@ -14,7 +14,8 @@ TEST(InputLawTest, IsThePapersForSymmetricLimits) {
   for (const double mu : {-2.0, 0.01, 0.7}) {
     const double t = std::tanh(mu);
     EXPECT_NEAR(law.Input(sigma * mu), sigma * t, 1e-14);
-    EXPECT_NEAR(law.Penalty(sigma * mu), sigma * sigma * r * (2 * mu * t + std::log(1 - t * t)), 1e-11);
+    EXPECT_NEAR(law.Penalty(sigma * mu), sigma * sigma * r * (2 * mu * t + std::log(1 - t * t)),
+                1e-11);
   }
   // Where (53) as printed overflows.
   EXPECT_NEAR(law.Penalty(1e9), 2 * sigma * sigma * r * std::log(2), 1e-11);
@@ -68,9 +69,10 @@ class KernelTest : public testing::Test {
 
   Random random_{5};
   const Matrix map_ = RandomNormal(2, 3, random_);
-  const Basis basis_{map_, Monomials(2, 0, 3),
-                     Reservoir({.units = 20, .time_constant = 0.7, .spectral_radius = 0.8}, map_, random_),
-                     Monomials(2, 0, 1)};
+  const Basis basis_{
+      map_, Monomials(2, 0, 3),
+      Reservoir({.units = 20, .time_constant = 0.7, .spectral_radius = 0.8}, map_, random_),
+      Monomials(2, 0, 1)};
   const EsnActor actor_{basis_, RandomNormal(basis_.size(), 1, random_) / 10, {{-1, 3, 1}}};
   Policy policy_ = PolicyFor({.period_s = 0.1,
                               .inputs = {{{"u", "", -1, 3}}},
@@ -92,7 +94,8 @@ TEST_F(KernelTest, RunsTheActorThatWasTrained) {
 
 TEST_F(KernelTest, RefusesTablesThatReachOutOfBounds) {
   for (Table& table : policy_.tables) {
-    if (table.name != "esn_links" && table.name != "esn_terms" && table.name != "esn_limits") continue;
+    if (table.name != "esn_links" && table.name != "esn_terms" && table.name != "esn_limits")
+      continue;
     const double sound = std::exchange(table.values[0], -30);
     EXPECT_THAT(CheckPolicy(policy_), FailsWith(absl::StatusCode::kInvalidArgument, "damaged"));
     table.values[0] = sound;
@@ -110,9 +113,12 @@ class BellmanTest : public testing::TestWithParam<int> {
     constexpr int kCount = 16, kLength = 6;
     Random random(6);
     for (int block = 0; block < 9; ++block) {
-      Episodes episodes{kCount, RandomNormal((kLength + 1) * kCount, 1, random),
-                        RandomNormal(kLength * kCount, 1, random), Vector(kLength * kCount),
-                        Vector::Ones(kLength * kCount), block == 0};
+      Episodes episodes{kCount,
+                        RandomNormal((kLength + 1) * kCount, 1, random),
+                        RandomNormal(kLength * kCount, 1, random),
+                        Vector(kLength * kCount),
+                        Vector::Ones(kLength * kCount),
+                        block == 0};
       for (int i = 0; i < kLength * kCount; ++i) {
         episodes.Z(i + kCount) = a * episodes.Z(i) + b * episodes.u(i);
         episodes.q[i] = q * episodes.Z(i) * episodes.Z(i);
@@ -123,8 +129,11 @@ class BellmanTest : public testing::TestWithParam<int> {
 
   Improvement Solve(int threads) const {
     const Matrix x = Matrix::Identity(1, 2);
-    const BellmanRegression regression({Basis(x, Monomials(1, 2, 2)), Basis(x, Monomials(1, 1, 1)),
-                                        std::nullopt, {{-1e6, 1e6, r}}, beta},
+    const BellmanRegression regression({Basis(x, Monomials(1, 2, 2)),
+                                        Basis(x, Monomials(1, 1, 1)),
+                                        std::nullopt,
+                                        {{-1e6, 1e6, r}},
+                                        beta},
                                        experience_, GetParam(), {.threads = threads});
     Improvement step{.W = Matrix::Constant(1, 1, -2)};
     for (int i = 0; i < 8; ++i) step = regression.Improve(step.W, 0).value();
