@@ -77,15 +77,15 @@ bool Explorer::HeadsForLimit() noexcept {
 
 void Explorer::Soften() noexcept { boldness_ = std::max(0.6 * boldness_, 0.05); }
 
-// Then the model is wrong, and the best guess is what a trip would do. That is little help to an
-// output that is ringing, and none to one that is heading back to where it started.
+// Then the model is wrong, and the best guess is what a trip would do. That would only feed an
+// output that is ringing, and is no help to one that is heading back to where it started.
 bool Explorer::RetreatHasFailed() const noexcept {
   for (int j = 0; j < y_.size(); ++j) {
     const Sensor& sensor = sensors_[j];
-    const bool ringing = model_.trusted(j) && model_.damping(j) < 1 && model_.lag(j) < now_ / 6.0;
+    const bool ringing = model_.trusted(j) && model_.damping(j) < 1 && model_.lag(j) < now_ / 4.0;
     const bool homewards = sensor.smooth < sensor.band.low ? sensor.start < sensor.band.low
                                                            : sensor.start > sensor.band.high;
-    if (Excursion(sensor, 0) > (ringing ? 0.78 : 0.6) && !homewards) return true;
+    if (Excursion(sensor, 0) > 0.6 && !ringing && !homewards) return true;
   }
   return false;
 }
@@ -133,7 +133,7 @@ double Explorer::EasingAgainstRinging() const noexcept {
     for (int i = 0; i < u_.size(); ++i)
       move += model_.Gain(j, i, 0) * (actuators_[i].level - actuators_[i].eased);
     const double overshoot = std::abs(move) * std::exp(-std::numbers::pi * zeta);
-    const double room = 0.3 * std::min(end, 1 - end);
+    const double room = 0.15 * std::min(end, 1 - end);
     const double division = std::clamp(overshoot / room - 0.5, 0.06 / zeta, 6.0);
     easing = std::max(easing, division * model_.lag(j) / std::numbers::pi);
   }

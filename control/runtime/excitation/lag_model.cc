@@ -144,16 +144,19 @@ void LagModel::Solve(Candidate& candidate) noexcept {
 void LagModel::Choose(int output) noexcept {
   Fit& fit = fits_[output];
   const Candidate& previous = candidates_[fit.candidate];
+  // Until it has swung back, a resonance may only be imitating a slower rig. It counts after one
+  // period if it fits twice as well, and like any other after two.
+  const auto score = [&](const Candidate& candidate) -> double {
+    const double age = samples_ - 1.4 * candidate.delay;
+    const double period = candidate.damping < 1 ? 2 * candidate.lag : 0;
+    return age <= period ? INFINITY : candidate.loss[output] * (age <= 2 * period ? 2 : 1);
+  };
   // Among near equals, the present choice stays.
-  double least = previous.loss[output] * 0.98;
+  double least = score(previous) * 0.98;
   const double before = Predict(output, previous.regressors);
   for (int c = 0; c < candidates_.size(); ++c) {
-    const Candidate& candidate = candidates_[c];
-    // Until it has swung back, a resonance only imitates a slower rig.
-    const double evident_after =
-        1.4 * candidate.delay + (candidate.damping < 1 ? 4 * candidate.lag : 0);
-    if (candidate.loss[output] < least && samples_ > evident_after) {
-      least = candidate.loss[output];
+    if (const double loss = score(candidates_[c]); loss < least) {
+      least = loss;
       fit.candidate = c;
     }
   }

@@ -43,7 +43,7 @@ TEST(ExcitationTest, OnRandomRigsOnlyTheOddResonanceLeavesItsLimits) {
     ++trips;
   }
 
-  EXPECT_LE(trips, 8);
+  EXPECT_LE(trips, 4);
 }
 
 TEST(ExcitationTest, EveryKindStartsSmallGrowsAndStaysWithinTheLimits) {
