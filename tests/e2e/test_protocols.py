@@ -2,6 +2,10 @@
 
 import csv
 import io
+import os
+import select
+import shutil
+import time
 
 import numpy as np
 import pytest
@@ -81,6 +85,24 @@ def test_a_serial_rig_is_made_safe(lab, link, mishap):
     assert mishap == "killed" or recording.wait(60) == 3
 
 
+def test_a_guardian_leaves_alone_a_terminal_that_is_not_its_rig(lab):
+    simulator = Simulator(lab, HEATER.replace("timeout_s = 2", "timeout_s = 0.5") + LINKS["tclab"])
+    recording = lab.start("flyball", "record", simulator.rig, "--duration", "1h", "--yes")
+    eventually(lambda: simulator.status()["inputs"][0] > 0)
+    simulator.process.kill()
+    assert recording.wait(60) == 3
+    time.sleep(3)  # The guardian's first attempt.
+
+    terminals = [os.openpty() for _ in range(32)]  # One of them gets the rig's number.
+    written, _, _ = select.select([outside for outside, _ in terminals], [], [], 1)
+
+    shutil.rmtree(lab.home / "gateways")  # Ends the guardian.
+    for ends in terminals:
+        for end in ends:
+            os.close(end)
+    assert written == []
+
+
 @pytest.mark.parametrize("protocol", [*PROTOCOLS, "tclab"])
 def test_a_new_rig_file_can_be_checked_simulated_and_probed(lab, protocol):
     lab.run("rig", "init", "new.toml", "--protocol", protocol)
@@ -103,6 +125,13 @@ def test_probe_shows_raw_values_frames_and_the_cycle(lab):
     for shown in ("21.5", " 43", "01 04 00 00 00 01 31 CA", "01 04 02 00 2B"):
         assert shown in done.stdout + done.stderr
     assert lab.json("probe", simulator.rig)["cycle_s"] >= (8 + 7 + 11 + 8) * 10 / 2400
+
+
+def test_a_probe_that_fails_still_shows_its_frames(lab):
+    simulator = Simulator(lab, HEATER + LINKS["modbus-rtu"] + "\nconnect_timeout_s = 0.3")
+    lab.write("other.toml", simulator.rig.read_text() + "\nunit = 7")
+
+    assert "> 07 04 00 00 00 02" in lab.run("probe", "other.toml", "--trace", status=1).stderr
 
 
 def test_init_overwrites_nothing_and_check_names_the_line(lab):
