@@ -107,7 +107,6 @@ void Run::LatchOnce() {
 
 std::string Run::Explain(const Trip& trip) const {
   const Rig& rig = setting_.file.rig;
-  const int missed = setting_.file.link->max_missed;
   switch (trip.fault) {
     case Fault::kOutputOutOfRange: {
       const Output& output = rig.outputs[trip.signal];
@@ -115,8 +114,9 @@ std::string Run::Explain(const Trip& trip) const {
                              output.min, output.max);
     }
     case Fault::kInvalidReading:
-      return absl::StrFormat("%s had a stale or invalid reading in %d samples in a row. %s",
-                             rig.outputs[trip.signal].name, missed, link_error_);
+      return absl::StrFormat(
+          "%s had stale or invalid readings for longer than `max_missed` allows. %s",
+          rig.outputs[trip.signal].name, link_error_);
     case Fault::kWriteFailed:
       return absl::StrFormat("The device stopped acknowledging the inputs. %s",
                              made_safe_.ok() ? link_error_ : made_safe_.message());
@@ -146,7 +146,6 @@ v1::RunEnd Run::DescribeEnd() {
   if (fault_) {
     end.set_outcome(v1::RunEnd::TRIPPED);
     end.set_reason(fault_->message());
-
   } else {
     const std::lock_guard lock(mutex_);
     end.set_outcome(completed_ ? v1::RunEnd::COMPLETED : v1::RunEnd::STOPPED);

@@ -133,7 +133,7 @@ class RtuClient final : public ModbusClient {
     if (error != LinkError::kNone) {
       // Some devices ignore what they should refuse, so a fence adds no debt.
       if (&request != Fence(request.unit())) Owe(request.unit());
-      quiet_until_ = After(wire_.guard_s());
+      quiet_until_ = std::min(After(wire_.guard_s()), deadline);
       // A converter that has restarted leaves a connection that only looks open.
       if (!wire_.spec().is_serial() && owed_[request.unit()] == kMostOwed) port_.Close();
     }

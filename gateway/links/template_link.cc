@@ -141,7 +141,7 @@ class TemplateLink final : public WiredLink {
     if (answered) return error;
     ++owed_;
     if (!passed_over) {
-      quiet_until_ = After(wire_.guard_s());
+      quiet_until_ = std::min(After(wire_.guard_s()), deadline);
     } else if (Now() >= After(spec_.timeout_s, *passed_over)) {
       may_repeat &= Now() < deadline;
       if (may_repeat && Identify(deadline) != LinkError::kNone) return error;

@@ -7,6 +7,7 @@ namespace flyball {
 namespace {
 
 constexpr int kFadeSamples = 8;
+constexpr std::chrono::milliseconds kGrace(35);
 
 Rig WithTracks(Rig rig, const std::vector<Track>& tracks) {
   rig.task.tracks = tracks;
@@ -35,6 +36,7 @@ ControlLoop::ControlLoop(const RigFile& file, Link& link, Clock& clock, LoopPlan
       link_(link),
       clock_(clock),
       link_allowance_(FromSeconds(rig_.period_s + file.link->timeout_s + link.cycle_time_s())),
+      patience_(FromSeconds(file.link->max_missed * std::max(rig_.period_s, file.link->timeout_s))),
       longest_gap_(std::max(10, file.link->max_missed)),
       supervisor_(rig_, file.link->max_missed),
       pilot_(std::move(plan.pilot)),
@@ -52,13 +54,12 @@ void ControlLoop::Tick(std::int64_t number, Instant next_due) noexcept {
   sample_.shadowed = shadow_ != nullptr;
   std::ranges::fill(sample_.commanded, NAN);
   std::ranges::fill(sample_.shadow, NAN);
-  link_.Read(clock_.Now() + link_allowance_, sample_.outputs);
+  const bool valid = Read();
 
   const Instant read = clock_.Now();
   const int preview = std::max(pilot_.controller->preview(), shadow_ ? shadow_->preview() : 0);
   const std::span<const double> references = references_.At(number, preview);
   std::ranges::copy(references.first(sample_.references.size()), sample_.references.begin());
-  const bool valid = supervisor_.CheckReadings(sample_.outputs);
   if (valid) Control(references);
   sample_.fallback = supervisor_.mode() == Supervisor::Mode::kFallback;
   command_ = sample_.commanded;
@@ -66,8 +67,7 @@ void ControlLoop::Tick(std::int64_t number, Instant next_due) noexcept {
   supervisor_.Limit(command_);
 
   const Instant decided = clock_.Now();
-  const bool written =
-      link_.Write(decided + link_allowance_, command_, applied_) == LinkError::kNone;
+  const bool written = link_.Write(WriteDeadline(decided), command_, applied_) == LinkError::kNone;
   sample_.applied = applied_;
   if (!written) std::ranges::fill(sample_.applied, NAN);
   write_went_unanswered_ |= !written;
@@ -76,6 +76,25 @@ void ControlLoop::Tick(std::int64_t number, Instant next_due) noexcept {
   supervisor_.CheckTick(written, clock_.Now() > next_due,
                         ToSeconds(decided - read) > rig_.period_s / 2);
   if (!ring_.Push(sample_)) supervisor_.Latch({Fault::kSpoolFull});
+}
+
+// After a missed reading, the link's timeouts and recovery must not put off the trip.
+bool ControlLoop::Read() noexcept {
+  const Instant start = clock_.Now();
+  const Instant overdue = supervisor_.missing_readings() && stale_at_ != Instant::max()
+                              ? std::max(stale_at_, start) + last_chance_
+                              : Instant::max();
+  link_.Read(std::min(start + link_allowance_, overdue), sample_.outputs);
+  const Instant end = clock_.Now();
+  if (!supervisor_.CheckReadings(sample_.outputs, end >= overdue)) return false;
+  stale_at_ = end + patience_;
+  last_chance_ = end - start + kGrace;
+  return true;
+}
+
+Instant ControlLoop::WriteDeadline(Instant now) const noexcept {
+  if (!supervisor_.missing_readings()) return now + link_allowance_;
+  return std::min(now + link_allowance_, std::max(stale_at_, now + last_chance_));
 }
 
 void ControlLoop::Control(std::span<const double> references) noexcept {

@@ -59,6 +59,9 @@ class ControlLoop {
   const Controller& controller() const noexcept { return *pilot_.controller; }
 
  private:
+  // Returns whether the readings can be used.
+  bool Read() noexcept;
+  Instant WriteDeadline(Instant now) const noexcept;
   void Control(std::span<const double> references) noexcept;
   void FadeIn() noexcept;
 
@@ -66,6 +69,7 @@ class ControlLoop {
   Link& link_;
   Clock& clock_;
   const Duration link_allowance_;  // For a read, and for a write.
+  const Duration patience_;        // From the last valid reading until the readings are stale.
   const int longest_gap_;          // That a policy's state outlives.
   Supervisor supervisor_;
   Pilot pilot_;
@@ -76,6 +80,8 @@ class ControlLoop {
   SampleRing ring_;
   std::vector<double> command_;  // The latest that was sent,
   std::vector<double> applied_;  // and the same after the link's rounding.
+  Instant stale_at_ = Instant::max();
+  Duration last_chance_{};  // What a read or a write gets from then on.
   std::int64_t last_controlled_ = 0;
   std::optional<std::int64_t> fallback_since_;
   std::int64_t invalid_samples_ = 0;

@@ -16,7 +16,7 @@ void Supervisor::Latch(Trip trip, bool blame_controller) noexcept {
   if (trip_.fault == Fault::kNone) trip_ = trip;
 }
 
-bool Supervisor::CheckReadings(std::span<const double> measured) noexcept {
+bool Supervisor::CheckReadings(std::span<const double> measured, bool overdue) noexcept {
   int invalid = -1;
   for (int j = 0; j < measured.size(); ++j) {
     if (!std::isfinite(measured[j])) {
@@ -26,7 +26,7 @@ bool Supervisor::CheckReadings(std::span<const double> measured) noexcept {
     }
   }
   missed_reads_ = invalid < 0 ? 0 : missed_reads_ + 1;
-  if (missed_reads_ >= max_missed_) Latch({Fault::kInvalidReading, invalid});
+  if (missed_reads_ >= (overdue ? 1 : max_missed_)) Latch({Fault::kInvalidReading, invalid});
   return invalid < 0 && mode_ != Mode::kSafe;
 }
 

@@ -33,8 +33,9 @@ class Supervisor {
   // Every input must have a safe value. `max_missed` bad samples in a row trip the run.
   Supervisor(const Rig& rig, int max_missed);
 
-  // Returns whether the readings can be used: all present, and within their limits.
-  bool CheckReadings(std::span<const double> measured) noexcept;
+  // Returns whether the readings can be used: all present, and within their limits. If they are
+  // `overdue`, one that is missing trips the run whatever the count.
+  bool CheckReadings(std::span<const double> measured, bool overdue = false) noexcept;
   bool CheckCommand(std::span<const double> command) noexcept;
   // Rewrites `command` into what may be sent to the rig. A NaN holds that input where it was.
   void Limit(std::span<double> command) noexcept;
@@ -46,6 +47,7 @@ class Supervisor {
   void Latch(Trip trip, bool blame_controller = false) noexcept;
   void EndFallback() noexcept { mode_ = Mode::kSafe; }
 
+  bool missing_readings() const noexcept { return missed_reads_ > 0; }
   Mode mode() const noexcept { return mode_; }
   const Trip& trip() const noexcept { return trip_; }
 

@@ -180,10 +180,13 @@ def test_a_run_outlives_its_server_and_stops_without_it(lab, device, deploy):
     assert [float(row["inflow"]) for row in exported(lab)] == pytest.approx(driven)
 
 
-def test_swap_rollback_and_shadow_leave_no_bump(lab, device, deploy, tmp_path):
-    gentle = train_tank_policy(tmp_path, "--method", "pid")
-    deploy("--shadow", gentle)
-    eventually(lambda: len(device.writes) > 75)
+def test_swap_rollback_and_shadow_leave_no_bump(lab, device, deploy, tmp_path_factory):
+    period_s = 0.1  # On a busy machine, pymodbus cannot keep up a shorter one for this long.
+    first = train_tank_policy(tmp_path_factory.mktemp("first"), period_s=period_s)
+    gentle = train_tank_policy(tmp_path_factory.mktemp("gentle"), "--method", "pid", period_s=period_s)
+    lab.write("tank.toml", device.rig(period_s=period_s))
+    deploy("--shadow", gentle, policy=first)
+    eventually(lambda: len(device.writes) > 30)
     for change in (("swap", "tank", gentle), ("rollback", "tank"), ("adjust", "tank", "--setpoint", "level=3")):
         lab.run(*change)
         time.sleep(0.3)
@@ -197,7 +200,7 @@ def test_swap_rollback_and_shadow_leave_no_bump(lab, device, deploy, tmp_path):
     for event in events[:2]:
         k = next(k for k, row in enumerate(rows) if float(row["time"]) >= event["time_s"] - 1e-6)
         assert float(rows[k]["inflow"]) == pytest.approx(float(rows[k - 1]["inflow"]), abs=0.1)
-    assert float(rows[70]["inflow.shadow"]) != float(rows[70]["inflow"])
+    assert float(rows[25]["inflow.shadow"]) != float(rows[25]["inflow"])
 
 
 def test_what_a_policy_learns_in_the_loop_is_stored_with_the_run(lab, deploy, tmp_path):

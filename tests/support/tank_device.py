@@ -123,15 +123,15 @@ class TankDevice(ModbusSlaveContext):
         super().setValues(function, address, values)
 
 
-def train_tank_policy(folder, *options):
-    """Returns the file of a policy for the tank at a 20 ms period."""
+def train_tank_policy(folder, *options, period_s=0.02):
+    """Returns the file of a policy for the tank."""
     rng, level, inflow, rows = random.Random(1), 2.0, 4.0, ["inflow,level"]
     for k in range(800):
         inflow = rng.uniform(1, 9) if k % 12 == 0 else inflow
         rows.append(f"{inflow},{level + rng.gauss(0, 0.003)}")
-        level += (GAIN * inflow - level) * -math.expm1(-0.02 / LAG_S)
+        level += (GAIN * inflow - level) * -math.expm1(-period_s / LAG_S)
     with Lab(folder) as lab:
-        rig = lab.write("tank.toml", RIG.format(port=1, period_s=0.02, timeout_s=1, more=""))
+        rig = lab.write("tank.toml", RIG.format(port=1, period_s=period_s, timeout_s=1, more=""))
         lab.run("train", lab.write("log.csv", "\n".join(rows)), "--rig", rig, "--out", "tank.policy", *options)
         return lab.folder / "tank.policy"
 

@@ -24,7 +24,8 @@ class FakeLink : public Link {
 
   FakeLink() { written.reserve(100'000); }
 
-  LinkError Read(Deadline, std::span<double> outputs) noexcept override {
+  LinkError Read(Deadline deadline, std::span<double> outputs) noexcept override {
+    read_by = deadline;
     outputs[0] = sensor(reads++, level);
     return std::isnan(outputs[0]) ? LinkError::kTimeout : LinkError::kNone;
   }
@@ -50,6 +51,7 @@ class FakeLink : public Link {
   double load = 0;
   bool deaf = false;
   int reads = 0;
+  Deadline read_by;
   std::vector<double> written;
 };
 

@@ -66,6 +66,18 @@ TEST_F(ControlLoopTest, InvalidReadingsHoldTheInputUntilThereAreTooMany) {
   EXPECT_TRUE(std::isnan(Recorded()[2].outputs[0]));
 }
 
+TEST_F(ControlLoopTest, SilenceTripsWithinThreePeriodsHoweverLongTheLinkWouldWait) {
+  file.rig.period_s = file.link->timeout_s = 1;
+  link.sensor = [&](int read, double level) {
+    if (read > 0) time.now = link.read_by;
+    return read > 0 ? NAN : level;
+  };
+  EXPECT_EQ(Run(Holding(0.2), 100), Fault::kInvalidReading);
+  EXPECT_EQ(link.written.back(), 0);
+  EXPECT_GE(time.now, Instant(3s));
+  EXPECT_LT(time.now, Instant(3050ms));
+}
+
 TEST_F(ControlLoopTest, UnacknowledgedWritesTripAndAreNotRecordedAsApplied) {
   link.deaf = true;
   EXPECT_EQ(Run(Holding(0.2), 100), Fault::kWriteFailed);
