@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "control/rig/status.h"
 #include "control/runtime/excitation/excitation.h"

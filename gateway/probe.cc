@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "control/rig/number.h"
 #include "control/rig/status.h"

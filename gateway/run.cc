@@ -1,5 +1,6 @@
 #include "gateway/run.h"
 
+#include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "control/rig/status.h"
 #include "control/runtime/policy_controller.h"

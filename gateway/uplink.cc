@@ -1,5 +1,6 @@
 #include "gateway/uplink.h"
 
+#include <grpcpp/grpcpp.h>
 #include <unistd.h>
 
 #include <future>

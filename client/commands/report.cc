@@ -1,5 +1,7 @@
 #include "client/report/report.h"
 
+#include <filesystem>
+
 #include "client/api/operands.h"
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"

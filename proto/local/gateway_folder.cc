@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/util/delimited_message_util.h>
+#include <grpcpp/grpcpp.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -130,8 +130,8 @@ static inline fb_real fb_observer_measure(const fb_observer* o, int i, const fb_
   return fb_observer_absorb(o, innovation, fb_observer_sensor_variance(o, i));
 }
 
-/* The first estimate: damped Gauss-Newton towards a state that is nearly at rest and shows the
- * measured outputs. */
+/* The first estimate: Gauss-Newton, with long steps halved, towards a state that is nearly at rest
+ * and shows the measured outputs. */
 static inline void fb_observer_start(const fb_observer* o, const fb_real* measured) {
   const int n = o->n, size = o->size, passes = 12;
   const fb_real* prior = o->tables[FB_OBSERVER_VARIANCE].at + FB_VARIANCE_PRIOR * size;
@@ -153,7 +153,12 @@ static inline void fb_observer_start(const fb_observer* o, const fb_real* measur
       fb_real innovation;
       fb_observer_measure(o, i, measured, &innovation);
     }
-    for (int i = 0; i < size && pass < passes - 1; ++i) {
+    fb_real moved = 0;
+    for (int i = 0; i < size; ++i) {
+      moved += (o->estimate[i] - o->guess[i]) * (o->estimate[i] - o->guess[i]);
+    }
+    if (10000 * moved < 1) return;
+    for (int i = 0; i < size && 10 * moved > 1 && pass < passes - 1; ++i) {
       o->estimate[i] = (o->estimate[i] + o->guess[i]) / 2;
     }
   }
