@@ -41,6 +41,7 @@ struct SqlValue {
 // A statement's parameters, from braces or from a vector.
 struct SqlValues : std::span<const SqlValue> {
   using span::span;
+  // NOLINTNEXTLINE(google-explicit-constructor)
   SqlValues(std::initializer_list<SqlValue> values) : span(values.begin(), values.size()) {}
 };
 
