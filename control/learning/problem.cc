@@ -1,5 +1,6 @@
 #include "control/learning/problem.h"
 
+#include "control/learning/validation/coverage.h"
 #include "control/learning/validation/verdict.h"
 #include "control/rig/status.h"
 
@@ -9,6 +10,7 @@ absl::StatusOr<const Identification*> Problem::Identified() {
   if (!identification) {
     ASSIGN_OR_RETURN(identification, Identify(rig, segments, Purpose::kControl, seed, context));
     Append(identification->report, report);
+    AllowForUncoveredRange(rig, segments, *identification, report);
     controllable = CheckControllable(rig, *identification, report);
   }
   RETURN_IF_ERROR(controllable);

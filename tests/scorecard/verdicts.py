@@ -23,7 +23,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=shlex.split, help="for example build/bin/flyball")
     parser.add_argument("--options", type=shlex.split, default=[], help="added to the train command")
-    parser.add_argument("--first", type=int, default=1000, help="the first seed; those below 1000 guided the design")
+    parser.add_argument("--first", type=int, default=2000, help="the first seed; those below 2000 guided the design")
     parser.add_argument("--count", type=int, default=204)
     args = parser.parse_args()
     good, poor = [], []

@@ -26,6 +26,8 @@ struct Identification {
   // Per output, on held-out data: the share of the output's motion that the twin predicts from the
   // inputs. Near 1 for a good twin, and near or below 0 when the inputs explain nothing.
   std::vector<double> explained;
+  // From 0, when the recordings cover the task's range, to 1. See validation/coverage.h.
+  double doubt = 0;
   Report report;  // Figures are named "twin.".
 };
 

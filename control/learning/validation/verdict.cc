@@ -16,14 +16,18 @@ constexpr double kLeastReach = 0.2;  // Share of a track's range that the inputs
 
 struct RequiredMargin {
   Mismatch mismatch;
-  const char* where;
+  std::string where;
 };
 
-constexpr RequiredMargin kRequiredMargins[] = {
-    {{.gain = 1.3}, "if the rig's gain is 30 % above the twin's"},
-    {{.gain = 0.8}, "if the rig's gain is 20 % below the twin's"},
-    {{.delay = 0.5}, "if the rig has half a sample more delay than the twin"},
-};
+std::vector<RequiredMargin> RequiredMargins(double doubt) {
+  const double more = 0.3 + 0.9 * doubt, less = 0.2, later = 0.5 + 1.5 * doubt;
+  return {{{.gain = 1 + more},
+           absl::StrFormat("if the rig's gain is %.0f %% above the twin's", 100 * more)},
+          {{.gain = 1 - less},
+           absl::StrFormat("if the rig's gain is %.0f %% below the twin's", 100 * less)},
+          {{.delay = later},
+           absl::StrFormat("if the rig has %.1f samples more delay than the twin", later)}};
+}
 
 }  // namespace
 
@@ -64,7 +68,7 @@ absl::StatusOr<Judgement> Judge(const Policy& policy, const Rig& rig,
   ASSIGN_OR_RETURN(const auto nominal, PolicyController::Create(policy));
   const Course course(rig, identification.twin, seed);
   const int hold = course.FindHold(*nominal);
-  const auto rejected = [&](const std::string& fault, const char* where) {
+  const auto rejected = [&](const std::string& fault, const std::string& where) {
     return Judgement{{false, absl::StrFormat("%s %s. Record for longer and over the whole of the "
                                              "task's range, or ask for a gentler response.",
                                              fault, where)},
@@ -74,19 +78,20 @@ absl::StatusOr<Judgement> Judge(const Policy& policy, const Rig& rig,
     return rejected(*fault, "in closed loop on the twin");
   }
 
+  const std::vector<RequiredMargin> margins = RequiredMargins(identification.doubt);
   const int members = identification.ensemble.size();
-  std::vector<std::optional<std::string>> faults(members + std::size(kRequiredMargins));
+  std::vector<std::optional<std::string>> faults(members + margins.size());
   ParallelFor(context, faults.size(), [&](int i) {
     const auto controller = *PolicyController::Create(policy);
     faults[i] =
         i < members
             ? Course(rig, identification.ensemble[i], seed + i + 1).TourFault(*controller, hold)
-            : course.NudgeFault(*controller, hold, kRequiredMargins[i - members].mismatch);
+            : course.NudgeFault(*controller, hold, margins[i - members].mismatch);
   });
   for (int i = 0; i < faults.size(); ++i) {
     if (!faults[i]) continue;
     return rejected(*faults[i], i < members ? "on a twin that the recording cannot rule out"
-                                            : kRequiredMargins[i - members].where);
+                                            : margins[i - members].where);
   }
   return Judgement{{.accepted = true}, hold};
 }
