@@ -1,6 +1,7 @@
 """Dependencies point one way, as docs/architecture.md says."""
 
 import re
+from collections import Counter
 
 import pytest
 from support.programs import ROOT
@@ -32,3 +33,12 @@ def test_a_layer_includes_only_what_is_below_it(layer):
     ]
     assert sources
     assert strays == []
+
+
+def test_no_two_headers_define_a_type_of_one_name():
+    """The linker would silently give both the same constructors and templates."""
+    headers = [path for layer in (*MAY_INCLUDE, "tests/") for path in (ROOT / layer).rglob("*.h")]
+    definition = re.compile(r"^(?:struct|class|enum class) (\w+)[^;\n]*\{", re.MULTILINE)
+    names = Counter(name for path in headers for name in definition.findall(path.read_text()))
+    assert names["Rig"] == 1
+    assert [name for name, count in names.items() if count > 1] == []

@@ -65,25 +65,25 @@ int LinePlaces(const std::vector<Channel>& channels) noexcept {
   return std::ranges::max_element(channels, {}, &Channel::index)->index + 1;
 }
 
-Line& Line::Clear() noexcept {
+LineText& LineText::Clear() noexcept {
   size_ = 0;
   return *this;
 }
 
-Line& Line::Text(std::string_view text) noexcept {
+LineText& LineText::Text(std::string_view text) noexcept {
   size_ += text.copy(text_.data() + size_, text_.size() - size_);
   return *this;
 }
 
-Line& Line::Number(double value, int decimals) noexcept {
+LineText& LineText::Number(double value, int decimals) noexcept {
   const auto [end, error] = std::to_chars(text_.data() + size_, text_.data() + text_.size(), value,
                                           std::chars_format::fixed, decimals);
   if (error == std::errc()) size_ = end - text_.data();
   return *this;
 }
 
-Line& Line::Fill(const LineTemplate& pattern, std::span<const double> values,
-                 std::span<const Channel> channels) noexcept {
+LineText& LineText::Fill(const LineTemplate& pattern, std::span<const double> values,
+                         std::span<const Channel> channels) noexcept {
   for (const LineTemplate::Field& field : pattern.fields) {
     Text(field.before);
     field.signal < 0 ? Number(0) : Number(values[field.signal], channels[field.signal].decimals);
@@ -91,7 +91,7 @@ Line& Line::Fill(const LineTemplate& pattern, std::span<const double> values,
   return Text(pattern.end);
 }
 
-Line& Line::Seal() noexcept {
+LineText& LineText::Seal() noexcept {
   char ending[8];
   std::snprintf(ending, sizeof ending, "*%04X\n", Crc16(text()));
   return Text(ending);

@@ -16,17 +16,17 @@ inline constexpr int kLineProtocolVersion = 1;
 int LinePlaces(const std::vector<Channel>& channels) noexcept;
 
 // A line being put together. Text past its capacity, which no rig file reaches, is dropped.
-class Line {
+class LineText {
  public:
-  Line& Clear() noexcept;
-  Line& Text(std::string_view text) noexcept;
+  LineText& Clear() noexcept;
+  LineText& Text(std::string_view text) noexcept;
   // Never with an exponent, which many boards cannot read.
-  Line& Number(double value, int decimals = 0) noexcept;
+  LineText& Number(double value, int decimals = 0) noexcept;
   // `values` and `channels` are indexed by the fields' signals.
-  Line& Fill(const LineTemplate& pattern, std::span<const double> values,
-             std::span<const Channel> channels) noexcept;
+  LineText& Fill(const LineTemplate& pattern, std::span<const double> values,
+                 std::span<const Channel> channels) noexcept;
   // Ends a line of Flyball's protocol with "*", its CRC in hexadecimal, and a newline.
-  Line& Seal() noexcept;
+  LineText& Seal() noexcept;
 
   std::string_view text() const noexcept { return {text_.data(), size_}; }
 

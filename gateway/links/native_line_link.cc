@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "gateway/links/line_reader.h"
 #include "gateway/links/line_text.h"
+#include "gateway/links/reply_reader.h"
 #include "gateway/links/wired_link.h"
 
 namespace flyball {
@@ -30,7 +30,7 @@ class NativeLineLink final : public WiredLink {
   }
 
  private:
-  Line& Begin(std::string_view command) noexcept {
+  LineText& Begin(std::string_view command) noexcept {
     sequence_ = (sequence_ + 1) % 1000;
     command_ = command;
     wire_.SetSubject("Flyball's request %c", command[0]);
@@ -136,10 +136,10 @@ class NativeLineLink final : public WiredLink {
     return error == LinkError::kNone ? Pick(reply, spec_.inputs, raw) : error;
   }
 
-  LineReader reader_;
+  ReplyReader reader_;
   std::vector<int> input_at_;  // By place in the line; −1 where the rig has none.
   std::vector<double> safe_;
-  Line request_;
+  LineText request_;
   std::string_view command_;
   // Not 0, so that a guardian does not take a reply to the loop it replaces for its own.
   int sequence_ = Now().time_since_epoch() / std::chrono::microseconds(1) % 1000;

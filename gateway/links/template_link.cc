@@ -7,8 +7,8 @@
 #include <cmath>
 #include <utility>
 
-#include "gateway/links/line_reader.h"
 #include "gateway/links/line_text.h"
+#include "gateway/links/reply_reader.h"
 #include "gateway/links/wired_link.h"
 
 namespace flyball {
@@ -98,7 +98,7 @@ class TemplateLink final : public WiredLink {
     Listen({}, [](std::string_view) { return false; });
   }
 
-  LinkError Send(Line& line, Deadline deadline) noexcept {
+  LinkError Send(LineText& line, Deadline deadline) noexcept {
     wire_.SetSubject("`%.*s`", static_cast<int>(line.text().size()), line.text().data());
     return wire_.Send(line.Text(protocol_.line_end).text(), deadline);
   }
@@ -226,8 +226,8 @@ class TemplateLink final : public WiredLink {
   }
 
   const LineSpec& protocol_;
-  LineReader reader_;
-  Line request_, other_;
+  ReplyReader reader_;
+  LineText request_, other_;
   std::vector<double> unasked_;
   std::vector<bool> heard_;  // For each read: it has come unasked since it was last used.
   std::vector<double> scratch_;

@@ -9,9 +9,9 @@
 namespace flyball {
 
 // The device's end of a protocol.
-class Device {
+class SimulatedDevice {
  public:
-  virtual ~Device() = default;
+  virtual ~SimulatedDevice() = default;
 
   // Removes the first whole request from `received`, with any noise before it.
   virtual std::optional<std::string> TakeRequest(std::string& received) = 0;
@@ -21,7 +21,7 @@ class Device {
   virtual std::string Announce() { return ""; }
 };
 
-std::unique_ptr<Device> MakeModbusDevice(Bench& bench);
-std::unique_ptr<Device> MakeLineDevice(Bench& bench);
+std::unique_ptr<SimulatedDevice> MakeModbusDevice(Bench& bench);
+std::unique_ptr<SimulatedDevice> MakeLineDevice(Bench& bench);
 
 }  // namespace flyball

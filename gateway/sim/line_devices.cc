@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kSensorDecimals = 6;
 
-class LineDevice : public Device {
+class LineDevice : public SimulatedDevice {
  public:
   explicit LineDevice(Bench& bench) : bench_(bench), link_(bench.link()) {}
 
@@ -87,7 +87,8 @@ class FlyballBoard final : public LineDevice {
     std::string_view words = Unseal(line).value_or("");
     const std::string_view sequence = TakeWord(words), command = TakeWord(words);
     if (command.empty()) return "";
-    return std::string(Line().Text(sequence).Text(" ").Text(Serve(command, words)).Seal().text());
+    return std::string(
+        LineText().Text(sequence).Text(" ").Text(Serve(command, words)).Seal().text());
   }
 
   bool armed_ = false;
@@ -139,7 +140,8 @@ class TemplatedBoard final : public LineDevice {
 
  private:
   std::string Readings(const LineExchange& read) {
-    return std::string(Line().Fill(*read.reply, bench_.ReadRaw(), sensors_).Text("\r\n").text());
+    return std::string(
+        LineText().Fill(*read.reply, bench_.ReadRaw(), sensors_).Text("\r\n").text());
   }
 
   std::string AnswerLine(std::string_view line) override {
@@ -157,7 +159,7 @@ class TemplatedBoard final : public LineDevice {
         bench_.WriteRaw(field.signal, raw[field.signal]);
       if (protocol.heartbeat.empty()) bench_.FeedWatchdog();
       return write.reply
-                 ? std::string(Line().Fill(*write.reply, raw, link_.inputs).Text("\r\n").text())
+                 ? std::string(LineText().Fill(*write.reply, raw, link_.inputs).Text("\r\n").text())
                  : "";
     }
     return "";
@@ -168,7 +170,7 @@ class TemplatedBoard final : public LineDevice {
 
 }  // namespace
 
-std::unique_ptr<Device> MakeLineDevice(Bench& bench) {
+std::unique_ptr<SimulatedDevice> MakeLineDevice(Bench& bench) {
   if (bench.link().protocol == Protocol::kTclab) return std::make_unique<Tclab>(bench);
   if (bench.link().line.templated()) return std::make_unique<TemplatedBoard>(bench);
   return std::make_unique<FlyballBoard>(bench);

@@ -23,7 +23,7 @@ std::size_t MessageLength(std::string_view bytes) {
   return count_at + 1 + (count_at < bytes.size() ? ByteAt(bytes, count_at) : 0);
 }
 
-class ModbusDevice final : public Device {
+class ModbusDevice final : public SimulatedDevice {
  public:
   explicit ModbusDevice(Bench& bench)
       : bench_(bench), link_(bench.link()), tcp_(link_.protocol == Protocol::kModbusTcp) {
@@ -166,7 +166,7 @@ class ModbusDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> MakeModbusDevice(Bench& bench) {
+std::unique_ptr<SimulatedDevice> MakeModbusDevice(Bench& bench) {
   return std::make_unique<ModbusDevice>(bench);
 }
 

@@ -49,7 +49,7 @@ class Simulator {
   SimulatorOptions options_;
   Outlet& outlet_;
   Bench bench_;
-  std::unique_ptr<Device> device_;
+  std::unique_ptr<SimulatedDevice> device_;
   const double byte_time_s_;
   Faults faults_;
   std::list<Peer> peers_;

@@ -55,8 +55,8 @@ absl::Status DatasetUpload::Add(const v1::Samples& samples) {
   ASSIGN_OR_RETURN(Columns columns, ToColumns(samples, layout_));
   if (columns.rows == 0) return absl::OkStatus();
   const auto stored = static_cast<double>(dataset_.samples());
-  std::vector<double>& numbers = columns.values[Layout::kNumber];
-  std::vector<double>& times = columns.values[Layout::kTime];
+  std::vector<double>& numbers = columns.values[ColumnLayout::kNumber];
+  std::vector<double>& times = columns.values[ColumnLayout::kTime];
   numbers.resize(columns.rows);
   std::iota(numbers.begin(), numbers.end(), stored);
   if (times.empty()) {

@@ -33,7 +33,7 @@ class DatasetUpload {
   Item item_;
   const RigFile rig_file_;
   v1::Dataset dataset_;
-  const Layout layout_;
+  const ColumnLayout layout_;
   SeriesHash hash_;
   Columns pending_;
   double first_time_ = 0;

@@ -33,7 +33,7 @@ absl::StatusOr<Selection> Select(Database& db, const v1::ReadRequest& request) {
   Selection selection;
   ASSIGN_OR_RETURN(selection.source, FindSource(db, request.source()));
   ASSIGN_OR_RETURN(selection.rows,
-                   FindRows(db, selection.source.item.key, Layout::kTime, from, to));
+                   FindRows(db, selection.source.item.key, ColumnLayout::kTime, from, to));
   return selection;
 }
 

@@ -22,7 +22,7 @@ absl::StatusOr<v1::RunUpdate> RunFeed::Next(Database& db) {
   v1::Run& run = *update.mutable_run();
   const bool whole = !next_row_ || item.outcome != kRunning;
   RETURN_IF_ERROR(whole ? LoadRun(db, item, run) : Unpack(item, run));
-  const Layout layout = LayoutOf(run);
+  const ColumnLayout layout = LayoutOf(run);
   if (!whole) Abridge(run);
 
   const auto rows = static_cast<std::int64_t>(run.samples());

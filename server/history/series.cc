@@ -68,7 +68,7 @@ absl::StatusOr<int> FindSignal(const Source& source, const SignalList& signals, 
 
 }  // namespace
 
-absl::StatusOr<Columns> ToColumns(const v1::Samples& samples, const Layout& layout) {
+absl::StatusOr<Columns> ToColumns(const v1::Samples& samples, const ColumnLayout& layout) {
   Columns columns{samples.outputs().empty() ? samples.time_size()
                                             : samples.outputs(0).values_size()};
   for (const int size : {samples.number_size(), samples.time_size()}) {
@@ -87,11 +87,11 @@ absl::StatusOr<Columns> ToColumns(const v1::Samples& samples, const Layout& layo
   return columns;
 }
 
-v1::Samples ToSamples(const Columns& columns, const Layout& layout, int first, int step) {
+v1::Samples ToSamples(const Columns& columns, const ColumnLayout& layout, int first, int step) {
   v1::Samples samples;
   if (columns.rows == 0) return samples;
-  CopyRows(columns.values[Layout::kNumber], first, step, *samples.mutable_number());
-  CopyRows(columns.values[Layout::kTime], first, step, *samples.mutable_time());
+  CopyRows(columns.values[ColumnLayout::kNumber], first, step, *samples.mutable_number());
+  CopyRows(columns.values[ColumnLayout::kTime], first, step, *samples.mutable_time());
   const auto copy = [&](int begin, int count, ColumnList* group) {
     for (int c = begin; c < begin + count && !columns.values[c].empty(); ++c) {
       CopyRows(columns.values[c], first, step, *group->Add()->mutable_values());
@@ -107,8 +107,8 @@ v1::Samples ToSamples(const Columns& columns, const Layout& layout, int first, i
 
 absl::Status CheckRows(const Columns& columns, double next_number, double last_time) {
   if (columns.rows == 0) return absl::OkStatus();
-  const std::vector<double>& numbers = columns.values[Layout::kNumber];
-  const std::vector<double>& times = columns.values[Layout::kTime];
+  const std::vector<double>& numbers = columns.values[ColumnLayout::kNumber];
+  const std::vector<double>& times = columns.values[ColumnLayout::kTime];
   if (numbers.empty() || times.empty()) {
     return absl::InvalidArgumentError("The samples lack their numbers or their times.");
   }
@@ -129,7 +129,7 @@ absl::Status CheckRows(const Columns& columns, double next_number, double last_t
 
 void SeriesHash::Add(const Columns& columns) {
   for (std::size_t c = 0; c < columns_.size() && columns.rows > 0; ++c) {
-    const std::vector<double>& values = columns.values[Layout::kTime + c];
+    const std::vector<double>& values = columns.values[ColumnLayout::kTime + c];
     columns_[c].Add({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double)});
   }
 }
@@ -148,7 +148,7 @@ absl::StatusOr<Source> FindSource(Database& db, const std::string& reference) {
   return source;
 }
 
-absl::Status ScanRows(Store& store, ItemKey key, const Layout& layout, RowRange range,
+absl::Status ScanRows(Store& store, ItemKey key, const ColumnLayout& layout, RowRange range,
                       absl::FunctionRef<absl::Status(Columns&)> each) {
   std::int64_t piece = kPieceValues / layout.size();
   if (piece > kBlockRows) piece -= piece % kBlockRows;
@@ -178,7 +178,7 @@ absl::StatusOr<std::vector<int>> MatchSignals(const Source& source, const Rig& r
 absl::StatusOr<Recording> LoadRecording(Store& store, const Source& source, const Rig& rig,
                                         std::int64_t max_rows) {
   ASSIGN_OR_RETURN(std::vector<int> wanted, MatchSignals(source, rig));
-  wanted.push_back(Layout::kTime);
+  wanted.push_back(ColumnLayout::kTime);
   ASSIGN_OR_RETURN(std::int64_t rows,
                    store.Read([&](Database& db) { return CountRows(db, source.item.key); }));
   rows = std::min(rows, max_rows);

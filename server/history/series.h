@@ -17,7 +17,7 @@
 namespace flyball {
 
 // Where each signal is among the stored columns, which are in the order of Samples' fields.
-struct Layout {
+struct ColumnLayout {
   static constexpr int kNumber = 0;
   static constexpr int kTime = 1;
 
@@ -34,15 +34,16 @@ struct Layout {
 };
 
 // Of a Run, a Dataset or anything else with a signature and tracks.
-Layout LayoutOf(const auto& message) {
+ColumnLayout LayoutOf(const auto& message) {
   return {message.signature().outputs_size(), message.signature().inputs_size(),
           message.tracks_size()};
 }
 
 // Checks the samples' shape. The columns of number and time are absent if the samples lack them.
-absl::StatusOr<Columns> ToColumns(const v1::Samples& samples, const Layout& layout);
+absl::StatusOr<Columns> ToColumns(const v1::Samples& samples, const ColumnLayout& layout);
 // Takes the rows `first`, `first + step` and so on.
-v1::Samples ToSamples(const Columns& columns, const Layout& layout, int first = 0, int step = 1);
+v1::Samples ToSamples(const Columns& columns, const ColumnLayout& layout, int first = 0,
+                      int step = 1);
 
 // InvalidArgument unless numbers increase from `next_number`, and times never fall below
 // `last_time` or each other.
@@ -51,7 +52,8 @@ absl::Status CheckRows(const Columns& columns, double next_number, double last_t
 // A hash of the times, outputs and applied inputs, however they are split into pieces.
 class SeriesHash {
  public:
-  explicit SeriesHash(const Layout& layout) : columns_(layout.commanded(0) - Layout::kTime) {}
+  explicit SeriesHash(const ColumnLayout& layout)
+      : columns_(layout.commanded(0) - ColumnLayout::kTime) {}
 
   void Add(const Columns& columns);
   std::string Finish();
@@ -65,13 +67,13 @@ struct Source {
   Item item;
   v1::ReadResponse header;  // The signature and the tracks.
 
-  Layout layout() const { return LayoutOf(header); }
+  ColumnLayout layout() const { return LayoutOf(header); }
 };
 
 absl::StatusOr<Source> FindSource(Database& db, const std::string& reference);
 
 // Hands over the rows in pieces of about 1 MiB, holding no transaction open meanwhile.
-absl::Status ScanRows(Store& store, ItemKey key, const Layout& layout, RowRange range,
+absl::Status ScanRows(Store& store, ItemKey key, const ColumnLayout& layout, RowRange range,
                       absl::FunctionRef<absl::Status(Columns&)> each);
 
 // The source's columns for the rig's inputs and then its outputs, found by name. InvalidArgument if

@@ -93,7 +93,7 @@ absl::Status StoreBatch(Database& db, const v1::Batch& batch, OpenRun& open) {
   if (rows->rows == 0) return absl::OkStatus();
   run.set_samples(run.samples() + rows->rows);
   run.set_missing_samples(*batch.samples().number().rbegin() + 1 - run.samples());
-  run.set_elapsed_s(rows->values[Layout::kTime].back());
+  run.set_elapsed_s(rows->values[ColumnLayout::kTime].back());
   return AppendRows(db, open.item.key, *rows);
 }
 
@@ -110,9 +110,9 @@ absl::Status StoreBatches(Database& db, const RigFile& rig_file, const std::stri
   return absl::OkStatus();
 }
 
-void Meter(const Columns& rows, const Layout& layout, const Rig& rig, RunMeters& meters) {
-  const std::vector<double>& numbers = rows.values[Layout::kNumber];
-  const std::vector<double>& times = rows.values[Layout::kTime];
+void Meter(const Columns& rows, const ColumnLayout& layout, const Rig& rig, RunMeters& meters) {
+  const std::vector<double>& numbers = rows.values[ColumnLayout::kNumber];
+  const std::vector<double>& times = rows.values[ColumnLayout::kTime];
   for (int i = 0; i < layout.tracks; ++i) {
     const std::vector<double>& references = rows.values[layout.reference(i)];
     const std::vector<double>& outputs = rows.values[layout.output(rig.task.tracks[i].output)];
@@ -134,7 +134,7 @@ struct Digest {
 absl::StatusOr<Digest> DigestRun(Store& store, const OpenRun& open, const v1::RunEnd& end) {
   ASSIGN_OR_RETURN(const RigFile file,
                    store.Read([&](Database& db) { return RigFileOf(db, open.item); }));
-  const Layout layout = LayoutOf(open.run);
+  const ColumnLayout layout = LayoutOf(open.run);
   RunMeters meters(file.rig);
   SeriesHash hash(layout);
   const RowRange all{0, static_cast<std::int64_t>(open.run.samples())};

@@ -49,7 +49,7 @@ std::vector<RigFile> ParseRigs() {
 
 std::string WithChecksum(const LinkSpec& link, std::string_view request, std::string_view reply) {
   if (link.is_modbus()) return std::string(ModbusFrame::ForRtu(reply).bytes());
-  return std::string(Line().Text(TakeWord(request)).Text(" ").Text(reply).Seal().text());
+  return std::string(LineText().Text(TakeWord(request)).Text(" ").Text(reply).Seal().text());
 }
 
 void Converse(const RigFile& file, bool checksums, std::string_view replies) {

@@ -14,10 +14,10 @@ struct Evidence {
   std::map<char, size_t> decimal_marks;  // Those that can be nothing else.
   bool has_whole_numbers = false;
   bool grouped = false;
-  const Row* doubtful = nullptr;  // The first row with a number like 1,200.
+  const TextRow* doubtful = nullptr;  // The first row with a number like 1,200.
   char doubtful_mark = 0;
 
-  void Add(const Row& row, const CellClue& clue) {
+  void Add(const TextRow& row, const CellClue& clue) {
     if (clue.kind != CellKind::kEmpty) ++kinds[clue.kind];
     if (clue.kind != CellKind::kNumber) return;
     ++units[clue.unit];

@@ -129,7 +129,7 @@ bool RowReader::ReadLabelled() {
 void RowReader::KeepInHead() {
   std::string& text = *head_text_.emplace_back(std::make_unique<std::string>(row_.line.text));
   for (const std::string_view cell : row_.cells) text += cell;
-  Row& kept = head_.emplace_back(row_);
+  TextRow& kept = head_.emplace_back(row_);
   std::string_view rest = text;
   const auto take = [&rest](std::string_view& view) {
     view = rest.substr(0, view.size());
@@ -139,7 +139,7 @@ void RowReader::KeepInHead() {
   std::ranges::for_each(kept.cells, take);
 }
 
-const Row* RowReader::Next() {
+const TextRow* RowReader::Next() {
   if (replayed_ < head_.size()) return &head_[replayed_++];
   const bool found = dialect_.separator == Dialect::kLabelled ? ReadLabelled() : ReadSeparated();
   return found ? &row_ : nullptr;

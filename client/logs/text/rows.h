@@ -12,7 +12,7 @@
 
 namespace flyball {
 
-struct Row {
+struct TextRow {
   Line line;  // Its first.
   Cells cells;
   bool is_comment = false;
@@ -34,10 +34,10 @@ class RowReader {
   RowReader(std::unique_ptr<LineReader> lines, Dialect dialect);
 
   // The first rows, which Next() returns as well. They last until it has.
-  const std::vector<Row>& head() const { return head_; }
+  const std::vector<TextRow>& head() const { return head_; }
 
   // The row lasts until the next call. Null at the end, or after an error in lines().status().
-  const Row* Next();
+  const TextRow* Next();
 
   const LineReader& lines() const { return *lines_; }
   const Dialect& dialect() const { return dialect_; }
@@ -55,7 +55,7 @@ class RowReader {
 
   std::unique_ptr<LineReader> lines_;
   Dialect dialect_;
-  Row row_;
+  TextRow row_;
   std::string joined_;
   std::optional<Line> put_back_;
 
@@ -65,7 +65,7 @@ class RowReader {
   Cells pairs_;
   Tally unknown_labels_;
 
-  std::vector<Row> head_;
+  std::vector<TextRow> head_;
   std::vector<std::unique_ptr<std::string>> head_text_;
   size_t replayed_ = 0;
 };

@@ -16,7 +16,7 @@ size_t Survey::Words(const SurveyedRow& row) const {
   return std::ranges::count_if(core, [&](size_t c) { return row.kind(c) == CellKind::kText; });
 }
 
-Survey MakeSurvey(std::span<const Row> head, const Dialect& dialect, int64_t after_line) {
+Survey MakeSurvey(std::span<const TextRow> head, const Dialect& dialect, int64_t after_line) {
   struct Votes {
     size_t first_row = 0;
     double weight = 0;
@@ -24,7 +24,7 @@ Survey MakeSurvey(std::span<const Row> head, const Dialect& dialect, int64_t aft
   // A shape is the columns with values, and whether a word leads, as in "SampleTime,50".
   std::map<std::pair<std::vector<size_t>, bool>, Votes> shapes;
   Survey survey;
-  for (const Row& row : head) {
+  for (const TextRow& row : head) {
     size_t width = row.cells.size();
     while (width > 0 && row.cells[width - 1].empty()) --width;
     if (width <= dialect.stamped) continue;

@@ -10,7 +10,7 @@
 namespace flyball {
 
 struct SurveyedRow {
-  const Row* row = nullptr;
+  const TextRow* row = nullptr;
   std::vector<CellClue> clues;  // Up to the last cell that has anything in it.
 
   CellKind kind(size_t column) const {
@@ -30,6 +30,6 @@ struct Survey {
 };
 
 // `core` is empty if there are no numbers after line `after_line`.
-Survey MakeSurvey(std::span<const Row> head, const Dialect& dialect, int64_t after_line);
+Survey MakeSurvey(std::span<const TextRow> head, const Dialect& dialect, int64_t after_line);
 
 }  // namespace flyball

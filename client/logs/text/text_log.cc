@@ -40,7 +40,7 @@ class TextLog : public Log {
     block.bad_cells.clear();
     size_t bytes = 0;
     while (block.rows() * columns_.size() < kCellsPerBlock && bytes < kTextBytesPerBlock) {
-      const Row* row = rows_->Next();
+      const TextRow* row = rows_->Next();
       if (row == nullptr) break;
       if (row->is_comment || row->line.number < layout_.first_line) continue;
       RETURN_IF_ERROR(Add(*row, block));
@@ -75,11 +75,11 @@ class TextLog : public Log {
   double Progress() const override { return rows_->lines().Progress(); }
 
  private:
-  absl::Status Error(const Row& row, const std::string& what) const {
+  absl::Status Error(const TextRow& row, const std::string& what) const {
     return absl::InvalidArgumentError(absl::StrFormat("%s:%d: %s", name_, row.line.number, what));
   }
 
-  absl::Status Add(const Row& row, LogBlock& block) {
+  absl::Status Add(const TextRow& row, LogBlock& block) {
     const size_t width = columns_.size();
     size_t filled = row.cells.size();
     while (filled > 0 && row.cells[filled - 1].empty()) --filled;
@@ -113,7 +113,7 @@ class TextLog : public Log {
   }
 
   // A logger that is stopped leaves half a line at the end. Anywhere else, values may have shifted.
-  absl::Status LeaveOutBroken(const Row& row, size_t filled) {
+  absl::Status LeaveOutBroken(const TextRow& row, size_t filled) {
     if (!options_.skip_bad_rows && (row.line.ended || filled > columns_.size())) {
       return Error(
           row, absl::StrFormat("the row has %d cells where the others have %d: %s. Correct it, or "
@@ -124,7 +124,7 @@ class TextLog : public Log {
     return absl::OkStatus();
   }
 
-  void ReadNumber(const Row& row, size_t c) {
+  void ReadNumber(const TextRow& row, size_t c) {
     const std::string_view cell = row.cells[c];
     const ColumnFormat& format = layout_.formats[c];
     if (double value = 0; format.style.decimal == '.' && ParsePlainNumber(cell, value)) {
@@ -148,7 +148,7 @@ class TextLog : public Log {
     }
   }
 
-  absl::Status ReadClock(const Row& row, size_t c) {
+  absl::Status ReadClock(const TextRow& row, size_t c) {
     const auto cell = [&](std::optional<size_t> column) {
       const bool applies = c == layout_.time_of_day && column && *column < row.cells.size();
       return applies ? row.cells[*column] : std::string_view();
@@ -175,7 +175,7 @@ class TextLog : public Log {
   }
 
   // Tells a remark, a repeated header or a total from a sample with a fault in it.
-  absl::StatusOr<bool> IsMessage(const Row& row, size_t filled, size_t values) const {
+  absl::StatusOr<bool> IsMessage(const TextRow& row, size_t filled, size_t values) const {
     if (dialect_.separator == Dialect::kLabelled) return false;
     const std::span cells = std::span(row.cells).first(filled).subspan(dialect_.stamped);
     const std::string_view first = cells.front();
@@ -192,7 +192,7 @@ class TextLog : public Log {
     return values < 2 && filled < layout_.least_cells;
   }
 
-  void Append(const Row& row, size_t filled, LogBlock& block) {
+  void Append(const TextRow& row, size_t filled, LogBlock& block) {
     if (layout_.first_column_step) values_[0] = *layout_.first_column_step * row_count_;
     for (const size_t c : bad_columns_) {
       block.bad_cells.push_back({static_cast<int>(c), block.rows(), CellText(row.cells[c])});

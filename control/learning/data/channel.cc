@@ -14,7 +14,7 @@ double Resolution(const Vector& samples) {
 }
 
 // Short bursts that jump far outside the signal's range, such as a sensor's error code.
-void RemoveBursts(Channel& channel) {
+void RemoveBursts(ChannelFacts& channel) {
   constexpr int kLongest = 10;
   Vector& y = channel.cleaned;
   const double low = Quantile(y, 0.02), high = Quantile(y, 0.98), range = high - low;
@@ -35,7 +35,7 @@ void RemoveBursts(Channel& channel) {
 }
 
 // One or two samples that stand far from those on both sides.
-void RemoveSpikes(Channel& channel) {
+void RemoveSpikes(ChannelFacts& channel) {
   const Vector y = channel.cleaned;
   // How far a sample ordinarily lies from the line between its neighbours.
   const double bend = Quantile(Differences(Differences(y)).cwiseAbs(), 0.8) / 2;
@@ -82,7 +82,7 @@ bool Jitters(const Vector& samples, int first, int count, double resolution) {
 }
 
 // A reading is frozen if its noise stops.
-void FindStuck(const Vector& samples, Channel& channel) {
+void FindStuck(const Vector& samples, ChannelFacts& channel) {
   constexpr int kShortest = 15, kNearby = 30;
   for (int begin = 0, end = 1; begin < samples.size(); begin = end++) {
     while (end < samples.size() && samples[end] == samples[begin]) ++end;
@@ -126,8 +126,8 @@ double CorrelationSpan(const Vector& values) {
   return span;
 }
 
-Channel DescribeChannel(const Vector& samples) {
-  Channel channel{.cleaned = samples};
+ChannelFacts DescribeChannel(const Vector& samples) {
+  ChannelFacts channel{.cleaned = samples};
   if (samples.size() < 8) return channel;
   channel.resolution = Resolution(samples);
   RemoveBursts(channel);

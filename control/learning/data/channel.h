@@ -19,7 +19,7 @@ double Spread(const Vector& values);
 // Σvₖ².
 double CorrelationSpan(const Vector& values);
 
-struct Channel {
+struct ChannelFacts {
   double resolution = 0;  // The smallest step between two readings.
   double noise = 0;       // A standard deviation; too high for a signal that moves every sample.
   // The levels at which the sensor saturates.
@@ -30,6 +30,6 @@ struct Channel {
   Vector cleaned;           // The samples, with each spike replaced by its neighbours' median.
 };
 
-Channel DescribeChannel(const Vector& samples);
+ChannelFacts DescribeChannel(const Vector& samples);
 
 }  // namespace flyball

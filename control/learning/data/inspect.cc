@@ -98,7 +98,7 @@ void InspectInput(const Input& input, const Vector& u, Report& report) {
   }
 }
 
-void InspectOutput(const Output& output, const Channel& channel, Report& report) {
+void InspectOutput(const Output& output, const ChannelFacts& channel, Report& report) {
   const Vector& y = channel.cleaned;
   const double clipped =
       (y.array() <= channel.clip_low || y.array() >= channel.clip_high).cast<double>().mean();
@@ -243,7 +243,7 @@ Report InspectData(const Rig& rig, std::span<const Recording> recordings) {
   Segment whole = Join(*segments);
   for (int i = 0; i < rig.inputs.size(); ++i) InspectInput(rig.inputs[i], whole.u.row(i), report);
   for (int i = 0; i < rig.outputs.size(); ++i) {
-    const Channel channel = DescribeChannel(whole.y.row(i));
+    const ChannelFacts channel = DescribeChannel(whole.y.row(i));
     InspectOutput(rig.outputs[i], channel, report);
     whole.y.row(i) = channel.cleaned;
   }

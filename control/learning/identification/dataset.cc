@@ -79,11 +79,11 @@ Signals::Signals(std::span<const Segment> segments, double least_error) : least_
   y = std::move(whole.y);
   const int p = y.rows();
   clip.resize(2, p);
-  std::vector<Channel> channels;
+  std::vector<ChannelFacts> channels;
   channels.reserve(p);
   trusted.setConstant(p, y.cols(), true);
   for (int i = 0; i < p; ++i) {
-    const Channel& channel = channels.emplace_back(DescribeChannel(y.row(i)));
+    const ChannelFacts& channel = channels.emplace_back(DescribeChannel(y.row(i)));
     y.row(i) = channel.cleaned;
     clip.col(i) << channel.clip_low, channel.clip_high;
     for (const int k : channel.spikes) trusted(i, k) = false;

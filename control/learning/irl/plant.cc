@@ -36,7 +36,7 @@ Matrix Same(const MatrixView& x) { return x; }
 
 }  // namespace
 
-Plant TwinPlant(const TwinModel& model) {
+PlantModel TwinPlant(const TwinModel& model) {
   const fb_table* twin = model.tables();
   return {[twin](const MatrixView& x, const MatrixView& u) {
             return Layer(twin + FB_TWIN_F, Beside(x, Normalise(twin[FB_TWIN_U_SCALE], u)));
@@ -46,7 +46,7 @@ Plant TwinPlant(const TwinModel& model) {
           }};
 }
 
-Plant MeasuredPlant(const TwinModel& model) {
+PlantModel MeasuredPlant(const TwinModel& model) {
   return {[scale = model.tables()[FB_TWIN_Y_SCALE], twin = TwinPlant(model)](const MatrixView& y,
                                                                              const MatrixView& u) {
             return Denormalise(scale, twin.advance(Normalise(scale, y), u));
@@ -78,8 +78,8 @@ absl::StatusOr<Formulas> CompileFormulas(std::span<const std::string> texts,
   });
 }
 
-absl::StatusOr<Plant> EquationPlant(std::span<const std::string> rates,
-                                    std::span<const std::string> names, double period_s) {
+absl::StatusOr<PlantModel> EquationPlant(std::span<const std::string> rates,
+                                         std::span<const std::string> names, double period_s) {
   ASSIGN_OR_RETURN(const Formulas f, CompileFormulas(rates, names));
   const auto runge_kutta = [f, h = period_s](const MatrixView& x, const MatrixView& u) -> Matrix {
     const Matrix k1 = f(Beside(x, u));
@@ -88,7 +88,7 @@ absl::StatusOr<Plant> EquationPlant(std::span<const std::string> rates,
     const Matrix k4 = f(Beside(x + h * k3, u));
     return x + h / 6 * (k1 + 2 * k2 + 2 * k3 + k4);
   };
-  return Plant{runge_kutta, Same};
+  return PlantModel{runge_kutta, Same};
 }
 
 Matrix EstimateStates(const Rig& rig, const TwinModel& model, std::span<const Segment> segments) {

@@ -12,19 +12,19 @@
 namespace flyball {
 
 // Inputs and outputs are in engineering units. Safe to call from several threads.
-struct Plant {
+struct PlantModel {
   std::function<Matrix(const MatrixView& x, const MatrixView& u)> advance;  // By one sample.
   std::function<Matrix(const MatrixView& x)> sense;
 };
 
 // These refer to the model, which must outlive them. The second is for a twin whose states are its
 // outputs, and keeps them in engineering units.
-Plant TwinPlant(const TwinModel& model);
-Plant MeasuredPlant(const TwinModel& model);
+PlantModel TwinPlant(const TwinModel& model);
+PlantModel MeasuredPlant(const TwinModel& model);
 
 // dx/dt = rates(x, u), where `names` are those of x and then of u, and the outputs are x.
-absl::StatusOr<Plant> EquationPlant(std::span<const std::string> rates,
-                                    std::span<const std::string> names, double period_s);
+absl::StatusOr<PlantModel> EquationPlant(std::span<const std::string> rates,
+                                         std::span<const std::string> names, double period_s);
 
 // A column per formula, from a column per name.
 using Formulas = std::function<Matrix(const MatrixView& values)>;

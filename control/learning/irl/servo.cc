@@ -74,7 +74,7 @@ absl::StatusOr<Design> Learn(const Problem& problem, const TwinModel& model, Irl
   RETURN_IF_ERROR(CheckUnknowns(unknowns));
 
   Random random(problem.seed, 2);
-  const Layout layout(settings, kSamplesPerUnknown * static_cast<int>(unknowns), kLawPreview);
+  const StateLayout layout(settings, kSamplesPerUnknown * static_cast<int>(unknowns), kLawPreview);
   const Evidence evidence{.gather =
                               [&](const EsnActor& actor, const Matrix& visited) {
                                 return Probe(system, actor, visited, layout, random);

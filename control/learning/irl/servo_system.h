@@ -45,7 +45,7 @@ class ServoSystem final : public AugmentedSystem {
 
   const Rig& rig_;
   const TwinModel& model_;
-  const Plant plant_;
+  const PlantModel plant_;
   const Matrix recorded_;
   const ReferenceShape shape_;
   const int n_, m_, t_;

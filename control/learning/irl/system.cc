@@ -111,7 +111,7 @@ FirstPolicy BestOf(const AugmentedSystem& system, std::span<const FirstPolicy> c
   return *best;
 }
 
-Layout::Layout(const IrlSettings& settings, int samples, int longest) {
+StateLayout::StateLayout(const IrlSettings& settings, int samples, int longest) {
   window = settings.window > 0 ? settings.window : std::max(1, samples / kPlentyOfWindows);
   window = std::min(window, longest);
   const double memory = settings.reservoir.time_constant / settings.reservoir.leak_rate;
@@ -122,13 +122,13 @@ Layout::Layout(const IrlSettings& settings, int samples, int longest) {
 }
 
 std::vector<Episodes> Probe(const AugmentedSystem& system, const EsnActor& actor,
-                            const Matrix& states, const Layout& layout, Random& random,
+                            const Matrix& states, const StateLayout& layout, Random& random,
                             double strength) {
   std::vector<Episodes> experience;
   for (int block = 0; block < layout.blocks; ++block) {
     experience.push_back(ProbeFrom(system, actor, RandomRows(states, layout.count, random),
                                    layout.length, strength, random));
-    experience.back().held_out = Layout::HeldOut(block);
+    experience.back().held_out = StateLayout::HeldOut(block);
   }
   Balance(system, experience);
   return experience;

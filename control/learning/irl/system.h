@@ -65,9 +65,9 @@ FirstPolicy BestOf(const AugmentedSystem& system, std::span<const FirstPolicy> c
                    double margin, Random& random);
 
 // How experience is divided into blocks of episodes.
-struct Layout {
+struct StateLayout {
   // For about `samples` samples in all, in runs of at most `longest` steps.
-  Layout(const IrlSettings& settings, int samples, int longest);
+  StateLayout(const IrlSettings& settings, int samples, int longest);
 
   static bool HeldOut(int index) { return index % 8 == 3; }
 
@@ -79,7 +79,7 @@ struct Layout {
 
 // Short runs from the given states, under the actor with probing noise added.
 std::vector<Episodes> Probe(const AugmentedSystem& system, const EsnActor& actor,
-                            const Matrix& states, const Layout& layout, Random& random,
+                            const Matrix& states, const StateLayout& layout, Random& random,
                             double strength = 1);
 
 // A few thousand rows of Z from samples that happened.

@@ -75,11 +75,12 @@ absl::StatusOr<TrackingSystem> SystemFor(Source source, const Problem& problem, 
   std::vector<std::string> names;
   for (const Output& output : rig.outputs) names.push_back(output.name);
   for (const Input& input : rig.inputs) names.push_back(input.name);
-  ASSIGN_OR_RETURN(Plant plant, EquationPlant(rig.model, names, rig.period_s));
+  ASSIGN_OR_RETURN(PlantModel plant, EquationPlant(rig.model, names, rig.period_s));
   return TrackingSystem::Create(rig, std::move(plant), log.points, 0, true);
 }
 
-Layout LayoutFor(Source source, const StateLog& log, const IrlSettings& settings, double features) {
+StateLayout LayoutFor(Source source, const StateLog& log, const IrlSettings& settings,
+                      double features) {
   Eigen::Index samples = 0, longest = 1;
   for (const Segment& segment : log.segments) {
     samples += segment.y.cols() - 1;
@@ -170,7 +171,7 @@ absl::StatusOr<Learned> Solve(const TrackingSystem& system, Source source, const
   const double features = CountMonomials(size, settings.actor_degree()) + units;
   RETURN_IF_ERROR(
       CheckUnknowns(CountMonomials(size, std::max(2, settings.degree)) + units + m * features));
-  const Layout layout = LayoutFor(source, log, settings, features);
+  const StateLayout layout = LayoutFor(source, log, settings, features);
   Random random(problem.seed, 2);
   Evidence evidence{.window = layout.window, .use_model = source == Source::kModel};
   FirstPolicy policy{Matrix::Zero(m, size + 1)};

@@ -33,7 +33,7 @@ absl::StatusOr<InputLaws> LawsOf(const Rig& rig) {
 }
 
 // Most generators are linear, and one product is far quicker than their formulas.
-Plant AsMatrixIfLinear(Plant generator, const Matrix& r) {
+PlantModel AsMatrixIfLinear(PlantModel generator, const Matrix& r) {
   const int p = r.cols();
   const Matrix step = generator.advance(Matrix::Identity(p, p), Matrix(p, 0));
   if (!Product(r, step).isApprox(generator.advance(r, Matrix(r.rows(), 0)), 1e-13))
@@ -54,7 +54,7 @@ std::array<std::vector<Stretch>, 2> Stretches(std::span<const Segment> segments,
   int index = 0;
   for (const Segment& segment : segments) {
     for (int start = 0; start + 1 < segment.y.cols(); start += length) {
-      std::vector<Stretch>& set = sets[Layout::HeldOut(index++) ? 1 : 0];
+      std::vector<Stretch>& set = sets[StateLayout::HeldOut(index++) ? 1 : 0];
       set.push_back({&segment, start});
       std::swap(set.back(), set[random.Below(set.size())]);
     }
@@ -65,7 +65,7 @@ std::array<std::vector<Stretch>, 2> Stretches(std::span<const Segment> segments,
 
 }  // namespace
 
-absl::StatusOr<TrackingSystem> TrackingSystem::Create(const Rig& rig, Plant plant,
+absl::StatusOr<TrackingSystem> TrackingSystem::Create(const Rig& rig, PlantModel plant,
                                                       const Matrix& recorded, int delay,
                                                       bool extrapolates) {
   const IrlTask& task = *rig.task.irl;
@@ -170,16 +170,16 @@ Matrix TrackingSystem::Trials(int count, Random& random) const {
   return states;
 }
 
-std::vector<Episodes> TrackingSystem::Pair(std::span<const Segment> segments, const Layout& layout,
-                                           Random& random) const {
+std::vector<Episodes> TrackingSystem::Pair(std::span<const Segment> segments,
+                                           const StateLayout& layout, Random& random) const {
   const int n = plant_states(), count = layout.count, samples = count * layout.length;
   const auto stretches = Stretches(segments, layout.length, random);
   std::size_t taken[2] = {0, 0};
   std::vector<Episodes> experience;
   for (int block = 0; block < layout.blocks; ++block) {
-    Episodes& episodes = experience.emplace_back(Episodes{count, Matrix(samples + count, 2 * n),
-                                                          Matrix(samples, laws_.size()), Vector(),
-                                                          Vector(samples), Layout::HeldOut(block)});
+    Episodes& episodes = experience.emplace_back(
+        Episodes{count, Matrix(samples + count, 2 * n), Matrix(samples, laws_.size()), Vector(),
+                 Vector(samples), StateLayout::HeldOut(block)});
     const int set = episodes.held_out ? 1 : 0;
     for (int i = 0; i < count; ++i) {
       const auto [segment, start] = stretches[set][taken[set]++ % stretches[set].size()];
@@ -216,8 +216,8 @@ std::vector<Episodes> TrackingSystem::ProbeLocally(Random& random) const {
   const Matrix x = nearby(), r = plant_.sense(nearby());
   const Matrix steady = Beside(Matrix::Zero(laws_.size(), x.cols() + low_.size()), mean_input_);
   const InputLaws open(laws_.size(), InputLaw(-1e12, 1e12, 1));
-  return Probe(*this, FirstPolicy{steady}.Actor(open), Beside(x, r), Layout({}, states, 1), random,
-               kSmall);
+  return Probe(*this, FirstPolicy{steady}.Actor(open), Beside(x, r), StateLayout({}, states, 1),
+               random, kSmall);
 }
 
 Matrix TrackingSystem::Advance(const Matrix& states, const Matrix& u) const {

@@ -15,8 +15,9 @@ class TrackingSystem final : public AugmentedSystem {
  public:
   // `recorded` holds rows of [x, u] that the plant is known to reach. x is `delay` samples ahead of
   // r. With `extrapolates`, the plant is trusted beyond them.
-  static absl::StatusOr<TrackingSystem> Create(const Rig& rig, Plant plant, const Matrix& recorded,
-                                               int delay, bool extrapolates);
+  static absl::StatusOr<TrackingSystem> Create(const Rig& rig, PlantModel plant,
+                                               const Matrix& recorded, int delay,
+                                               bool extrapolates);
 
   int plant_states() const { return x_.cols(); }
 
@@ -24,7 +25,7 @@ class TrackingSystem final : public AugmentedSystem {
   Matrix Starts(int count, Random& random) const;
 
   // The logs as episodes, each paired with a reference of its own. The plant is not used.
-  std::vector<Episodes> Pair(std::span<const Segment> segments, const Layout& layout,
+  std::vector<Episodes> Pair(std::span<const Segment> segments, const StateLayout& layout,
                              Random& random) const;
 
   // Small, single steps of the plant around the recorded state that is nearest the middle
@@ -56,7 +57,7 @@ class TrackingSystem final : public AugmentedSystem {
   Matrix InRange(int count, Random& random) const;
   Matrix References(const Matrix& y, Random& random) const;
 
-  Plant plant_, generator_;
+  PlantModel plant_, generator_;
   Formulas omega_max_;
   InputLaws laws_;
   Matrix Q_;  // Times the period, like eta_ and the laws' r.

@@ -28,7 +28,7 @@ void Run(const Rig& rig, int samples, int units, int iterations, int threads) {
                              RandomNormal(1000, 3, random), 0, true)
           .value();
   const IrlSettings settings{.reservoir = {.units = units}};
-  const Layout layout(settings, samples, samples);
+  const StateLayout layout(settings, samples, samples);
   const std::vector<Episodes> experience =
       Probe(system, FirstPolicy{Matrix::Zero(1, 5)}.Actor(system.laws()),
             system.Starts(4096, random), layout, random);

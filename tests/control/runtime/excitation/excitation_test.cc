@@ -16,13 +16,13 @@ int TenthsCovered(const Recording& recording, const Track& track) {
   });
 }
 
-Plant Named(const std::string& name) {
-  const std::vector<Plant> plants = Plants();
-  return *std::ranges::find(plants, name, [](const Plant& plant) { return plant.rig.name; });
+TestPlant Named(const std::string& name) {
+  const std::vector<TestPlant> plants = Plants();
+  return *std::ranges::find(plants, name, [](const TestPlant& plant) { return plant.rig.name; });
 }
 
 TEST(ExcitationTest, CoversTheTaskWithinTheLimitsOnEveryKindOfRig) {
-  for (const Plant& plant : Plants()) {
+  for (const TestPlant& plant : Plants()) {
     for (int seed = 0; seed < 3; ++seed) {
       SCOPED_TRACE(absl::StrCat(plant.rig.name, ", seed ", seed));
       const Recording recording = Record(plant, {.seed = static_cast<std::uint64_t>(seed)}, 1250);
@@ -37,7 +37,7 @@ TEST(ExcitationTest, CoversTheTaskWithinTheLimitsOnEveryKindOfRig) {
 TEST(ExcitationTest, OnRandomRigsOnlyTheOddResonanceLeavesItsLimits) {
   int trips = 0;
   for (std::uint64_t seed = 1000; seed < 1100; ++seed) {
-    const Plant plant = RandomPlant(seed);
+    const TestPlant plant = RandomPlant(seed);
     if (Record(plant, {.seed = seed}, 1250).time.size() == 1250) continue;
     EXPECT_EQ(plant.rig.name, "resonance") << "seed " << seed;
     ++trips;
@@ -49,7 +49,7 @@ TEST(ExcitationTest, OnRandomRigsOnlyTheOddResonanceLeavesItsLimits) {
 TEST(ExcitationTest, EveryKindStartsSmallGrowsAndStaysWithinTheLimits) {
   for (const char* name :
        {"surge_tank", "high_gain", "motor_position", "ringing_spring", "pendulum"}) {
-    const Plant plant = Named(name);
+    const TestPlant plant = Named(name);
     for (int kind = 0; kind <= static_cast<int>(ExcitationKind::kChirp); ++kind) {
       SCOPED_TRACE(absl::StrCat(name, ", kind ", kind));
       const Recording recording = Record(plant, {.kind = static_cast<ExcitationKind>(kind)}, 1250);
@@ -62,7 +62,7 @@ TEST(ExcitationTest, EveryKindStartsSmallGrowsAndStaysWithinTheLimits) {
 }
 
 TEST(ExcitationTest, WithNoTaskUsesTheMiddleOfTheOutputsRange) {
-  Plant plant = Named("surge_tank");
+  TestPlant plant = Named("surge_tank");
   plant.rig.task = {};
   const Recording recording = Record(plant, {}, 1250);
   EXPECT_GE(TenthsCovered(recording, {0, 1, 5}), 9);
@@ -95,7 +95,7 @@ TEST(ExcitationTest, PrbsSettlesOnTwoLevelsOfTheGivenAmplitudeAndBitLength) {
 }
 
 TEST(ExcitationTest, TheSeedDecidesTheSequence) {
-  const Plant plant = Named("spring");
+  const TestPlant plant = Named("spring");
   EXPECT_EQ(Record(plant, {.seed = 4}, 200).inputs, Record(plant, {.seed = 4}, 200).inputs);
   EXPECT_NE(Record(plant, {.seed = 4}, 200).inputs, Record(plant, {.seed = 5}, 200).inputs);
 }

@@ -26,7 +26,7 @@ Rig MakeRig(const std::string& name, double period_s, const std::vector<Span>& i
 
 double Root(double level) { return level / std::pow(level * level + 1e-4, 0.25); }
 
-void AddProcessRigs(std::vector<Plant>& plants) {
+void AddProcessRigs(std::vector<TestPlant>& plants) {
   const auto surge = [](auto x, auto u, auto d) {
     d[0] = (u[0] - 4.43 * Root(x[0])) / std::sqrt(x[0] + 3);
   };
@@ -142,7 +142,7 @@ void AddProcessRigs(std::vector<Plant>& plants) {
                     2});
 }
 
-void AddIntegratingRigs(std::vector<Plant>& plants) {
+void AddIntegratingRigs(std::vector<TestPlant>& plants) {
   plants.push_back({MakeRig("motor_position", 0.02, {{-1, 1}}, {{-1, 1}}, {{-0.6, 0.6}}),
                     {0, 0},
                     [](auto x, auto u, auto d) {
@@ -167,7 +167,7 @@ void AddIntegratingRigs(std::vector<Plant>& plants) {
        2});
 }
 
-void AddMechanicalRigs(std::vector<Plant>& plants) {
+void AddMechanicalRigs(std::vector<TestPlant>& plants) {
   const auto spring = [](double damping) {
     return [=](auto x, auto u, auto d) {
       d[0] = x[1];
@@ -229,7 +229,7 @@ void AddMechanicalRigs(std::vector<Plant>& plants) {
 }
 
 // One period, by the midpoint rule.
-void Advance(const Plant& plant, Plant::Vector& x, const Plant::Vector& u) {
+void Advance(const TestPlant& plant, TestPlant::Vector& x, const TestPlant::Vector& u) {
   constexpr int kSubsteps = 4;
   const double h = plant.rig.period_s / kSubsteps;
   double rate[8], half[8];
@@ -243,15 +243,15 @@ void Advance(const Plant& plant, Plant::Vector& x, const Plant::Vector& u) {
 
 }  // namespace
 
-std::vector<Plant> Plants() {
-  std::vector<Plant> plants;
+std::vector<TestPlant> Plants() {
+  std::vector<TestPlant> plants;
   AddProcessRigs(plants);
   AddIntegratingRigs(plants);
   AddMechanicalRigs(plants);
   return plants;
 }
 
-Plant RandomPlant(std::uint64_t seed) {
+TestPlant RandomPlant(std::uint64_t seed) {
   Random random(seed, 7);
   const auto spread = [&](double low, double high) {
     return low * std::pow(high / low, random.Uniform());
@@ -282,15 +282,15 @@ Plant RandomPlant(std::uint64_t seed) {
       static_cast<int>(spread(1, 25)) - 1};
 }
 
-Recording Record(const Plant& plant, ExcitationOptions options, int samples) {
+Recording Record(const TestPlant& plant, ExcitationOptions options, int samples) {
   const Rig& rig = plant.rig;
   options.duration_s = samples * rig.period_s;
   const std::unique_ptr<Controller> excitation = *CreateExcitation(rig, options);
   Random random(options.seed, 99);
-  Plant::Vector x = plant.start, y(rig.outputs.size()), u(rig.inputs.size()), command = u;
-  std::deque<Plant::Vector> pending(plant.delay, u);
+  TestPlant::Vector x = plant.start, y(rig.outputs.size()), u(rig.inputs.size()), command = u;
+  std::deque<TestPlant::Vector> pending(plant.delay, u);
   Recording recording = {
-      {}, std::vector<Plant::Vector>(u.size()), std::vector<Plant::Vector>(y.size())};
+      {}, std::vector<TestPlant::Vector>(u.size()), std::vector<TestPlant::Vector>(y.size())};
   for (int k = 0; k < samples; ++k) {
     std::copy_n(x.begin(), y.size(), y.begin());
     if (plant.sense) plant.sense(x.data(), y.data());

@@ -11,7 +11,7 @@
 
 namespace flyball {
 
-struct Plant {
+struct TestPlant {
   using Vector = std::vector<double>;
 
   Rig rig;
@@ -22,13 +22,13 @@ struct Plant {
   int delay = 0;
 };
 
-std::vector<Plant> Plants();
+std::vector<TestPlant> Plants();
 
 // A stable, integrating or resonant rig with one input, of random gain, sign, speed, delay and
 // noise.
-Plant RandomPlant(std::uint64_t seed);
+TestPlant RandomPlant(std::uint64_t seed);
 
 // Ends early if an output leaves its limits.
-Recording Record(const Plant& plant, ExcitationOptions options, int samples);
+Recording Record(const TestPlant& plant, ExcitationOptions options, int samples);
 
 }  // namespace flyball

@@ -8,9 +8,9 @@ namespace flyball {
 
 // Whole lines from a wire, ended by CR or LF. Empty ones are skipped, and a part stays until its
 // end arrives.
-class LineReader {
+class ReplyReader {
  public:
-  explicit LineReader(Wire& wire) : wire_(wire) {}
+  explicit ReplyReader(Wire& wire) : wire_(wire) {}
 
   // `line` is valid until the next call. Looks at the port once even if `deadline` has passed.
   LinkError Next(Deadline deadline, std::string_view& line) noexcept;

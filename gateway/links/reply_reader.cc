@@ -1,10 +1,10 @@
-#include "gateway/links/line_reader.h"
+#include "gateway/links/reply_reader.h"
 
 #include <utility>
 
 namespace flyball {
 
-LinkError LineReader::Next(Deadline deadline, std::string_view& line) noexcept {
+LinkError ReplyReader::Next(Deadline deadline, std::string_view& line) noexcept {
   Port& port = wire_.port();
   for (bool late = false;;) {
     for (std::size_t end; (end = port.received().find_first_of("\r\n")) != line.npos;) {
