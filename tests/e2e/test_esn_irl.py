@@ -56,10 +56,7 @@ def test_beats_clipped_lqr_inside_tight_limits(study, seed):
     assert trained.accepted, trained.message
     results = list(runs(study, example, trained, starts, seconds=10))
     assert all(low <= u.min() and u.max() <= high for _, _, u in results)
-    # The policy is chosen by its mean over the task's range. On an unstable plant, what it gives up to
-    # hold the hardest starts can exceed what it gains on three easier ones.
-    allowance = 1.02 if seed >= 10 else 1
-    assert mean_cost(example, results) <= allowance * mean_cost(example, clipped)
+    assert mean_cost(example, results) <= mean_cost(example, clipped)
 
 
 @pytest.mark.parametrize("algorithm, model", [(1, MODEL), (2, "")], ids=["model", "data"])
