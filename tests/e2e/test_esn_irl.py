@@ -131,8 +131,9 @@ def test_a_discount_that_lets_the_plant_run_away_is_refused(study):
     assert not trained.accepted
 
 
-def test_an_input_whose_effect_changes_sign_is_refused(study):
-    trained = train(study, PRINTED, record(PRINTED))
+@pytest.mark.parametrize("seed", cases([1], 3))
+def test_an_input_whose_effect_changes_sign_is_refused(study, seed):
+    trained = train(study, PRINTED, record(PRINTED), seed=seed)
     assert trained.policy is None and "changes sign" in trained.message
 
 

@@ -119,7 +119,7 @@ void ReportTheorem(const Rig& rig, const TrackingSystem& system, const Learned& 
 
 // Tight limits can make a start hopeless. But a policy must not lose what doing nothing would hold.
 absl::Status CheckLosses(const TrackingSystem& system, const Rollouts& rollouts, Report& report) {
-  constexpr double kFew = 0.1;
+  constexpr double kFew = 0.1, kHardlyAny = 0.03;
   const Matrix starts = rollouts.visited.topRows(rollouts.costs.size());
   const FirstPolicy nothing{Matrix::Zero(system.laws().size(), starts.cols() + 1)};
   const Vector idle = RollOut(system, nothing.Actor(system.laws()), starts).costs;
@@ -132,12 +132,11 @@ absl::Status CheckLosses(const TrackingSystem& system, const Rollouts& rollouts,
         "no policy was found that keeps the plant bounded. Lower gamma, widen the inputs' limits, "
         "narrow the task's range, or record over more of it.");
   }
-  if (thrown_away > kFew) {
+  if (thrown_away > kHardlyAny) {
     return absl::FailedPreconditionError(absl::StrFormat(
         "the best policy drives the plant away in %.0f %% of trial runs that would stay bounded "
         "without control. That happens when an input's effect changes sign. Narrow the task's "
-        "range "
-        "and the log to where it does not, or record with larger inputs.",
+        "range and the log to where it does not, or record with larger inputs.",
         100 * thrown_away));
   }
   if (lost > kFew) {
