@@ -5,12 +5,10 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstring>
-#include <filesystem>
 #include <thread>
 
 #include "control/rig/status.h"
@@ -84,29 +82,15 @@ bool MakeSafe(const RigFile& file, const GatewayFolder& folder, Link& link, doub
   return true;
 }
 
-// A pseudo-terminal that has closed never comes back, and its number goes to the next that anyone
-// opens. So one that is newer than the loss of the rig is the rig only by a link that is as new.
-bool PortMayBeTheRig(const std::string& device, std::time_t lost) {
-  struct stat name = {}, port = {};
-  if (lstat(device.c_str(), &name) != 0 || stat(device.c_str(), &port) != 0) return false;
-  std::error_code gone;
-  if (std::filesystem::canonical(device, gone).parent_path() != "/dev/pts") return true;
-  return port.st_ctime < lost || (S_ISLNK(name.st_mode) && port.st_ctime <= name.st_ctime);
-}
-
 // Lets go of the lock between attempts, so that another gateway can take over.
 void KeepTrying(const RigFile& file, const GatewayFolder& folder, Link& link) {
-  const std::time_t lost = std::time(nullptr);
   for (const Instant end = SecondsFromNow(kLingeringS); std::chrono::steady_clock::now() < end;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(kPollMs));
     if (!folder.exists()) return;
     const absl::StatusOr<Descriptor> lock = folder.Lock(kAttemptS);
     const absl::StatusOr<local::Memory> memory = folder.Recall();
     const bool owed = lock.ok() && memory.ok() && memory->unsafe() && ClaimDevice(*file.link).ok();
-    if (!owed) return;
-    const bool reopens = file.link->is_serial() && link.descriptor() < 0;
-    if (reopens && !PortMayBeTheRig(file.link->serial.device, lost)) continue;
-    if (MakeSafe(file, folder, link, kAttemptS)) return;
+    if (!owed || MakeSafe(file, folder, link, kAttemptS)) return;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <asm/termbits.h>  // Not <termios.h>, which cannot set rates such as 250000.
 #include <fcntl.h>
+#include <linux/major.h>
 #include <linux/serial.h>
 #include <netdb.h>
 #include <netinet/in.h>
@@ -9,6 +10,8 @@
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,6 +20,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 
 namespace flyball {
 namespace {
@@ -59,6 +63,16 @@ const char* Configure(int descriptor, const SerialSpec& serial) {
   return nullptr;
 }
 
+// A pseudo-terminal that has closed never comes back, and its number goes to the next that anyone
+// opens. So one that is newer than ours was is the rig only by a link that is as new.
+bool IsAnotherTerminal(const std::string& device, absl::Time last_opened) {
+  struct stat name = {}, port = {};
+  if (lstat(device.c_str(), &name) != 0 || stat(device.c_str(), &port) != 0) return false;
+  const absl::Time made = absl::TimeFromTimespec(port.st_ctim);
+  return major(port.st_rdev) == UNIX98_PTY_SLAVE_MAJOR && made > last_opened &&
+         !(S_ISLNK(name.st_mode) && absl::TimeFromTimespec(name.st_ctim) >= made);
+}
+
 template <typename Value>
 void SetOption(int socket, int level, int name, Value value) {
   setsockopt(socket, level, name, &value, sizeof value);
@@ -89,6 +103,11 @@ absl::Status Port::Open(Deadline deadline) {
 
 absl::Status Port::OpenSerial() {
   const std::string& device = spec_.serial.device;
+  if (IsAnotherTerminal(device, last_opened_)) {
+    return absl::UnavailableError(
+        absl::StrCat("Cannot open ", device, ": ", failure_ = "it is now another pseudo-terminal",
+                     ". Start the gateway again, or name a link that the simulator renews."));
+  }
   Adopt(open(device.c_str(), O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
   if (!is_open() && errno != EBUSY) {
     const int error = errno;
@@ -167,6 +186,7 @@ void Port::Adopt(int descriptor) noexcept {
   const int error = errno;
   Close();
   descriptor_ = descriptor;
+  if (is_open() && spec_.is_serial()) last_opened_ = absl::Now();
   errno = error;
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "gateway/links/link.h"
 
 namespace flyball {
@@ -62,6 +63,7 @@ class Port {
   const LinkSpec& spec_;
   std::vector<Address> addresses_;
   int descriptor_ = -1;
+  absl::Time last_opened_ = absl::InfiniteFuture();
   const char* failure_ = "it is not connected";
   std::array<char, 8192> buffer_;
   std::size_t begin_ = 0, end_ = 0;

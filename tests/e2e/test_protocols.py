@@ -85,16 +85,17 @@ def test_a_serial_rig_is_made_safe(lab, link, mishap):
     assert mishap == "killed" or recording.wait(60) == 3
 
 
-def test_a_guardian_leaves_alone_a_terminal_that_is_not_its_rig(lab):
+def test_gateway_and_guardian_leave_alone_a_terminal_that_is_not_its_rig(lab):
     simulator = Simulator(lab, HEATER.replace("timeout_s = 2", "timeout_s = 0.5") + LINKS["tclab"])
     recording = lab.start("flyball", "record", simulator.rig, "--duration", "1h", "--yes")
     eventually(lambda: simulator.status()["inputs"][0] > 0)
     simulator.process.kill()
-    assert recording.wait(60) == 3
-    time.sleep(3)  # The guardian's first attempt.
+    simulator.process.wait()
+    time.sleep(0.2)  # The number is free once the gateway has let go of it.
 
     terminals = [os.openpty() for _ in range(32)]  # One of them gets the rig's number.
-    written, _, _ = select.select([outside for outside, _ in terminals], [], [], 1)
+    assert recording.wait(60) == 3
+    written, _, _ = select.select([outside for outside, _ in terminals], [], [], 3)
 
     shutil.rmtree(lab.home / "gateways")  # Ends the guardian.
     for ends in terminals:
