@@ -203,7 +203,7 @@ std::vector<Command> ServerCommands() {
        .run = InitServer},
       {.name = "server status",
        .summary = "Show which server this is, and who you are to it",
-       .example = "flyball server status --server ada.json",
+       .example = "flyball server status --server laptop.json",
        .run = ShowServer},
       {.name = "server backup",
        .summary = "Copy the whole database to a file, while the server works",
@@ -232,7 +232,7 @@ std::vector<Command> ServerCommands() {
        .summary = "Enrol a person or a gateway",
        .details = "The file holds the server's address, its certificate and the token. Give it to "
                   "--server or FLYBALL_SERVER. Without --out, the token alone is printed.",
-       .example = "flyball token create ada --role operator --out ada.json\n"
+       .example = "flyball token create laptop --role operator --out laptop.json\n"
                   "flyball token create surge-tank --role gateway --out surge-tank.json",
        .parameters = {{"NAME", "Who it is, in the history and the audit log", Takes::kText,
                        kRequired},
@@ -247,7 +247,7 @@ std::vector<Command> ServerCommands() {
        .run = ListTokens},
       {.name = "token revoke",
        .summary = "Withdraw a token, and end its calls",
-       .example = "flyball token revoke ada",
+       .example = "flyball token revoke laptop",
        .parameters = {{"NAME", "The token's name", Takes::kText, kRequired}},
        .run = RevokeToken},
   };
