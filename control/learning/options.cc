@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "control/rig/number.h"
+#include "control/rig/suggest.h"
 
 namespace flyball {
 
@@ -44,13 +45,16 @@ std::string Options::Choice(const std::string& name, const std::vector<std::stri
 }
 
 absl::Status Options::Check() const {
+  // A bad choice can hide the options that depend on it, so it is the one to report.
+  if (!error_.ok()) return error_;
   for (const auto& [name, value] : given_) {
     if (resolved_.contains(name)) continue;
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "This method has no option \"%s\". It takes: %s.", name,
-        resolved_.empty() ? "none" : absl::StrJoin(resolved_, ", ", absl::PairFormatter("="))));
+    std::vector<std::string> known;
+    for (const auto& entry : resolved_) known.push_back(entry.first);
+    return absl::InvalidArgumentError(
+        absl::StrFormat("This method has no option \"%s\".%s", name, Suggest(name, known)));
   }
-  return error_;
+  return absl::OkStatus();
 }
 
 }  // namespace flyball

@@ -8,8 +8,8 @@
 
 namespace flyball {
 
-// A method's options as the user typed them (`--set name=value`). A method reads all of its own and
-// then calls Check. A bad value reads as the default until Check reports it.
+// A method's options as the user typed them (`--set name=value`). The method reads all of its own
+// before any work. A bad value reads as the default until Check reports it.
 class Options {
  public:
   explicit Options(std::map<std::string, std::string> given = {}) : given_(std::move(given)) {}

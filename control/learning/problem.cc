@@ -1,7 +1,6 @@
 #include "control/learning/problem.h"
 
 #include "control/learning/validation/coverage.h"
-#include "control/learning/validation/verdict.h"
 #include "control/rig/status.h"
 
 namespace flyball {

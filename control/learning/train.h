@@ -37,8 +37,9 @@ struct TrainingResult {
   std::map<std::string, std::string> options;  // Every option that was read, defaults included.
 };
 
-// InvalidArgument for an unknown method, or a rig with no task for it.
-absl::Status CheckMethod(const std::string& method, const Rig& rig);
+// InvalidArgument for an unknown method, a rig with no task for it, or a bad option.
+absl::Status CheckMethod(const std::string& method,
+                         const std::map<std::string, std::string>& options, const Rig& rig);
 
 // "No acceptable controller, because ..." is a result, in the verdict. The errors are
 // InvalidArgument, for a bad request, and Cancelled.

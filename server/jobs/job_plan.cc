@@ -140,7 +140,8 @@ absl::StatusOr<JobPlan> PlanJobs(Database& db, const v1::CreateJobRequest& reque
   plan.specs = {spec};
   for (const auto& axis : request.sweep()) RETURN_IF_ERROR(Expand(axis, plan.specs));
   for (const v1::JobSpec& each : plan.specs)
-    RETURN_IF_ERROR(CheckMethod(each.method(), plan.rig_file.rig));
+    RETURN_IF_ERROR(CheckMethod(each.method(), {each.options().begin(), each.options().end()},
+                                plan.rig_file.rig));
   return plan;
 }
 

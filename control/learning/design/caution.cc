@@ -19,7 +19,6 @@ constexpr Caution kCautions[] = {{1, 1}, {0.3, 1}, {0.2, 10}, {0.1, 100}, {0.03,
 }  // namespace
 
 absl::StatusOr<Policy> Boldest(Problem& problem, const Designer& design) {
-  RETURN_IF_ERROR(problem.options.Check());
   ASSIGN_OR_RETURN(const Identification* identification, problem.Identified());
   const Course course(problem.rig, identification->twin, problem.seed);
   std::optional<Policy> first;
@@ -31,17 +30,19 @@ absl::StatusOr<Policy> Boldest(Problem& problem, const Designer& design) {
                      design(course, {.move_weight = move_weight, .haste = caution.haste}));
     ASSIGN_OR_RETURN(const Judgement judgement,
                      Judge(policy, problem.rig, *identification, problem.seed, problem.context));
-    policy.verdict = judgement.verdict;
-    if (policy.verdict.accepted) {
+    if (judgement.verdict.accepted) {
       if (first) {
         problem.report.notes.push_back(absl::StrFormat(
             "The controller was made gentler (move weight %g, load estimate at %g of its usual "
             "pace), because otherwise %s",
-            move_weight, caution.haste, first->verdict.reason));
+            move_weight, caution.haste, problem.judgement->verdict.reason));
       }
+      problem.judgement = judgement;
       return policy;
     }
-    if (!first) first = std::move(policy);
+    if (first) continue;
+    first = std::move(policy);
+    problem.judgement = judgement;
   }
   return *std::move(first);
 }

@@ -26,19 +26,10 @@ absl::StatusOr<Policy> TrainActor(const Problem& problem, const Course& course,
   return Imitate(teacher, course, hold, units, problem.seed, problem.context);
 }
 
-}  // namespace
-
-absl::StatusOr<Policy> LearnLookAhead(Problem& problem) {
-  Options& options = problem.options;
-  const int horizon = options.Integer("horizon", Tuning().horizon, 1, FB_PLAN_MAX_HORIZON);
-  const int iterations =
-      options.Integer("iterations", Tuning().iterations, 1, FB_PLAN_MAX_ITERATIONS);
-  const bool critic = options.Choice("critic", {"on", "off"}) == "on";
-  const int units = options.Integer("units", 0, 0, kMostUnits);
-  return Boldest(problem, [&](const Course& course, Tuning tuning) -> absl::StatusOr<Policy> {
-    tuning.horizon = horizon;
-    tuning.iterations = iterations;
-    tuning.critic = critic;
+absl::StatusOr<Policy> LearnLookAhead(Problem& problem, Tuning tuning, int units) {
+  return Boldest(problem, [&](const Course& course, Tuning gentle) -> absl::StatusOr<Policy> {
+    tuning.move_weight = gentle.move_weight;
+    tuning.haste = gentle.haste;
     ASSIGN_OR_RETURN(Policy policy, LookAhead(problem.rig, course.model().twin(), tuning));
     if (units > 0) {
       ASSIGN_OR_RETURN(const Policy actor, TrainActor(problem, course, policy, units));
@@ -48,8 +39,7 @@ absl::StatusOr<Policy> LearnLookAhead(Problem& problem) {
   });
 }
 
-absl::StatusOr<Policy> LearnActor(Problem& problem) {
-  const int units = problem.options.Integer("units", kActorUnits, 0, kMostUnits);
+absl::StatusOr<Policy> LearnActor(Problem& problem, int units) {
   return Boldest(problem, [&](const Course& course, Tuning tuning) -> absl::StatusOr<Policy> {
     if (units == 0) return LinearActor(problem.rig, course.model().twin(), tuning);
     ASSIGN_OR_RETURN(const Policy teacher, LookAhead(problem.rig, course.model().twin(), tuning));
@@ -58,7 +48,6 @@ absl::StatusOr<Policy> LearnActor(Problem& problem) {
 }
 
 absl::StatusOr<Policy> LearnPid(Problem& problem) {
-  RETURN_IF_ERROR(problem.options.Check());
   ASSIGN_OR_RETURN(const Identification* identification, problem.Identified());
   const Course course(problem.rig, identification->twin, problem.seed);
   ASSIGN_OR_RETURN(const Policy pace, LookAhead(problem.rig, identification->twin,
@@ -66,5 +55,23 @@ absl::StatusOr<Policy> LearnPid(Problem& problem) {
   ASSIGN_OR_RETURN(const int hold, HoldOf(pace, course));
   return TunePid(course, hold);
 }
+
+}  // namespace
+
+absl::StatusOr<Learner> LookAheadLearner(Options& options, const Rig& /*rig*/) {
+  Tuning tuning;
+  tuning.horizon = options.Integer("horizon", tuning.horizon, 1, FB_PLAN_MAX_HORIZON);
+  tuning.iterations = options.Integer("iterations", tuning.iterations, 1, FB_PLAN_MAX_ITERATIONS);
+  tuning.critic = options.Choice("critic", {"on", "off"}) == "on";
+  const int units = options.Integer("units", 0, 0, kMostUnits);
+  return [=](Problem& problem) { return LearnLookAhead(problem, tuning, units); };
+}
+
+absl::StatusOr<Learner> ActorLearner(Options& options, const Rig& /*rig*/) {
+  const int units = options.Integer("units", kActorUnits, 0, kMostUnits);
+  return [=](Problem& problem) { return LearnActor(problem, units); };
+}
+
+absl::StatusOr<Learner> PidLearner(Options& /*options*/, const Rig& /*rig*/) { return LearnPid; }
 
 }  // namespace flyball

@@ -1,14 +1,14 @@
-// The methods that design a controller on the twin. See problem.h.
+// The methods that design a controller on the twin.
 #pragma once
 
 #include "absl/status/statusor.h"
+#include "control/learning/options.h"
 #include "control/learning/problem.h"
-#include "control/runtime/policy.h"
 
 namespace flyball {
 
-absl::StatusOr<Policy> LearnLookAhead(Problem& problem);
-absl::StatusOr<Policy> LearnActor(Problem& problem);
-absl::StatusOr<Policy> LearnPid(Problem& problem);
+absl::StatusOr<Learner> LookAheadLearner(Options& options, const Rig& rig);
+absl::StatusOr<Learner> ActorLearner(Options& options, const Rig& rig);
+absl::StatusOr<Learner> PidLearner(Options& options, const Rig& rig);
 
 }  // namespace flyball

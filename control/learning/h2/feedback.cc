@@ -62,7 +62,6 @@ void AppendTaskAndFeedback(const Rig& rig, const FeedbackDesign& design, Random&
                  Row("lqr_discount", {design.discount}), ToTable("lqr_P", design.P),
                  Row("critic_settings", {1.0 * critic.acts, critic.gamma, critic.alpha,
                                          1.0 * critic.quartic, 1.0 * design.follows}),
-
                  ToTable("critic_units", Units(critic.units, design.Q.size(), random)),
                  ToTable("critic_theta", Theta(design))});
 }

@@ -9,16 +9,13 @@
 namespace flyball {
 namespace {
 
-absl::StatusOr<Policy> LearnPaperForm(Problem& problem) {
-  const PaperSettings settings = ReadPaperSettings(problem.options);
-  RETURN_IF_ERROR(problem.options.Check());
+absl::StatusOr<Policy> LearnPaperForm(Problem& problem, const PaperSettings& settings) {
   ASSIGN_OR_RETURN(Policy policy, PaperForm(problem.rig, settings, problem.seed));
   RETURN_IF_ERROR(ReportPaperGuarantees(policy, settings, problem));
   return policy;
 }
 
-absl::StatusOr<Policy> LearnPracticalForm(Problem& problem) {
-  const PracticalSettings settings = ReadPracticalSettings(problem.options, problem.rig);
+absl::StatusOr<Policy> LearnPracticalForm(Problem& problem, const PracticalSettings& settings) {
   ASSIGN_OR_RETURN(Policy policy, Boldest(problem, [&](const Course& course, Tuning tuning) {
                      return PracticalForm(problem.rig, course.model(), settings, tuning,
                                           problem.seed);
@@ -29,10 +26,13 @@ absl::StatusOr<Policy> LearnPracticalForm(Problem& problem) {
 
 }  // namespace
 
-absl::StatusOr<Policy> LearnNeuralH2(Problem& problem) {
-  return problem.options.Choice("form", {"practical", "paper"}) == "paper"
-             ? LearnPaperForm(problem)
-             : LearnPracticalForm(problem);
+absl::StatusOr<Learner> NeuralH2Learner(Options& options, const Rig& rig) {
+  if (options.Choice("form", {"practical", "paper"}) == "paper") {
+    ASSIGN_OR_RETURN(const PaperSettings settings, ReadPaperSettings(options));
+    return [=](Problem& problem) { return LearnPaperForm(problem, settings); };
+  }
+  const PracticalSettings settings = ReadPracticalSettings(options, rig);
+  return [=](Problem& problem) { return LearnPracticalForm(problem, settings); };
 }
 
 }  // namespace flyball

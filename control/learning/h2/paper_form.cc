@@ -27,7 +27,7 @@ double PaperSettings::P() const {
   return share > 0 ? Q / share : 0;
 }
 
-PaperSettings ReadPaperSettings(Options& options) {
+absl::StatusOr<PaperSettings> ReadPaperSettings(Options& options) {
   PaperSettings s;
   s.A = options.Number("A", s.A, -1, 1);
   s.beta = options.Number("beta", s.beta, 1, 1e6);
@@ -40,18 +40,18 @@ PaperSettings ReadPaperSettings(Options& options) {
   s.units = options.Integer("units", s.units, 1, 1000);
   s.as_printed = options.Choice("law", {"repaired", "printed"}) == "printed";
   s.critic = ReadCriticSettings(options, 0.9);
+  if (s.P() <= 0) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "With A=%g and beta=%g the identifier's Lyapunov equation has no positive solution. Choose "
+        "them so that A² + (1/beta + A)² < 1.",
+        s.A, s.beta));
+  }
   return s;
 }
 
 absl::StatusOr<Policy> PaperForm(const Rig& rig, const PaperSettings& settings,
                                  std::uint64_t seed) {
   const int n = rig.outputs.size(), m = rig.inputs.size();
-  if (settings.P() <= 0) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "With A=%g and beta=%g the identifier's Lyapunov equation has no positive solution. Choose "
-        "them so that A² + (1/beta + A)² < 1.",
-        settings.A, settings.beta));
-  }
   if (!TracksEveryOutputInOrder(rig) || m > n) {
     return absl::FailedPreconditionError(
         "the paper's form takes the outputs as the state, so it must track all of them, in the rig "
@@ -65,7 +65,6 @@ absl::StatusOr<Policy> PaperForm(const Rig& rig, const PaperSettings& settings,
                          .R = Vector::Constant(m, settings.Rc),
                          .P = settings.Pc * Matrix::Identity(n, n),
                          .critic = settings.critic,
-
                          .theta = settings.theta},
                         random, policy.tables);
   policy.tables.push_back(

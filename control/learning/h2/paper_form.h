@@ -28,10 +28,11 @@ struct PaperSettings {
   double P() const;
 };
 
-PaperSettings ReadPaperSettings(Options& options);
+// InvalidArgument if (7) has no solution.
+absl::StatusOr<PaperSettings> ReadPaperSettings(Options& options);
 
-// InvalidArgument if (7) has no solution, and FailedPrecondition unless every output is tracked, in
-// order, by no more inputs than there are outputs.
+// FailedPrecondition unless every output is tracked, in order, by no more inputs than there are
+// outputs.
 absl::StatusOr<Policy> PaperForm(const Rig& rig, const PaperSettings& settings, std::uint64_t seed);
 
 }  // namespace flyball

@@ -105,7 +105,6 @@ FeedbackDesign Feedback(const TwinModel& model, const TrackingLaw& law, double m
                         const CriticSettings& critic) {
   Vector Q = Vector::Ones(law.critic.rows());
   Q.head(model.states()).setConstant(1e-9);
-
   return {.Q = Q,
           .R = Vector::Constant(model.inputs(), std::max(move_weight, 1e-6)),
           .discount = kDiscount,
@@ -142,8 +141,7 @@ absl::StatusOr<Policy> PracticalForm(const Rig& rig, const TwinModel& model,
   if (weights > FB_IDENTIFIER_MAX_WEIGHTS) {
     return absl::FailedPreconditionError(
         absl::StrFormat("neural-h2 would adapt %d weights on every sample, and its limit is %d. "
-                        "Use fewer units, or "
-                        "the default method.",
+                        "Use fewer units, or the default method.",
                         weights, FB_IDENTIFIER_MAX_WEIGHTS));
   }
   const std::optional<TrackingLaw> law = SolveTracking(rig, model, model.OperatingPoint(rig, 0.5),
@@ -151,8 +149,7 @@ absl::StatusOr<Policy> PracticalForm(const Rig& rig, const TwinModel& model,
   if (!law) {
     return absl::FailedPreconditionError(
         "the twin's Riccati equation has no stabilising solution in the middle of the task's "
-        "range. "
-        "Record larger moves of every input there.");
+        "range. Record larger moves of every input there.");
   }
   Random random(seed);
   Policy policy = PolicyFor(rig, "neural_h2");

@@ -4,9 +4,10 @@
 
 namespace flyball {
 
-absl::StatusOr<Policy> LearnEsnIrl(Problem& problem) {
-  ASSIGN_OR_RETURN(const IrlSettings settings, ReadIrlSettings(problem));
-  return problem.rig.task.irl ? LearnTracking(problem, settings) : LearnServo(problem, settings);
+absl::StatusOr<Learner> EsnIrlLearner(Options& options, const Rig& rig) {
+  ASSIGN_OR_RETURN(const IrlSettings settings, ReadIrlSettings(options, rig));
+  const auto learn = rig.task.irl ? LearnTracking : LearnServo;
+  return [=](Problem& problem) { return learn(problem, settings); };
 }
 
 }  // namespace flyball

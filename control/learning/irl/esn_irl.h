@@ -11,7 +11,7 @@
 namespace flyball {
 
 // The method, which is one of the two below.
-absl::StatusOr<Policy> LearnEsnIrl(Problem& problem);
+absl::StatusOr<Learner> EsnIrlLearner(Options& options, const Rig& rig);
 
 // The paper's problem, as posed by [task.irl].
 absl::StatusOr<Policy> LearnTracking(Problem& problem, const IrlSettings& settings);

@@ -134,8 +134,8 @@ absl::StatusOr<Policy> LearnServo(Problem& problem, const IrlSettings& settings)
       "Algorithm 2 ran on rollouts of the twin, and the policy reads its observer.");
   problem.report.figures.insert(problem.report.figures.end(),
                                 {{"irl.algorithm", 2}, {"irl.data_only", 0}});
-  Describe((policy.verdict.accepted ? designs.back() : designs.front()).learned, settings,
-           problem.report);
+  Describe((problem.judgement->verdict.accepted ? designs.back() : designs.front()).learned,
+           settings, problem.report);
   return policy;
 }
 

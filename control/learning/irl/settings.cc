@@ -1,7 +1,6 @@
 #include "control/learning/irl/settings.h"
 
 #include "absl/strings/str_format.h"
-#include "control/rig/status.h"
 
 namespace flyball {
 namespace {
@@ -25,15 +24,13 @@ ReservoirOptions ReadReservoir(Options& options, double period_s, int units) {
 
 }  // namespace
 
-absl::StatusOr<IrlSettings> ReadIrlSettings(Problem& problem) {
-  Options& options = problem.options;
-  const bool paper = problem.rig.task.irl.has_value();
+absl::StatusOr<IrlSettings> ReadIrlSettings(Options& options, const Rig& rig) {
+  const bool paper = rig.task.irl.has_value();
   IrlSettings settings;
   settings.source = paper ? options.Choice("source", {"auto", "data", "twin", "model"})
                           : options.Choice("source", {"auto", "twin"});
   const bool esn = options.Choice("basis", {"esn", "polynomial"}) == "esn";
-  if (esn)
-    settings.reservoir = ReadReservoir(options, problem.rig.period_s, paper ? 200 : kServoUnits);
+  if (esn) settings.reservoir = ReadReservoir(options, rig.period_s, paper ? 200 : kServoUnits);
   settings.automatic_units = settings.reservoir.units == kServoUnits;
   settings.degree = options.Integer("degree", settings.degree, paper ? 1 : 2, 8);
   settings.window = options.Integer("window", settings.window, 0, 100);
@@ -41,7 +38,11 @@ absl::StatusOr<IrlSettings> ReadIrlSettings(Problem& problem) {
   settings.tolerance = options.Number("tolerance", settings.tolerance, 0, 1);
   settings.ridge = options.Number("ridge", paper ? 1e-7 : 1e-5, 1e-12, 1);
   if (paper) settings.safeguards = options.Choice("safeguards", {"on", "off"}) == "on";
-  RETURN_IF_ERROR(options.Check());
+  if (settings.source == "model" && rig.model.empty()) {
+    return absl::InvalidArgumentError(
+        "Algorithm 1 needs the plant's equations. Add a [model] table to the rig file, or leave "
+        "the option source out.");
+  }
   if (!settings.reservoir.tanh &&
       settings.reservoir.spectral_radius >= settings.reservoir.leak_rate) {
     return absl::InvalidArgumentError(
@@ -54,8 +55,7 @@ absl::Status CheckUnknowns(double unknowns) {
   if (unknowns <= kMostUnknowns) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrFormat("With this rig and these options, esn-irl would have %.0f weights, and its "
-                      "limit is %d. Lower "
-                      "the option units or degree, or use the default method.",
+                      "limit is %d. Lower the option units or degree, or use the default method.",
                       unknowns, kMostUnknowns));
 }
 

@@ -4,7 +4,8 @@
 
 #include "absl/status/statusor.h"
 #include "control/learning/irl/reservoir.h"
-#include "control/learning/problem.h"
+#include "control/learning/options.h"
+#include "control/rig/rig.h"
 
 namespace flyball {
 
@@ -24,8 +25,8 @@ struct IrlSettings {
   int actor_degree() const { return degree > 1 ? degree - 1 : 1; }
 };
 
-// Reads and checks all of the problem's options.
-absl::StatusOr<IrlSettings> ReadIrlSettings(Problem& problem);
+// InvalidArgument for options that do not go together, or with the rig.
+absl::StatusOr<IrlSettings> ReadIrlSettings(Options& options, const Rig& rig);
 
 // InvalidArgument if the regression would have more unknowns than can be solved for.
 absl::Status CheckUnknowns(double unknowns);

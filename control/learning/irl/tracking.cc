@@ -24,20 +24,14 @@ enum class Source { kData, kPredictor, kTwin, kModel };
 
 absl::StatusOr<Source> ChooseSource(const Rig& rig, const IrlSettings& settings,
                                     const StateLog& log) {
-  if (settings.source == "model" && rig.model.empty()) {
-    return absl::InvalidArgumentError(
-        "Algorithm 1 needs the plant's equations. Add a [model] table to the rig file, or leave "
-        "the option source out.");
-  }
   const bool automatic = settings.source == "auto";
   if (settings.source == "model" || (automatic && !rig.model.empty())) return Source::kModel;
   const bool excited = log.excitation.rank == log.excitation.unknowns;
   if (settings.source == "data" && !excited) {
-    return absl::FailedPreconditionError(
-        absl::StrFormat("the log has too little excitation: its Bellman equations have rank %d, "
-                        "where %d is needed. "
-                        "Record again with random steps, or more sinusoids, on every input.",
-                        log.excitation.rank, log.excitation.unknowns));
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "the log has too little excitation: its Bellman equations have rank %d, "
+        "where %d is needed. Record again with random steps, or more sinusoids, on every input.",
+        log.excitation.rank, log.excitation.unknowns));
   }
   if (settings.source == "data") return Source::kData;
   if (!log.whole_state) return Source::kTwin;

@@ -79,7 +79,8 @@ TEST(PaperFormTest, AdaptsWithoutAllocating) {
 }
 
 TEST(PaperFormTest, RefusesWhatItCannotDo) {
-  EXPECT_THAT(PaperForm(TankRig(1), {.A = 0.9}, 0),
+  Options options({{"A", "0.9"}, {"beta", "4"}});
+  EXPECT_THAT(ReadPaperSettings(options),
               FailsWith(absl::StatusCode::kInvalidArgument, "no positive solution"));
   Rig rig = TankRig(1);
   rig.outputs.push_back({{.name = "flow", .max = 1}});
