@@ -46,7 +46,7 @@ class GatewayFolder {
 // Nothing if no gateway answers.
 std::optional<local::Description> Describe(local::Gateway::Stub& gateway);
 
-// "RIG is busy with run-3, which ann started. ..."
+// "RIG is busy with run-3, which laptop started. ..."
 absl::Status BusyError(const local::Description& gateway);
 
 }  // namespace flyball

@@ -59,7 +59,7 @@ SAME_TABLE = {
     "bars": (PLAIN.replace(",", " | "), NAMES),
     "excel's separator line": ("sep=;\n" + GERMAN, NAMES),
     "title": ("Tank test, run 3,\n,,\n" + PLAIN, NAMES),
-    "export details": ("Operator,Ann\nDate,2024-03-01\nRate,2\nGain,1.5\n\n" + PLAIN, NAMES),
+    "export details": ("Operator,Lab 2\nDate,2024-03-01\nRate,2\nGain,1.5\n\n" + PLAIN, NAMES),
     "count above the header": ("3\n" + PLAIN, NAMES),
     "group names": ("Clock,Signals,\n" + PLAIN, NAMES),
     "units row": ("t,u,y\ns,V,mm\n" + BODY, ["t (s)", "u (V)", "y (mm)"]),

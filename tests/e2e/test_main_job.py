@@ -31,10 +31,10 @@ def test_three_processes_hold_a_pymodbus_tank_against_an_unknown_load(lab):
     eventually(lambda: pymodbus_tank.listening(port) and (lab.folder / "server" / "server.sock").exists())
     admin = ["--server", "unix:server/server.sock"]
     lab.run("token", "create", "tank", "--role", "gateway", "--rig", "pymodbus-tank", "--out", "gateway.json", *admin)
-    lab.run("token", "create", "ada", "--role", "operator", "--out", "ada.json", *admin)
+    lab.run("token", "create", "laptop", "--role", "operator", "--out", "laptop.json", *admin)
     lab.start("flyball-gateway", rig, "--server", address, "--token-file", "gateway.json")
     lab.env["FLYBALL_HOME"] = str(lab.folder / "elsewhere")
-    remote = ["--server", address, "--token-file", "ada.json"]
+    remote = ["--server", address, "--token-file", "laptop.json"]
     eventually(lambda: lab.json("rig", "list", *remote))
 
     assert lab.json("probe", "pymodbus-tank", *remote)["outputs"]["level"] == 0
@@ -49,7 +49,7 @@ def test_three_processes_hold_a_pymodbus_tank_against_an_unknown_load(lab):
     log = columns(lab.run("runs", "export", run["id"], *remote).stdout)
     assert log["level"][-50:] == pytest.approx([2] * 50, abs=0.01 * (3.0 - 0.5))
     assert [(one["id"], one["meta"]["user"]) for one in lab.json("runs", "list", *remote)] == [
-        (run["id"], "ada"),
-        (recording, "ada"),
+        (run["id"], "laptop"),
+        (recording, "laptop"),
     ]
     assert not (lab.folder / "elsewhere" / "server.sock").exists()

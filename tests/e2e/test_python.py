@@ -69,8 +69,8 @@ def test_a_remote_server_is_reached_over_tls_with_a_token(lab):
     python_client.install(lab)
     lab.run("server", "init", "--host", "localhost")
     Server(lab)
-    lab.run("token", "create", "ada", "--role", "viewer", "--out", "ada.json")
-    lab.env["FLYBALL_SERVER"] = "ada.json"
+    lab.run("token", "create", "laptop", "--role", "viewer", "--out", "laptop.json")
+    lab.env["FLYBALL_SERVER"] = "laptop.json"
     checks = """
         assert lab.rigs() == []
         with pytest.raises(flyball.Refused):

@@ -58,15 +58,15 @@ def test_every_call_refuses_a_missing_wrong_revoked_or_too_weak_token(server):
 
 
 def test_tokens_are_stored_hashed_and_stay_revoked(lab, server):
-    kept = server.api("Admin.CreateToken", name="ada", role="VIEWER").token
-    gone = server.api("Admin.CreateToken", name="bob", role="VIEWER").token
-    server.api.fails(Code.ALREADY_EXISTS, "Admin.CreateToken", name="ada", role="ADMIN")
-    server.api("Admin.RevokeToken", id="bob")
+    kept = server.api("Admin.CreateToken", name="laptop", role="VIEWER").token
+    gone = server.api("Admin.CreateToken", name="bench-pc", role="VIEWER").token
+    server.api.fails(Code.ALREADY_EXISTS, "Admin.CreateToken", name="laptop", role="ADMIN")
+    server.api("Admin.RevokeToken", id="bench-pc")
     server.kill()
     for path in [server.log, *lab.home.glob("flyball.db*")]:
         assert kept.encode() not in path.read_bytes()
     server.start()
-    assert Api(server.address, kept)("Admin.WhoAmI").user == "ada"
+    assert Api(server.address, kept)("Admin.WhoAmI").user == "laptop"
     Api(server.address, gone).fails(Code.UNAUTHENTICATED, "Admin.WhoAmI")
 
 
@@ -86,20 +86,20 @@ def test_a_gateway_speaks_only_for_its_rig_and_only_until_revoked(server):
 
 
 def test_operators_delete_only_their_own(server):
-    ada, bob = server.enrol("ada", "OPERATOR"), server.enrol("bob", "OPERATOR")
-    item = {"id": ada.upload(excited_tank()).meta.id}
-    assert "ada's" in bob.fails(Code.PERMISSION_DENIED, "History.Delete", item=item)
-    ada("History.Delete", item=item)
+    laptop, bench = server.enrol("laptop", "OPERATOR"), server.enrol("bench-pc", "OPERATOR")
+    item = {"id": laptop.upload(excited_tank()).meta.id}
+    assert "laptop's" in bench.fails(Code.PERMISSION_DENIED, "History.Delete", item=item)
+    laptop("History.Delete", item=item)
 
 
 def test_whatever_moves_a_rig_is_audited(lab, server):
-    gateway, ada = FakeGateway(server.api), server.enrol("ada", "OPERATOR")
-    ada("Runs.Start", rig="tank", spec={"duration_s": 5, "deployment": {"references": [{"setpoint": 3}]}})
-    ada("Runs.Adjust", id="tank", change={"references": {"references": [{"setpoint": 4.5}]}})
-    ada("Rigs.Stop", rig="tank")
+    gateway, laptop = FakeGateway(server.api), server.enrol("laptop", "OPERATOR")
+    laptop("Runs.Start", rig="tank", spec={"duration_s": 5, "deployment": {"references": [{"setpoint": 3}]}})
+    laptop("Runs.Adjust", id="tank", change={"references": {"references": [{"setpoint": 4.5}]}})
+    laptop("Rigs.Stop", rig="tank")
     gateway.refusal = {"code": 9, "message": "Still too hot."}
-    ada.fails(Code.FAILED_PRECONDITION, "Rigs.Reset", rig="tank")
-    entries = lab.json("server", "audit", "--user", "ada", "--rig", "tank")
+    laptop.fails(Code.FAILED_PRECONDITION, "Rigs.Reset", rig="tank")
+    entries = lab.json("server", "audit", "--user", "laptop", "--rig", "tank")
     assert [(e["action"], e["result"]) for e in entries] == [
         ("reset", "Still too hot."),
         ("stop", "ok"),
@@ -144,22 +144,22 @@ def test_metrics_need_a_token(lab):
 def secure(lab):
     lab.run("server", "init", "--host", "localhost")
     server = Server(lab)
-    lab.run("token", "create", "ada", "--role", "operator", "--out", "ada.json")
+    lab.run("token", "create", "laptop", "--role", "operator", "--out", "laptop.json")
     return server
 
 
 def test_tls_is_required_and_verified_once_set_up(lab, secure):
-    assert lab.json("server", "status", "--server", "ada.json")["user"] == "ada"
-    credentials = json.loads((lab.folder / "ada.json").read_text())
+    assert lab.json("server", "status", "--server", "laptop.json")["user"] == "laptop"
+    credentials = json.loads((lab.folder / "laptop.json").read_text())
     Api(secure.address, credentials["token"]).fails(Code.UNAVAILABLE, "Admin.WhoAmI")
 
     assert lab.start("flyball-server", "--home", "other", "init").wait() == 0
-    lab.run("server", "status", "--server", "ada.json", "--ca", "other/tls/ca.pem", status=1)
+    lab.run("server", "status", "--server", "laptop.json", "--ca", "other/tls/ca.pem", status=1)
 
     secure.kill()
     lab.run("server", "init", "--host", "renamed.example")
     secure.start()
-    assert lab.json("server", "status", "--server", "ada.json")["role"] == "OPERATOR"
+    assert lab.json("server", "status", "--server", "laptop.json")["role"] == "OPERATOR"
 
 
 def test_a_real_gateway_records_and_deploys_over_tls(lab, secure):
@@ -167,17 +167,17 @@ def test_a_real_gateway_records_and_deploys_over_tls(lab, secure):
     lab.run("token", "create", "surge-tank", "--role", "gateway", "--out", "gateway.json")
     lab.start("flyball-gateway", rig, "--server", "gateway.json", "--speed", 20)
     eventually(lambda: secure.api("Rigs.List").rigs)
-    lab.env["FLYBALL_SERVER"], lab.env["FLYBALL_HOME"] = "ada.json", str(lab.folder / "elsewhere")
+    lab.env["FLYBALL_SERVER"], lab.env["FLYBALL_HOME"] = "laptop.json", str(lab.folder / "elsewhere")
     run = lab.json("record", "surge-tank", "--duration", "60s")["id"]
     policy = lab.json("train", run, "--rig", "surge-tank", "--method", "pid")["id"]
     deployed = lab.json("deploy", policy, "--rig", "surge-tank", "--setpoint", "level=2", "--duration", "30s")["id"]
-    assert secure.api("Runs.Get", id=deployed).meta.user == "ada"
+    assert secure.api("Runs.Get", id=deployed).meta.user == "laptop"
     assert secure.api.column(deployed)[-1] == pytest.approx(2, abs=0.1)
 
 
 @pytest.mark.skipif(not shutil.which("grpcurl"), reason="Debian 12 has no grpcurl")
 def test_grpcurl_trains_and_deploys_over_tls(lab, secure):
-    token = json.loads((lab.folder / "ada.json").read_text())["token"]
+    token = json.loads((lab.folder / "laptop.json").read_text())["token"]
 
     def grpcurl(method, *requests):
         command = ["grpcurl", "-cacert", lab.home / "tls/ca.pem", "-H", f"authorization: Bearer {token}"]

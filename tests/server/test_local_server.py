@@ -39,14 +39,14 @@ def test_a_long_and_odd_home(lab):
 
 
 def test_it_leaves_when_idle_and_comes_back(lab):
-    lab.run("token", "create", "ada", "--role", "viewer")
+    lab.run("token", "create", "laptop", "--role", "viewer")
     pid = server_process(lab)
     eventually(lambda: has_ended(pid), timeout=60)
     assert len(lab.json("token", "list")) == 1
 
 
 def test_it_leaves_when_its_home_is_deleted(lab):
-    lab.run("token", "create", "ada", "--role", "viewer")
+    lab.run("token", "create", "laptop", "--role", "viewer")
     pid = server_process(lab)
     shutil.rmtree(lab.home)
     assert lab.json("token", "list") == []
@@ -55,7 +55,7 @@ def test_it_leaves_when_its_home_is_deleted(lab):
 
 
 def test_it_makes_way_for_a_lasting_server(lab):
-    lab.run("token", "create", "ada", "--role", "viewer")
+    lab.run("token", "create", "laptop", "--role", "viewer")
     server = Server(lab)
     assert len(lab.json("token", "list")) == 1
     assert server_process(lab) == server.process.pid
