@@ -213,7 +213,7 @@ absl::Status ReportPracticalGuarantees(const Policy& policy, Problem& problem) {
                               miss[i] * model.OutputScale(i), output.unit});
     ++i;
   }
-  if (const std::optional<double> bound = ReachableError(closed, d, h2.task.tracks)) {
+  if (const std::optional<double> bound = ReachableError(closed, d, h2.identifier.tracks)) {
     report.figures.push_back({"h2.theorem2.tracking_bound", 100 * *bound, "% of the range"});
   } else {
     report.notes.emplace_back(

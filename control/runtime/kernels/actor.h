@@ -1,14 +1,15 @@
 /* The actor: a linear-quadratic preview law whose gains an echo state network schedules.
  *
- *   v  = [f(x, u + d) - x; w (y - r); BASIS dr]    how the state moves, the error, and what is
- * coming h+ = s(RESERVOIR [x; u + d; BASIS dr; h of the unit before; 1]),   s(a) = a / sqrt(1 + a
- * a) u+ = u + READOUT ([1; h+] kron v),   kept inside the input's range and rate
+ *   v  = [f(x, u + d) - x; w (y - r); BASIS dr]     the motion, the error and what is coming
+ *   h+ = s(RESERVOIR [x; u + d; BASIS dr; h of the unit before; 1])     with the twin's s
+ *   u+ = u + READOUT ([1; h+] kron v)               kept inside the input's range and rate
  *
  * v vanishes at rest on the reference, so no readout can cause an offset. */
 #ifndef FLYBALL_KERNELS_ACTOR_H_
 #define FLYBALL_KERNELS_ACTOR_H_
 
 #include "control/runtime/kernels/observer.h"
+#include "control/runtime/kernels/preview.h"
 
 enum {
   FB_ACTOR_INPUTS = FB_OBSERVER_TABLES, /* a row per input, with the columns below */
@@ -32,8 +33,9 @@ enum {
 
 typedef struct {
   fb_observer observer;
-  int tracks, preview, summaries, width, units;
-  fb_real *reference, *rise, *trend, *v, *reservoir, *y;
+  fb_preview preview; /* Normalised, and kept in `reference`. */
+  int tracks, summaries, width, units;
+  fb_real *reference, *v, *reservoir, *y;
 } fb_actor;
 
 static inline int fb_actor_width(const fb_table* tables) {
@@ -41,22 +43,21 @@ static inline int fb_actor_width(const fb_table* tables) {
 }
 
 static inline int fb_actor_size(const fb_table* tables) {
-  return fb_observer_size(tables) +
-         ((int)tables[FB_ACTOR_PREVIEW].at[0] + 3) * tables[FB_ACTOR_TRACKS].rows +
-         fb_actor_width(tables) + tables[FB_ACTOR_RESERVOIR].rows + fb_twin_outputs(tables);
+  const int tracks = tables[FB_ACTOR_TRACKS].rows;
+  return fb_observer_size(tables) + fb_preview_size(tracks) +
+         ((int)tables[FB_ACTOR_PREVIEW].at[0] + 1) * tracks + fb_actor_width(tables) +
+         tables[FB_ACTOR_RESERVOIR].rows + fb_twin_outputs(tables);
 }
 
 static inline fb_actor fb_actor_bind(const fb_table* tables, fb_real** memory) {
   fb_actor a;
   a.observer = fb_observer_bind(tables, memory);
   a.tracks = tables[FB_ACTOR_TRACKS].rows;
-  a.preview = (int)tables[FB_ACTOR_PREVIEW].at[0];
+  a.preview = fb_preview_bind(a.tracks, (int)tables[FB_ACTOR_PREVIEW].at[0], memory);
   a.summaries = a.tracks * tables[FB_ACTOR_BASIS].rows;
   a.width = fb_actor_width(tables);
   a.units = tables[FB_ACTOR_RESERVOIR].rows;
-  a.reference = fb_take(memory, (a.preview + 1) * a.tracks);
-  a.rise = fb_take(memory, a.tracks);
-  a.trend = fb_take(memory, a.tracks);
+  a.reference = fb_take(memory, (a.preview.length + 1) * a.tracks);
   a.v = fb_take(memory, a.width);
   a.reservoir = fb_take(memory, a.units);
   a.y = fb_take(memory, a.observer.p);
@@ -75,11 +76,9 @@ static inline fb_real fb_actor_input(const fb_actor* a, int input, int column) {
   return a->observer.tables[FB_ACTOR_INPUTS].at[input * FB_INPUT_COLUMNS + column];
 }
 
-/* The reference k samples after the delay. Beyond the preview, it is taken to keep its trend. */
+/* The reference k samples after the delay. */
 static inline fb_real fb_actor_reference(const fb_actor* a, int k, int track) {
-  k += a->observer.delay;
-  if (k <= a->preview) return a->reference[k * a->tracks + track];
-  return a->reference[a->preview * a->tracks + track] + (fb_real)(k - a->preview) * a->trend[track];
+  return fb_preview_at(&a->preview, k + a->observer.delay, track);
 }
 
 /* The nearest value to u that input i can take after `last`. */
@@ -90,20 +89,17 @@ static inline fb_real fb_actor_limit(const fb_actor* a, int i, fb_real u, fb_rea
 }
 
 /* Takes in a sample: the observer's step, and the references. */
-static inline void fb_actor_observe(const fb_actor* a, const fb_sample* sample) {
+static inline void fb_actor_observe(fb_actor* a, const fb_sample* sample) {
+  const fb_table* scale = a->observer.tables + FB_TWIN_Y_SCALE;
   fb_observer_step(&a->observer, sample);
   for (int j = 0; j < a->tracks; ++j) {
-    const int output = fb_actor_output(a, j), last = a->preview * a->tracks + j;
-    const fb_real before = a->reference[last];
-    for (int i = j; i <= last; i += a->tracks) {
-      a->reference[i] =
-          fb_normalise(a->observer.tables + FB_TWIN_Y_SCALE, output, sample->reference[i]);
+    const int output = fb_actor_output(a, j);
+    for (int i = j; i < (a->preview.length + 1) * a->tracks; i += a->tracks) {
+      a->reference[i] = fb_normalise(scale, output, sample->reference[i]);
     }
-    /* The smaller of two rises in a row, so that a ramp has a trend and a step has none. */
-    const fb_real rise = sample->first ? 0 : a->reference[last] - before;
-    a->trend[j] = rise > 0 ? fb_clamp(a->rise[j], 0, rise) : fb_clamp(a->rise[j], rise, 0);
-    a->rise[j] = rise;
   }
+  fb_preview_show(&a->preview, a->reference, sample->first);
+  fb_fill(a->preview.bend, a->tracks, 0); /* A whole horizon is too far to trust a parabola. */
 }
 
 /* Fills v for z = [x; u], k samples after the delay. */
@@ -173,7 +169,7 @@ static inline void fb_actor_command(const fb_actor* a, const fb_real* u, fb_real
 
 static inline void fb_actor_step(const fb_table* tables, fb_real* state, const fb_sample* sample,
                                  fb_real* command) {
-  const fb_actor a = fb_actor_bind(tables, &state);
+  fb_actor a = fb_actor_bind(tables, &state);
   fb_actor_observe(&a, sample);
   fb_actor_act(&a, a.observer.ahead, 0, command);
   fb_actor_command(&a, command, command);

@@ -90,7 +90,7 @@ absl::StatusOr<int> ServoSize(const Policy& policy) {
   RETURN_IF_ERROR(CheckTrackTable(policy, tables[FB_SERVO_TRACKS]));
   ASSIGN_OR_RETURN(const int size, NetworkSize(policy, FB_SERVO_NETWORK, 2 * n + m + 4 * t));
   return size + fb_observer_size(ViewTables(tables).data()) + p + policy.preview + 3 +
-         t * FB_SERVO_HISTORY;
+         fb_preview_size(t);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "control/runtime/kernels/esn.h"
 #include "control/runtime/kernels/observer.h"
+#include "control/runtime/kernels/preview.h"
 
 enum {
   FB_SERVO_INPUTS = FB_OBSERVER_TABLES, /* a row per input: min, max */
@@ -18,36 +19,13 @@ enum {
   FB_SERVO_NETWORK
 };
 
-enum { FB_SERVO_HISTORY = 5 }; /* Values that are kept of the far end of each preview. */
-
-/* The value nearest to zero of three, or zero if their signs differ. */
-static inline fb_real fb_servo_agreed(const fb_real* three) {
-  fb_real value = three[0];
-  for (int i = 1; i < 3; ++i) {
-    value = value > 0 ? fb_clamp(three[i], 0, value) : fb_clamp(three[i], value, 0);
-  }
-  return value;
-}
-
-/* The slope and curvature that the last few values agree on, so that a step has neither. */
-static inline void fb_servo_trend(fb_real* history, fb_real latest, int first, fb_real* trend) {
-  fb_real slope[FB_SERVO_HISTORY - 1], curvature[FB_SERVO_HISTORY - 2];
-  fb_copy(history, history + 1, FB_SERVO_HISTORY - 1);
-  history[FB_SERVO_HISTORY - 1] = latest;
-  if (first) fb_fill(history, FB_SERVO_HISTORY, latest);
-  for (int i = 0; i < 4; ++i) slope[i] = history[i + 1] - history[i];
-  for (int i = 0; i < 3; ++i) curvature[i] = slope[i + 1] - slope[i];
-  trend[1] = fb_servo_agreed(curvature);
-  for (int i = 1; i < 4; ++i) slope[i] += (fb_real)(3 - i) * trend[1];
-  trend[0] = fb_servo_agreed(slope + 1);
-}
-
 static inline void fb_esn_servo_step(const fb_table* tables, fb_real* state,
                                      const fb_sample* sample, fb_real* command) {
   const fb_observer o = fb_observer_bind(tables, &state);
   const fb_esn net = fb_esn_bind(tables + FB_SERVO_NETWORK, &state);
   const fb_table* fit = tables + FB_SERVO_FIT;
-  const int tracks = tables[FB_SERVO_TRACKS].rows, preview = fit->cols - 3;
+  const int tracks = tables[FB_SERVO_TRACKS].rows;
+  fb_preview preview = fb_preview_bind(tracks, fit->cols - 3, &state);
   fb_real* y = fb_take(&state, o.p);
   fb_real* coming = fb_take(&state, fit->cols);
   fb_real* error = net.Z + o.n;
@@ -55,6 +33,7 @@ static inline void fb_esn_servo_step(const fb_table* tables, fb_real* state,
   fb_real* target = x + o.n + o.m;
 
   fb_observer_step(&o, sample);
+  fb_preview_show(&preview, sample->reference, sample->first);
   fb_observer_advance(&o, o.ahead, o.ahead + o.n, net.Z, 0);
   fb_add_scaled(net.Z, -1, o.ahead, o.n);
   fb_add_scaled(net.Z, 1, o.kick, o.n);
@@ -68,9 +47,9 @@ static inline void fb_esn_servo_step(const fb_table* tables, fb_real* state,
     const fb_real limit = tables[FB_SERVO_TRACKS].at[2 * j + 1];
     const fb_table* scale = tables + FB_TWIN_Y_SCALE;
     fb_real shape[3];
-    for (int k = 0; k <= preview; ++k) coming[k] = sample->reference[k * tracks + j];
-    fb_servo_trend(fb_take(&state, FB_SERVO_HISTORY), coming[preview], sample->first,
-                   coming + preview + 1);
+    for (int k = 0; k <= preview.length; ++k) coming[k] = fb_preview_at(&preview, k, j);
+    coming[preview.length + 1] = preview.slope[j];
+    coming[preview.length + 2] = preview.bend[j];
     fb_apply(fit, coming, shape);
     error[j] = fb_denormalise(scale, output, y[output] + o.bias[output]) - shape[0];
     error[tracks + j] = shape[1];

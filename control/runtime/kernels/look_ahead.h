@@ -321,7 +321,7 @@ static inline const fb_real* fb_plan(const fb_planner* s, int first) {
 
 static inline void fb_look_ahead_step(const fb_table* tables, fb_real* state,
                                       const fb_sample* sample, fb_real* command) {
-  const fb_planner s = fb_planner_bind(tables, &state);
+  fb_planner s = fb_planner_bind(tables, &state);
   fb_actor_observe(&s.actor, sample);
   fb_actor_command(&s.actor, fb_plan(&s, sample->first), command);
 }

@@ -16,8 +16,8 @@
 enum {
   FB_H2_TASK = FB_IDENTIFIER_TABLES,
   FB_H2_FEEDBACK = (int)FB_H2_TASK + FB_TASK_TABLES,
-  FB_H2_HORIZON =
-      (int)FB_H2_FEEDBACK + FB_FEEDBACK_TABLES, /* 1 by 1: how far the feedforward looks */
+  /* 1 by 1: how far the feedforward looks */
+  FB_H2_HORIZON = (int)FB_H2_FEEDBACK + FB_FEEDBACK_TABLES,
   FB_H2_TABLES
 };
 
@@ -48,12 +48,12 @@ static inline fb_h2 fb_h2_bind(const fb_table* tables, fb_real** memory) {
   c.feedback = fb_feedback_bind(tables + FB_H2_FEEDBACK, memory);
   c.n = c.identifier.observer.n;
   c.m = c.identifier.observer.m;
-  c.nz = c.n + c.task.tracks;
+  c.nz = c.n + c.identifier.tracks;
   c.horizon = (int)tables[FB_H2_HORIZON].at[0];
   c.desired = fb_take(memory, c.nz);
   c.feedforward = fb_take(memory, c.m);
-  c.expected = fb_take(memory, c.task.tracks);
-  c.usual = fb_take(memory, c.task.tracks);
+  c.expected = fb_take(memory, c.identifier.tracks);
+  c.usual = fb_take(memory, c.identifier.tracks);
   c.last = fb_take(memory, c.m);
   c.shortfall = fb_take(memory, c.m);
   c.error = fb_take(memory, c.nz);
@@ -73,8 +73,8 @@ static inline fb_real fb_h2_unit(const fb_h2* c, int track) {
  * nothing about W, and noise would make it drift. */
 static inline int fb_h2_excited(const fb_h2* c) {
   int excited = 0;
-  for (int j = 0; j < c->task.tracks; ++j) {
-    const fb_real lead = fb_task_reference(&c->task, 0, j) - c->usual[j];
+  for (int j = 0; j < c->identifier.tracks; ++j) {
+    const fb_real lead = fb_preview_at(&c->task.preview, 0, j) - c->usual[j];
     c->usual[j] += lead / 30;
     if (500 * (lead < 0 ? -lead : lead) > fb_h2_unit(c, j)) excited = 1;
   }
@@ -114,10 +114,10 @@ static inline void fb_h2_compare(const fb_h2* c, const fb_sample* sample) {
   for (int j = 0; j < d->tracks; ++j) {
     const int output = fb_identifier_output(d, j), i = c->n + j;
     const fb_real y = fb_denormalise(d->observer.tables + FB_TWIN_Y_SCALE, output, d->y[output]);
-    const fb_real r = fb_task_reference(&c->task, d->observer.delay, j);
+    const fb_real r = fb_preview_at(&c->task.preview, d->observer.delay, j);
     c->error[i] = (y - r) / fb_h2_unit(c, j) - c->desired[i];
     f->reached[i] = (y - c->expected[j]) / fb_h2_unit(c, j) - c->desired[i];
-    c->expected[j] = fb_task_reference(&c->task, d->observer.delay + 1, j);
+    c->expected[j] = fb_preview_at(&c->task.preview, d->observer.delay + 1, j);
   }
   for (int i = 0; i < c->m; ++i) {
     f->spent[i] = (sample->applied[i] - c->last[i]) / fb_task_span(&c->task, i) - c->feedforward[i];
@@ -127,7 +127,10 @@ static inline void fb_h2_compare(const fb_h2* c, const fb_sample* sample) {
 
 /* The rise of a reference k samples after the delay, times w. */
 static inline fb_real fb_h2_rise(const fb_h2* c, int k, int track) {
-  return fb_task_rise(&c->task, c->identifier.observer.delay + k, track) / fb_h2_unit(c, track);
+  const fb_preview* preview = &c->task.preview;
+  k += c->identifier.observer.delay;
+  return (fb_preview_at(preview, k + 1, track) - fb_preview_at(preview, k, track)) /
+         fb_h2_unit(c, track);
 }
 
 /* Sets U1 by the linear-quadratic preview law, and advances zd under it. From the horizon back,
@@ -142,7 +145,7 @@ static inline void fb_h2_feed_forward(const fb_h2* c) {
       fb_multiply(c->work, c->costate, l->closed, 1, nz, nz);
       fb_copy(c->costate, c->work, nz);
     }
-    for (int j = 0; j < c->task.tracks; ++j) {
+    for (int j = 0; j < c->identifier.tracks; ++j) {
       const fb_real rise = fb_h2_rise(c, k, j);
       if (rise == 0) continue;
       fb_add_scaled(c->costate, -rise, l->P + (n + j) * nz, nz);
@@ -185,9 +188,9 @@ static inline void fb_neural_h2_step(const fb_table* tables, fb_real* state,
   fb_h2 c = fb_h2_bind(tables, &state);
   if (sample->first) {
     fb_feedback_start(&c.feedback);
-    fb_copy(c.usual, sample->reference, c.task.tracks);
+    fb_copy(c.usual, sample->reference, c.identifier.tracks);
   }
-  fb_task_begin_sample(&c.task, sample);
+  fb_preview_show(&c.task.preview, sample->reference, sample->first);
   fb_identifier_step(&c.identifier, sample, fb_h2_excited(&c));
   fb_h2_model(&c, sample->first);
   for (int i = 0; i < FB_H2_RECURSIONS; ++i) fb_lqr_recurse(&c.feedback.lqr);
@@ -195,7 +198,6 @@ static inline void fb_neural_h2_step(const fb_table* tables, fb_real* state,
   fb_feedback_step(&c.feedback, c.error, sample->first);
   fb_h2_feed_forward(&c);
   fb_h2_command(&c, command);
-  fb_task_end_sample(&c.task);
 }
 
 #endif

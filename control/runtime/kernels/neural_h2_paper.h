@@ -124,7 +124,7 @@ static inline void fb_neural_h2_paper_step(const fb_table* tables, fb_real* stat
   } else {
     fb_paper_identify(&c, sample);
   }
-  fb_task_begin_sample(&c.task, sample);
+  fb_preview_show(&c.task.preview, sample->reference, sample->first);
   fb_copy(c.x, sample->measured, c.n);
   for (int j = 0; j < c.units; ++j) c.hidden[j] = tanh(fb_dot(c.W2 + j * c.n, c.x, c.n));
   fb_multiply(c.network, c.W1, c.hidden, c.n, c.units, 1);
@@ -133,7 +133,8 @@ static inline void fb_neural_h2_paper_step(const fb_table* tables, fb_real* stat
   for (int i = 0; i < c.n; ++i) {
     const fb_real r = sample->reference[i];
     feedback->reached[i] = c.error[i] = c.x[i] - r;
-    c.feedforward[i] = fb_task_reference(&c.task, 1, i) - c.settings[FB_PAPER_A] * r - c.network[i];
+    c.feedforward[i] =
+        fb_preview_at(&c.task.preview, 1, i) - c.settings[FB_PAPER_A] * r - c.network[i];
   }
   fb_lqr_recurse(&feedback->lqr);
   fb_feedback_step(feedback, c.error, sample->first);
@@ -141,7 +142,6 @@ static inline void fb_neural_h2_paper_step(const fb_table* tables, fb_real* stat
     command[i] =
         fb_task_limit(&c.task, i, c.feedforward[i] + feedback->effort[i], sample->applied[i]);
   }
-  fb_task_end_sample(&c.task);
 }
 
 #endif

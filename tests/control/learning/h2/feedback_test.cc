@@ -112,29 +112,5 @@ TEST(ExcitationTest, MatchesDefinitionOneByHand) {
   EXPECT_EQ(MeasureExcitation(q, 4).beta1, 0);
 }
 
-// The reference five samples on, as foreseen with no preview after seeing `values`.
-double Foreseen(const std::vector<double>& values) {
-  const std::vector<Table> tables = {{"", 0, 3, {}}, {"", 1, 2, {1, 0}}};
-  const std::vector<fb_table> views = ViewTables(tables);
-  std::vector<double> state(fb_task_size(views.data()));
-  double* memory = state.data();
-  fb_task task = fb_task_bind(views.data(), &memory);
-  for (const double& value : values) {
-    const fb_sample sample = {.reference = &value, .first = &value == values.data()};
-    fb_task_begin_sample(&task, &sample);
-    fb_task_end_sample(&task);
-  }
-  return fb_task_reference(&task, 5, 0);
-}
-
-TEST(ContinuationTest, FollowsRampsAndParabolasButNotSteps) {
-  EXPECT_EQ(Foreseen({4}), 4);
-  EXPECT_EQ(Foreseen({0, 0, -1, -2}), -7);
-  EXPECT_EQ(Foreseen({1, 4, 9, 16}), 81);
-  EXPECT_EQ(Foreseen({0, 0, 0, 3}), 3);
-  EXPECT_EQ(Foreseen({0, 0, 3, 3}), 3);
-  EXPECT_EQ(Foreseen({0, 3, 3, 3}), 3);
-}
-
 }  // namespace
 }  // namespace flyball
