@@ -51,6 +51,11 @@ def test_the_actor_alone_follows_a_path_better_than_nonlinear_mpc_on_a_sparse_mo
     assert cost_over("sindy-mpc", lab, rig, "path") < 1
 
 
+def test_a_thousand_units_make_as_good_an_actor(lab):
+    train(lab, TANK, record(TANK, 1, 800), "--method", "actor", "--set", "units=1000")
+    assert cost_over("limit", lab, TANK, "path") < 1.4
+
+
 def test_the_tuned_pid_is_close_to_one_tuned_on_the_true_rig(lab):
     train(lab, TANK, record(TANK, 1, 800), "--method", "pid")
     assert cost_over("pid", lab, TANK, "steps") < 1.5

@@ -1,6 +1,7 @@
 #include "control/learning/design/imitation.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -19,6 +20,8 @@ constexpr int kHoldsPerLesson = 6;
 constexpr double kEcho = 0.1;  // The ring's weight, which is its spectral radius.
 // Errors beyond this share of the range count for less: fine tracking is the harder part.
 constexpr double kFineError = 0.01;
+constexpr int kMostFeatures = 1000;
+constexpr std::array kRidges = {1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7};
 
 // The normal equations of the readout.
 struct Evidence {
@@ -29,14 +32,15 @@ struct Evidence {
 // Runs teacher and actor side by side, lets one of them drive, and notes what the teacher would do.
 class Lesson final : public Controller {
  public:
-  Lesson(const Policy& teacher, const Policy& actor, bool actor_drives, int samples)
+  Lesson(const Policy& teacher, const Policy& actor, const Matrix& blend, bool actor_drives,
+         int samples)
       : teacher_(*PolicyController::Create(teacher)),
-        signature_(actor.signature),
+        blend_(blend),
         tables_(ViewTables(actor.tables)),
         state_(fb_actor_size(tables_.data())),
-        taught_(signature_.inputs.size()),
+        taught_(actor.signature.inputs.size()),
         actor_drives_(actor_drives),
-        features_(tables_[FB_ACTOR_READOUT].cols, samples),
+        features_(fb_actor_width(tables_.data()) * blend.rows(), samples),
         moves_(taught_.size(), samples) {}
 
   void Reset() noexcept override {}
@@ -72,15 +76,13 @@ class Lesson final : public Controller {
       }
       moves_(i, count_) = weight * (u - last);
     }
-    for (int j = 0; j <= a.units; ++j) {
-      features_.col(count_).segment(j * a.width, a.width) =
-          weight * (j == 0 ? 1 : a.reservoir[j - 1]) * v;
-    }
-    ++count_;
+    const Vector gates =
+        blend_.col(0) + blend_.rightCols(a.units) * Eigen::Map<const Vector>(a.reservoir, a.units);
+    features_.col(count_++).reshaped(a.width, gates.size()) = weight * v * gates.transpose();
   }
 
   std::unique_ptr<PolicyController> teacher_;
-  const Signature& signature_;
+  const Matrix& blend_;
   std::vector<fb_table> tables_;
   std::vector<double> state_, taught_;
   bool actor_drives_;
@@ -116,7 +118,7 @@ Scenario RandomScenario(const Course& course, int hold, int index, Random random
   return scenario;
 }
 
-// The teacher's own linear actor, with a random reservoir that its readout does not use yet.
+// The teacher's actor with a random reservoir, and no readout for it yet.
 Policy WithReservoir(Policy actor, int units, Random random) {
   actor.kernel = "actor";
   actor.tables.resize(FB_ACTOR_TABLES);
@@ -128,10 +130,28 @@ Policy WithReservoir(Policy actor, int units, Random random) {
     }
     reservoir.row(j).tail(2) << kEcho, random.Uniform(-1, 1);
   }
-  const Matrix linear = ToMatrix(actor.tables[FB_ACTOR_READOUT]);
-  Matrix readout = Matrix::Zero(linear.rows(), (1 + units) * linear.cols());
-  readout.leftCols(linear.cols()) = linear;
   actor.tables[FB_ACTOR_RESERVOIR] = ToTable("actor_reservoir", reservoir);
+  return actor;
+}
+
+// The combinations of [1; reservoir] whose gains are fitted. Units overlap so much that a large
+// reservoir loses little by being read through a few random sums, and the fit stays small.
+Matrix Blend(int units, int width, Random random) {
+  const int sums = std::min(units, std::max(1, kMostFeatures / width - 1));
+  Matrix blend = Matrix::Identity(1 + sums, 1 + units);
+  if (sums < units) {
+    for (double& weight : blend.bottomRightCorner(sums, units).reshaped()) weight = random.Normal();
+  }
+  return blend;
+}
+
+// The actor whose readout has the fitted gains, a column per input, on the blended units.
+Policy WithReadout(Policy actor, const Matrix& gains, const Matrix& blend) {
+  const int width = gains.rows() / blend.rows();
+  Matrix readout(gains.cols(), width * blend.cols());
+  for (int i = 0; i < readout.rows(); ++i) {
+    readout.row(i) = Product(gains.col(i).reshaped(width, blend.rows()), blend).reshaped();
+  }
   actor.tables[FB_ACTOR_READOUT] = ToTable("actor_readout", readout);
   return actor;
 }
@@ -140,15 +160,17 @@ Policy WithReservoir(Policy actor, int units, Random random) {
 
 absl::StatusOr<Policy> Imitate(const Policy& teacher, const Course& course, int hold, int units,
                                std::uint64_t seed, const Context& context) {
-  Policy actor = WithReservoir(teacher, units, Random(seed));
-  const Matrix prior = ToMatrix(actor.tables[FB_ACTOR_READOUT]).transpose();
+  const Matrix linear = ToMatrix(teacher.tables[FB_ACTOR_READOUT]).transpose();
+  const Matrix blend = Blend(units, linear.rows(), Random(seed, 1 + kRounds * kLessonsPerRound));
+  Matrix prior = Matrix::Zero(linear.rows() * blend.rows(), linear.cols());
+  prior.topRows(linear.rows()) = linear;
   Evidence all{Matrix::Zero(prior.rows(), prior.rows()), Matrix::Zero(prior.rows(), prior.cols())};
   const auto score = [&](const Policy& policy) {
     const auto controller = *PolicyController::Create(policy);
     const double tour = course.Run(*controller, course.Tour(hold)).Cost();
     return tour * tour * course.Run(*controller, course.Path(hold)).Cost(hold);
   };
-  Policy best = actor;
+  Policy best = WithReadout(WithReservoir(teacher, units, Random(seed)), prior, blend);
   double best_score = score(best);
 
   for (int round = 0; round < kRounds; ++round) {
@@ -157,7 +179,7 @@ absl::StatusOr<Policy> Imitate(const Policy& teacher, const Course& course, int 
     ParallelFor(context, kLessonsPerRound, [&](int i) {
       const Scenario scenario =
           RandomScenario(course, hold, i, Random(seed, 1 + round * kLessonsPerRound + i));
-      Lesson lesson(teacher, best, round > 0, scenario.references.cols());
+      Lesson lesson(teacher, best, blend, round > 0, scenario.references.cols());
       course.Run(lesson, scenario);
       lessons[i] = lesson.evidence();
     });
@@ -166,16 +188,20 @@ absl::StatusOr<Policy> Imitate(const Policy& teacher, const Course& course, int 
       all.moves += lesson.moves;
     }
     // Ridge regression towards the linear law, as weak as closed-loop trials allow.
-    for (const double ridge : {1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7}) {
+    const Matrix unexplained = all.moves - Product(all.gram, prior);
+    std::vector<Policy> candidates(kRidges.size());
+    std::vector<double> scores(kRidges.size(), INFINITY);
+    ParallelFor(context, kRidges.size(), [&](int i) {
       Matrix gram = all.gram;
-      gram.diagonal() = (1 + ridge) * gram.diagonal().array() + 1e-12;
-      const auto change = SolvePositive(std::move(gram), all.moves - Product(all.gram, prior));
-      if (!change) continue;
-      actor.tables[FB_ACTOR_READOUT] = ToTable("actor_readout", (prior + *change).transpose());
-      if (const double candidate = score(actor); candidate < best_score) {
-        best_score = candidate;
-        best = actor;
-      }
+      gram.diagonal() = (1 + kRidges[i]) * gram.diagonal().array() + 1e-12;
+      const std::optional<Matrix> change = SolvePositive(std::move(gram), unexplained);
+      if (!change) return;
+      candidates[i] = WithReadout(best, prior + *change, blend);
+      scores[i] = score(candidates[i]);
+    });
+    if (const auto least = std::ranges::min_element(scores); *least < best_score) {
+      best_score = *least;
+      best = std::move(candidates[least - scores.begin()]);
     }
   }
   return best;

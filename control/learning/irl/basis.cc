@@ -30,21 +30,21 @@ std::vector<Term> Monomials(int variables, int lowest, int highest) {
 }
 
 Basis::Basis(Matrix variables, std::vector<Term> monomials, Reservoir reservoir,
-             const std::vector<Term>& gates)
+             const std::vector<Term>& gates, int gates_per_unit)
     : variables_(std::move(variables)),
       reservoir_(std::move(reservoir)),
       monomials_(monomials.size()),
       terms_(std::move(monomials)) {
   for (int unit = 0; unit < reservoir_.units(); ++unit) {
-    for (const Term& gate : gates) {
-      terms_.push_back(gate);
+    for (int k = 0; k < gates_per_unit; ++k) {
+      terms_.push_back(gates[(unit * gates_per_unit + k) % gates.size()]);
       terms_.back().push_back(1 + variables_.rows() + unit);
     }
   }
 }
 
 Basis::Basis(const Matrix& variables, std::vector<Term> monomials)
-    : Basis(variables, std::move(monomials), NoReservoir(variables), {}) {}
+    : Basis(variables, std::move(monomials), NoReservoir(variables)) {}
 
 Matrix Basis::Next(const MatrixView& Z, Matrix& memory) const {
   Matrix features(Z.rows(), size());

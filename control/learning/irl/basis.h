@@ -16,11 +16,12 @@ using Term = std::vector<int>;
 std::vector<Term> Monomials(int variables, int lowest, int highest);
 
 // The features that a readout combines: Θ for the critic and ψ for the actor. They are monomials in
-// some affine functions of Z, followed by every gate times every unit of a reservoir.
+// some affine functions of Z, followed by each unit of a reservoir times each of its gates.
 class Basis {
  public:
+  // The units take `gates_per_unit` of the gates in turn.
   Basis(Matrix variables, std::vector<Term> monomials, Reservoir reservoir,
-        const std::vector<Term>& gates);
+        const std::vector<Term>& gates = {{}}, int gates_per_unit = 1);
   // A polynomial basis.
   Basis(const Matrix& variables, std::vector<Term> monomials);
 

@@ -17,7 +17,6 @@ namespace {
 
 constexpr int kLawPreview = 1000;
 constexpr int kRounds = 3;
-constexpr int kUsualUnknowns = 900;
 constexpr int kSamplesPerUnknown = 20;
 
 struct Design {
@@ -53,8 +52,8 @@ double ChooseErrorLimit(ServoSystem& system, const EsnActor& actor, Random& rand
   return best;
 }
 
-absl::StatusOr<Design> Learn(const Problem& problem, const TwinModel& model, IrlSettings settings,
-                             double move_weight) {
+absl::StatusOr<Design> Learn(const Problem& problem, const TwinModel& model,
+                             const IrlSettings& settings, double move_weight) {
   const Rig& rig = problem.rig;
   const std::vector<TrackingLaw> laws = LocalLaws(rig, model, move_weight);
   if (laws.empty()) {
@@ -63,14 +62,7 @@ absl::StatusOr<Design> Learn(const Problem& problem, const TwinModel& model, Irl
   }
   const ReferenceShape shape(laws.front());
   ServoSystem system(rig, model, EstimateStates(rig, model, problem.segments), shape, move_weight);
-  // Each unit multiplies every product of two errors, so a large rig gets fewer units.
-  const int size = system.error_size(), per_unit = size * (size + 1) / 2 + model.inputs() * size;
-  if (settings.automatic_units) {
-    settings.reservoir.units = std::min(settings.reservoir.units, kUsualUnknowns / per_unit);
-  }
-  const double unknowns = CountMonomials(size, settings.degree) +
-                          per_unit * settings.reservoir.units +
-                          model.inputs() * CountMonomials(size, settings.actor_degree());
+  const double unknowns = system.CountUnknowns(settings);
   RETURN_IF_ERROR(CheckUnknowns(unknowns));
 
   Random random(problem.seed, 2);

@@ -14,6 +14,7 @@ constexpr double kProbing = 0.15;   // Of the spread of the recorded inputs.
 constexpr int kRestingPoints = 40;
 constexpr double kReserve = 0.03;      // Of an input's span, at rest.
 constexpr double kFarthestState = 20;  // The twin's states are about one.
+constexpr double kUsualGatedUnknowns = 900;
 
 }  // namespace
 
@@ -46,6 +47,18 @@ ServoSystem::ServoSystem(const Rig& rig, const TwinModel& model, Matrix recorded
     resting_.row(i).head(n_) = point.x;
     for (int p = 0; p < m_; ++p) resting_(i, n_ + p) = model.TrueInput(p, point.u[p]);
   }
+}
+
+int ServoSystem::GatesPerUnit(int degree, int units) const {
+  const int size = error_size(), products = size * (size + 1) / 2;
+  const double share = kUsualGatedUnknowns / std::max(1, units * (products + m_ * size));
+  return std::ceil(std::min(1.0, share) * (degree == 2 ? products : size));
+}
+
+double ServoSystem::CountUnknowns(const IrlSettings& settings) const {
+  const int size = error_size(), units = settings.reservoir.units;
+  return CountMonomials(size, settings.degree) + units * GatesPerUnit(2, units) +
+         m_ * (CountMonomials(size, settings.actor_degree()) + units * GatesPerUnit(1, units));
 }
 
 Matrix ServoSystem::Gain(const TrackingLaw& law) const {
@@ -154,7 +167,8 @@ Approximation ServoSystem::Approximate(const Matrix& Z, const Matrix& /*gains*/,
       Standardised(Above(Compose(y, all.middleRows(size, n_)), all.bottomRows(m_ + t_)), Z);
   const auto basis = [&](int lowest, int degree) {
     return Basis(variables, Monomials(size, lowest, degree),
-                 Reservoir(settings.reservoir, views, random), Monomials(size, lowest, lowest));
+                 Reservoir(settings.reservoir, views, random), Monomials(size, lowest, lowest),
+                 GatesPerUnit(lowest, settings.reservoir.units));
   };
   return {basis(2, settings.degree), basis(1, settings.actor_degree()), std::nullopt, laws_,
           1 - kDiscount / shape_.lead()};

@@ -23,6 +23,7 @@ class ServoSystem final : public AugmentedSystem {
   void set_error_limit(double share) { error_limit_ = share; }
 
   int error_size() const { return n_ + 3 * t_; }
+  double CountUnknowns(const IrlSettings& settings) const;  // Of the regression, roughly.
   // The law as a policy ν = gain·[Z; 1].
   Matrix Gain(const TrackingLaw& law) const;
 
@@ -42,6 +43,9 @@ class ServoSystem final : public AugmentedSystem {
 
  private:
   Matrix Tracked(const MatrixView& x) const;
+  // How many of the error's monomials of `degree`, 2 for the critic or 1 for the actor, each unit
+  // multiplies: all, unless the rig or the reservoir is large.
+  int GatesPerUnit(int degree, int units) const;
 
   const Rig& rig_;
   const TwinModel& model_;

@@ -6,7 +6,6 @@ namespace flyball {
 namespace {
 
 constexpr int kMostUnknowns = 6000;
-constexpr int kServoUnits = 16;
 
 ReservoirOptions ReadReservoir(Options& options, double period_s, int units) {
   ReservoirOptions reservoir;
@@ -30,8 +29,7 @@ absl::StatusOr<IrlSettings> ReadIrlSettings(Options& options, const Rig& rig) {
   settings.source = paper ? options.Choice("source", {"auto", "data", "twin", "model"})
                           : options.Choice("source", {"auto", "twin"});
   const bool esn = options.Choice("basis", {"esn", "polynomial"}) == "esn";
-  if (esn) settings.reservoir = ReadReservoir(options, rig.period_s, paper ? 200 : kServoUnits);
-  settings.automatic_units = settings.reservoir.units == kServoUnits;
+  if (esn) settings.reservoir = ReadReservoir(options, rig.period_s, paper ? 200 : 16);
   settings.degree = options.Integer("degree", settings.degree, paper ? 1 : 2, 8);
   settings.window = options.Integer("window", settings.window, 0, 100);
   settings.iterations = options.Integer("iterations", settings.iterations, 1, 1000);

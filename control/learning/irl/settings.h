@@ -13,7 +13,6 @@ namespace flyball {
 struct IrlSettings {
   std::string source;  // "auto", "data", "twin" or "model".
   ReservoirOptions reservoir;
-  bool automatic_units = false;  // Then reservoir.units is only the most.
   int degree = 2;  // Of the critic's monomials. The actor's is one less, and at least one.
   int window = 0;  // Samples in each Bellman equation. 0 chooses by the length of the logs.
   int iterations = 12;

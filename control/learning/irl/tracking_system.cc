@@ -285,8 +285,7 @@ Approximation TrackingSystem::Approximate(const Matrix& Z, const Matrix& gains,
       monomials.emplace_back(2 + lowest, i);
       monomials.emplace_back(3 + lowest, i);
     }
-    return Basis(variables, monomials, Reservoir(settings.reservoir, views, random),
-                 Monomials(p, 0, 0));
+    return Basis(variables, monomials, Reservoir(settings.reservoir, views, random));
   };
   Approximation approximation{basis(1, settings.degree), basis(0, settings.actor_degree()),
                               std::nullopt, laws_, beta_};
@@ -295,7 +294,7 @@ Approximation TrackingSystem::Approximate(const Matrix& Z, const Matrix& gains,
     const ReservoirOptions still = {.units = settings.reservoir.units / 8, .spectral_radius = 0};
     const Matrix reference = Standardised(r, Z);
     approximation.baseline.emplace(reference, Monomials(p, 0, settings.degree),
-                                   Reservoir(still, reference, random), Monomials(p, 0, 0));
+                                   Reservoir(still, reference, random));
   }
   return approximation;
 }
