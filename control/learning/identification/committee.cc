@@ -13,11 +13,13 @@ namespace {
 void Place(const Layer& layer, int states, int first_state, int first_row, int first_unit,
            double share, Layer& whole) {
   const int rows = layer.L.rows(), units = layer.units(), shared = layer.L.cols() - states;
-  whole.L.block(first_row, first_state, rows, states) = share * layer.L.leftCols(states);
-  whole.L.middleRows(first_row, rows).rightCols(shared) += share * layer.L.rightCols(shared);
+  // Picks the member's variables out of the committee's.
+  Matrix pick = Matrix::Zero(layer.L.cols(), whole.L.cols());
+  pick.block(0, first_state, states, states).setIdentity();
+  pick.bottomRightCorner(shared, shared).setIdentity();
+  whole.L.middleRows(first_row, rows) += share * Product(layer.L, pick);
   whole.O.block(first_row, first_unit, rows, units) = share * layer.O;
-  whole.H.block(first_unit, first_state, units, states) = layer.H.leftCols(states);
-  whole.H.middleRows(first_unit, units).rightCols(shared) = layer.H.rightCols(shared);
+  whole.H.middleRows(first_unit, units) = Product(layer.H, pick);
 }
 
 }  // namespace

@@ -6,6 +6,9 @@
 namespace flyball {
 
 // z ↦ L[z; 1] + O s(H[z; 1])
+//
+// With no units H has no storage, and a block of its columns would offset a null pointer. Work on
+// its rows, or multiply it as a whole.
 struct Layer {
   RowMatrix L, O, H;
 

@@ -19,7 +19,7 @@ namespace flyball {
 namespace {
 
 using Values = std::vector<double>;
-using Lanes = double __attribute__((vector_size(32), aligned(8), may_alias));
+using Lanes [[gnu::vector_size(32), gnu::aligned(8), gnu::may_alias]] = double;
 constexpr int kLanes = 4;
 constexpr int kStride = 4 * kLanes;  // Rows of derivatives are padded to a multiple of this.
 
@@ -32,13 +32,13 @@ inline void Combine(double* out, const double* weights, const double* rows, int 
   for (int at = 0; at < width; at += kStride) {
     Lanes a{}, b{}, c{}, d{};
     for (int i = 0; i < count; ++i) {
-      const auto* row = reinterpret_cast<const Lanes*>(rows + i * width + at);
+      const Lanes* row = reinterpret_cast<const Lanes*>(rows + i * width + at);
       a += weights[i] * row[0];
       b += weights[i] * row[1];
       c += weights[i] * row[2];
       d += weights[i] * row[3];
     }
-    auto* to = reinterpret_cast<Lanes*>(out + at);
+    Lanes* to = reinterpret_cast<Lanes*>(out + at);
     to[0] = a, to[1] = b, to[2] = c, to[3] = d;
   }
 }

@@ -19,8 +19,8 @@ Prior::Prior(const Model& model, const Matrix& states) {
   scale.sense.L.setConstant(5);
   scale.sense.O.setConstant(1);
   for (Layer* layer : {&scale.advance, &scale.sense}) {
-    layer->H.setConstant(0.6);
-    layer->H.rightCols(1).setConstant(2.5);
+    for (auto unit : layer->H.rowwise())
+      unit << Vector::Constant(unit.size() - 1, 0.6).transpose(), 2.5;
   }
   scale.K.setConstant(1);
   scale.D.setConstant(0.3);

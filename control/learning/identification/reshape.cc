@@ -31,11 +31,13 @@ Matrix ObservedDirections(const Matrix& A, Matrix C) {
 void ChangeBasis(const Matrix& to, const Matrix& from, const Vector& mean, Model& model) {
   const int n = model.states();
   for (RowMatrix* reader : {&model.advance.L, &model.advance.H, &model.sense.L, &model.sense.H}) {
-    const Matrix weights = reader->leftCols(n);
-    reader->rightCols(1) += Product(weights, mean);
-    RowMatrix changed(reader->rows(), reader->cols() - n + from.cols());
-    changed << Product(weights, from), reader->rightCols(reader->cols() - n);
-    *reader = std::move(changed);
+    // [x; rest] = T [z; rest]
+    const int rest = reader->cols() - n;
+    Matrix T = Matrix::Zero(n + rest, from.cols() + rest);
+    T.topLeftCorner(n, from.cols()) = from;
+    T.topRightCorner(n, 1) = mean;
+    T.bottomRightCorner(rest, rest).setIdentity();
+    *reader = Product(*reader, T);
   }
   model.advance.L.rightCols(1) -= mean;
   for (RowMatrix* writer : {&model.advance.L, &model.advance.O, &model.K}) {
