@@ -14,7 +14,8 @@ struct Caution {
   double haste;
   double move_factor;
 };
-constexpr Caution kCautions[] = {{1, 1}, {0.3, 1}, {0.2, 10}, {0.1, 100}, {0.03, 1e3}, {0.01, 1e4}};
+constexpr Caution kCautions[] = {{1, 1},     {0.55, 1},   {0.3, 1},   {0.2, 10},
+                                 {0.1, 100}, {0.03, 1e3}, {0.01, 1e4}};
 
 }  // namespace
 
