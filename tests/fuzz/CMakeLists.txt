@@ -1,11 +1,12 @@
 # `deploy/bootstrap fuzz` links these with libFuzzer. Otherwise they get a short seeded driver.
-option(FLYBALL_LIBFUZZER "Link the fuzzers with clang's libFuzzer" OFF)
+add_custom_target(fuzzers)
 flyball_library(flyball_fuzz_driver SOURCES seeded_driver.cc)
 
 function(flyball_fuzzer name)
   flyball_program(${name}_fuzzer SOURCES ${name}_fuzzer.cc ${ARGN})
   set_target_properties(${name}_fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/bin)
-  if(FLYBALL_LIBFUZZER)
+  add_dependencies(fuzzers ${name}_fuzzer)
+  if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
     target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
   else()
     target_link_libraries(${name}_fuzzer PRIVATE flyball_fuzz_driver)

@@ -3,6 +3,7 @@
 import os
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 from rig import record
@@ -69,7 +70,7 @@ def test_no_input_breaks_the_parser(lab, name):
     for index, seed in enumerate(SEEDS[name](lab)):
         (corpus / str(index)).write_bytes(seed)
     limits = [f"-max_total_time={os.environ.get('FUZZ_SECONDS', 1)}", "-timeout=20", "-rss_limit_mb=2000"]
-    fuzzer = BIN.parent / "tests/bin" / f"{name}_fuzzer"
+    fuzzer = Path(os.environ.get("FLYBALL_FUZZERS", BIN.parent / "tests/bin")) / f"{name}_fuzzer"
     done = subprocess.run([fuzzer, *limits, corpus], cwd=lab.folder, capture_output=True, errors="replace")
     print(done.stderr[-5000:] if done.returncode else done.stderr[-200:])
     assert done.returncode == 0, f"libFuzzer keeps the input in {lab.folder}"

@@ -10,7 +10,8 @@
 namespace flyball {
 namespace {
 
-constexpr int kPartialSums = 4;
+// A sum's parts, one for each thread that can help: fewer when they are large.
+constexpr int kFewestParts = 4, kMostParts = 16, kValuesInParts = 8'000'000;
 // With a two-level input, dᵀHd is a combination of the other regressors. H then goes to zero.
 constexpr double kHoldRidge = 1e-11;
 constexpr double kBaselineRidge = 1e-9;
@@ -114,12 +115,14 @@ Matrix BellmanRegression::Sum(int rows, int columns,
   for (const Block& block : blocks_) {
     if (!block.episodes->held_out) fitted.push_back(&block);
   }
-  std::vector<Matrix> sums(kPartialSums);
-  ParallelFor(context_, kPartialSums, [&](int part) {
+  const int worthwhile = std::min<int>(fitted.size() / 3, kValuesInParts / (rows * columns));
+  const int parts = std::clamp(worthwhile, kFewestParts, kMostParts);
+  std::vector<Matrix> sums(parts);
+  ParallelFor(context_, parts, [&](int part) {
     sums[part].setZero(rows, columns);
-    for (std::size_t i = part; i < fitted.size(); i += kPartialSums) add(*fitted[i], sums[part]);
+    for (std::size_t i = part; i < fitted.size(); i += parts) add(*fitted[i], sums[part]);
   });
-  for (int part = 1; part < kPartialSums; ++part) sums[0] += sums[part];
+  for (int part = 1; part < parts; ++part) sums[0] += sums[part];
   return std::move(sums[0]);
 }
 

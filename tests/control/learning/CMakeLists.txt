@@ -1,0 +1,1 @@
+flyball_test(train_test SOURCES train_test.cc USES flyball_learning)
