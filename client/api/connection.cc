@@ -24,9 +24,6 @@ absl::StatusOr<Connection> Connection::Open(const Arguments& arguments) {
   connection.options_ = {.server = arguments.Text("--server"),
                          .token_file = arguments.Text("--token-file"),
                          .ca_file = arguments.Text("--ca")};
-  if (arguments.Has("--server") && connection.options_.server.empty()) {
-    return absl::InvalidArgumentError("--server is empty. Leave it out to use the local server.");
-  }
   if (UsesLocalServer(connection.options_)) RETURN_IF_ERROR(StartLocalServer());
   ASSIGN_OR_RETURN(const Endpoint endpoint, ResolveEndpoint(connection.options_));
   connection.address_ = endpoint.address;

@@ -1,12 +1,18 @@
 #include "client/cli/command.h"
 
+#include <unistd.h>
+
 #include <cmath>
+#include <filesystem>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 #include "control/rig/number.h"
+#include "control/rig/status.h"
 #include "proto/convert.h"
+#include "proto/file.h"
 
 namespace flyball {
 namespace {
@@ -15,6 +21,21 @@ std::optional<std::int64_t> ParseCount(const std::string& text) {
   std::int64_t count = 0;
   if (!absl::SimpleAtoi(text, &count) || count < 0) return std::nullopt;
   return count;
+}
+
+absl::Status CheckOutput(const std::string& path, const std::vector<std::string>& inputs) {
+  std::error_code absent;
+  // To open a pipe and close it again would end its reader.
+  if (path == "-" || std::filesystem::is_other(path, absent)) return absl::OkStatus();
+  for (const std::string& input : inputs) {
+    if (!std::filesystem::equivalent(input, path, absent)) continue;
+    return absl::InvalidArgumentError(absl::StrCat("That would overwrite ", input,
+                                                   ", which this command reads. Choose another "
+                                                   "name for the output."));
+  }
+  // A new file could take the place of a read-only one, but must not.
+  if (access(path.c_str(), W_OK) != 0 && errno != ENOENT) return FileError("write", path);
+  return AtomicFile::Create(path).status();
 }
 
 }  // namespace
@@ -69,7 +90,9 @@ const std::vector<Parameter>& CommonOptions() {
   static const std::vector<Parameter> options = {
       {"--json", "Print one JSON value in place of text", Takes::kNothing},
       {"--server ADDRESS",
-       "HOST:PORT or unix:PATH (FLYBALL_SERVER; default: your private local server)"},
+       "HOST:PORT, unix:PATH or a credentials file (FLYBALL_SERVER; default: your private local "
+       "server)",
+       Takes::kPath},
       {"--token-file FILE", "Read the server's token from a file (or set FLYBALL_TOKEN)",
        Takes::kPath},
       {"--ca FILE", "Use TLS, trusting this certificate (FLYBALL_CA)", Takes::kPath},
@@ -84,12 +107,16 @@ std::optional<double> ParseSeconds(const std::string& text) {
     return days ? std::optional(*days * 86400) : std::nullopt;
   }
   absl::Duration duration;
-  if (!absl::ParseDuration(text, &duration)) return std::nullopt;
+  if (!absl::ParseDuration(absl::StrReplaceAll(text, {{"min", "m"}}), &duration))
+    return std::nullopt;
   const double seconds = absl::ToDoubleSeconds(duration);
   return std::isfinite(seconds) ? std::optional(seconds) : std::nullopt;
 }
 
 absl::Status CheckValue(const Parameter& parameter, const std::string& value) {
+  if (value.empty() && (parameter.takes == Takes::kPath || parameter.takes == Takes::kOutput)) {
+    return absl::InvalidArgumentError(parameter.name() + " is empty.");
+  }
   const char* expected = nullptr;
   if (parameter.takes == Takes::kNumber && !ParseNumber(value)) {
     expected = "a number, such as 0.5";
@@ -105,6 +132,21 @@ absl::Status CheckValue(const Parameter& parameter, const std::string& value) {
   if (expected == nullptr) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat(parameter.name(), " takes ", expected, ", not \"", value, "\"."));
+}
+
+absl::Status CheckOutputs(const std::vector<Parameter>& parameters, const Arguments& arguments) {
+  const auto given = [&](Takes takes) {
+    std::vector<std::string> paths;
+    for (const Parameter& parameter : parameters) {
+      if (parameter.takes != takes) continue;
+      for (const std::string& path : arguments.All(parameter.name())) paths.push_back(path);
+    }
+    return paths;
+  };
+  for (const std::string& path : given(Takes::kOutput)) {
+    RETURN_IF_ERROR(CheckOutput(path, given(Takes::kPath)));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace flyball

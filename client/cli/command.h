@@ -14,7 +14,8 @@ namespace flyball {
 // What a parameter takes. Values are checked before the command runs.
 enum class Takes {
   kText,
-  kPath,      // Text that the shell completes as a file's name.
+  kPath,      // A file that is read, or a word that may name one. Any bytes, but not none.
+  kOutput,    // A file that can be written, and that no kPath of the command names.
   kNothing,   // A flag.
   kNumber,    // Finite.
   kCount,     // A whole number from 0.
@@ -72,6 +73,8 @@ struct Command {
   std::vector<Parameter> parameters;
   // An error is printed, and becomes the exit status as control/rig/status.h says.
   absl::Status (*run)(const Arguments&) = nullptr;
+
+  std::string noun() const { return name.substr(0, name.find(' ')); }
 };
 
 // The options that every command takes: --json, --server, --token-file and --ca.
@@ -79,6 +82,9 @@ const std::vector<Parameter>& CommonOptions();
 
 // InvalidArgument unless `value` is what the parameter takes.
 absl::Status CheckValue(const Parameter& parameter, const std::string& value);
+
+// Finds now, for every kOutput, what would waste the command's work or destroy one of its inputs.
+absl::Status CheckOutputs(const std::vector<Parameter>& parameters, const Arguments& arguments);
 
 std::optional<double> ParseSeconds(const std::string& text);
 

@@ -1,5 +1,8 @@
 #include "client/cli/dispatch.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -12,6 +15,7 @@
 #include "client/cli/terminal.h"
 #include "control/rig/exit_status.h"
 #include "control/rig/status.h"
+#include "control/rig/suggest.h"
 
 namespace flyball {
 namespace {
@@ -21,11 +25,39 @@ void Declare(const Parameter& parameter, CLI::App& app) {
     app.add_flag(parameter.name());
     return;
   }
-  CLI::Option* option = app.add_option(parameter.name())->required(parameter.required);
-  if (!parameter.repeats()) return;
-  option->take_all();
+  CLI::Option* option = app.add_option(parameter.name())->required(parameter.required)->take_all();
   // A repeated option takes one value each time, so that it never swallows an argument.
-  if (!parameter.is_option()) option->expected(1, -1)->allow_extra_args();
+  if (parameter.repeats() && !parameter.is_option()) option->expected(1, -1)->allow_extra_args();
+}
+
+std::string Unexpected(const std::string& word, const std::vector<Parameter>& parameters) {
+  std::vector<std::string> options;
+  for (const Parameter& parameter : parameters) {
+    if (parameter.is_option()) options.push_back(parameter.name());
+  }
+  return absl::StrCat(
+      "Did not expect \"", word, "\".",
+      word.starts_with("--") ? Suggest(word.substr(0, word.find('=')), options) : "");
+}
+
+absl::StatusOr<Arguments> Collect(const std::vector<Parameter>& parameters, const CLI::App& app) {
+  Arguments::Values values;
+  for (const Parameter& parameter : parameters) {
+    const std::string name = parameter.name();
+    for (const std::string& value : app.get_option(name)->results()) {
+      RETURN_IF_ERROR(CheckValue(parameter, value));
+      if (parameter.takes == Takes::kNothing) {
+        const bool bare = value == "{}" || value.empty() || value == "true";
+        if (!bare) return absl::InvalidArgumentError(name + " takes no value.");
+      } else if (values.contains(name) && !parameter.repeats()) {
+        return absl::InvalidArgumentError(name + " is given twice.");
+      }
+      values[name].push_back(value);
+    }
+  }
+  Arguments arguments(std::move(values));
+  RETURN_IF_ERROR(CheckOutputs(parameters, arguments));
+  return arguments;
 }
 
 absl::StatusOr<Arguments> Parse(const Command& command, std::vector<std::string> words) {
@@ -38,27 +70,14 @@ absl::StatusOr<Arguments> Parse(const Command& command, std::vector<std::string>
     std::ranges::reverse(words);
     app.parse(words);
   } catch (const CLI::ParseError& error) {
-    problem = error.what();
+    problem = absl::StrCat(error.what(), ".");
   }
   std::vector<std::string> extra = app.remaining();
   std::erase(extra, "--");
-  if (!extra.empty()) problem = absl::StrCat("Did not expect \"", extra.front(), "\"");
-  if (!problem.empty()) {
-    return absl::InvalidArgumentError(absl::StrCat(problem, ".\nUsage: ", Synopsis(command),
-                                                   "\nSee `flyball ", command.name, " --help`."));
-  }
-  Arguments::Values values;
-  for (const Parameter& parameter : parameters) {
-    for (const std::string& value : app.get_option(parameter.name())->results()) {
-      RETURN_IF_ERROR(CheckValue(parameter, value));
-      if (parameter.takes == Takes::kNothing && value != "{}" && !value.empty() &&
-          value != "true") {
-        return absl::InvalidArgumentError(absl::StrCat(parameter.name(), " takes no value."));
-      }
-      values[parameter.name()].push_back(value);
-    }
-  }
-  return Arguments(std::move(values));
+  if (!extra.empty()) problem = Unexpected(extra.front(), parameters);
+  if (problem.empty()) return Collect(parameters, app);
+  return absl::InvalidArgumentError(absl::StrCat(problem, "\nUsage: ", Synopsis(command),
+                                                 "\nSee `flyball ", command.name, " --help`."));
 }
 
 // Lets common options come before the command's name, by moving them behind it.
@@ -77,8 +96,8 @@ void MoveLeadingOptions(std::vector<std::string>& words) {
 // A noun may be typed in either number.
 void RespellNoun(std::string& word) {
   static const std::map<std::string, std::string> kNouns = {
-      {"dataset", "datasets"}, {"job", "jobs"}, {"policies", "policy"},
-      {"rigs", "rig"},         {"run", "runs"}, {"twins", "twin"}};
+      {"dataset", "datasets"}, {"job", "jobs"},     {"policies", "policy"}, {"rigs", "rig"},
+      {"run", "runs"},         {"tokens", "token"}, {"twins", "twin"}};
   if (const auto noun = kNouns.find(word); noun != kNouns.end()) word = noun->second;
 }
 
@@ -97,20 +116,34 @@ const Command* TakeCommand(std::span<const Command> commands, std::vector<std::s
 
 absl::Status ListCommands(std::span<const Command> commands, const std::vector<std::string>& words,
                           bool asked) {
-  const std::string noun = words.empty() ? "" : words[0];
+  const std::string noun = words.empty() || words[0].starts_with("-") ? "" : words[0];
   const std::string overview = Overview(commands, noun);
   if (overview.empty()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("There is no command \"", noun, "\". `flyball --help` lists them."));
+    std::vector<std::string> nouns;
+    for (const Command& command : commands) {
+      if (std::ranges::count(nouns, command.noun()) == 0) nouns.push_back(command.noun());
+    }
+    return absl::InvalidArgumentError(absl::StrCat(
+        "There is no command \"", noun, "\".", Suggest(noun, nouns), "\nSee `flyball --help`."));
   }
   if (!asked) {
     const std::string problem =
-        words.size() > 1 ? absl::StrCat("There is no command \"", noun, " ", words[1], "\".")
-                         : "Name a command.";
+        !noun.empty() && words.size() > 1 && !words[1].starts_with("-")
+            ? absl::StrCat("There is no command \"", noun, " ", words[1], "\".")
+            : "Name a command first.";
     return absl::InvalidArgumentError(absl::StrCat(problem, "\n\n", overview));
   }
   Print(overview);
   return absl::OkStatus();
+}
+
+// Otherwise the next file or socket to be opened would stand in for a closed standard stream.
+void FillClosedStreams() {
+  int descriptor = 0;
+  do {
+    descriptor = open("/dev/null", O_RDWR);
+  } while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+  close(descriptor);
 }
 
 absl::Status Run(std::span<const Command> commands, std::vector<std::string> words) {
@@ -139,6 +172,7 @@ absl::Status Run(std::span<const Command> commands, std::vector<std::string> wor
 }  // namespace
 
 int Dispatch(std::span<const Command> commands, std::vector<std::string> words) {
+  FillClosedStreams();
   const absl::Status status = Run(commands, std::move(words));
   if (!status.ok()) Note(absl::StrCat("flyball: ", status.message()));
   return ExitStatus(status);

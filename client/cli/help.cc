@@ -19,10 +19,6 @@ constexpr char kExitStatuses[] =
 constexpr int kWidth = 100;
 constexpr int kHelpColumn = 26;
 
-std::string NounOf(const Command& command) {
-  return command.name.substr(0, command.name.find(' '));
-}
-
 std::string Entry(const std::string& term, const std::string& text) {
   const std::string margin(kHelpColumn, ' ');
   std::string entry = "  " + term;
@@ -85,10 +81,10 @@ std::string Overview(std::span<const Command> commands, const std::string& noun)
   std::string list;
   std::set<std::string> listed;
   for (const Command& first : commands) {
-    const std::string group = NounOf(first);
+    const std::string group = first.noun();
     if ((!noun.empty() && group != noun) || !listed.insert(group).second) continue;
     for (const Command& command : commands) {
-      if (NounOf(command) == group) list += Entry(command.name, command.summary);
+      if (command.noun() == group) list += Entry(command.name, command.summary);
     }
   }
   if (list.empty()) return "";
@@ -119,7 +115,7 @@ std::string BashCompletion(std::span<const Command> commands) {
   std::map<std::string, std::string> verbs;
   std::string cases;
   for (const Command& command : commands) {
-    const std::string noun = NounOf(command);
+    const std::string noun = command.noun();
     verbs[noun] += command.name.substr(noun.size());
     absl::StrAppendFormat(&cases, "    \"%s \"*) options=\"%s\" ;;\n", command.name,
                           OptionNames(command.parameters));

@@ -51,6 +51,9 @@ std::stop_token StartCatching() {
     // Under nohup, a hang-up is no request to stop.
     if (signal != SIGHUP || inherited.sa_handler != SIG_IGN) sigaction(signal, &action, nullptr);
   }
+  // Unlike SIG_IGN, a handler is not passed on to children.
+  action.sa_handler = [](int) {};
+  sigaction(SIGPIPE, &action, nullptr);
   return source.get_token();
 }
 

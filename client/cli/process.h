@@ -13,7 +13,7 @@
 namespace flyball {
 
 // From the first call on, SIGINT, SIGTERM and SIGHUP request a stop on this token in place of
-// ending the program. Another, two seconds later, ends it.
+// ending the program. Another, two seconds later, ends it. Nor does a closed pipe end it any more.
 std::stop_token CatchInterrupts();
 
 // Another of Flyball's programs, which live beside this one.

@@ -16,6 +16,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
+#include "proto/file.h"
 
 namespace flyball {
 namespace {
@@ -41,27 +42,30 @@ void PrintRaw(std::string_view bytes) { std::fwrite(bytes.data(), 1, bytes.size(
 
 absl::Status FlushOutput() {
   if (std::fflush(stdout) == 0 && !std::ferror(stdout)) return absl::OkStatus();
-  return absl::UnavailableError(absl::StrCat("Cannot write the output: ", std::strerror(errno)));
+  return absl::UnavailableError(
+      absl::StrCat("Cannot write the output: ", std::strerror(errno), "."));
 }
 
 void Note(std::string_view line) { WriteError(Printable(line) + "\n"); }
 
 void Warn(std::string_view line) { Note("Warning: " + std::string(line)); }
 
-void Suggest(std::string_view command_line) { Note("Next: " + std::string(command_line)); }
+void SuggestNext(std::string_view command_line) { Note("Next: " + std::string(command_line)); }
 
-void Suggest(const Arguments& arguments, std::string command_line) {
+void SuggestNext(const Arguments& arguments, std::string command_line) {
   for (const Parameter& option : CommonOptions()) {
     if (option.takes == Takes::kNothing || !arguments.Has(option.name())) continue;
     absl::StrAppend(&command_line, " ", option.name(), " ",
                     ShellWord(arguments.Text(option.name())));
   }
-  Suggest(command_line);
+  SuggestNext(command_line);
 }
 
 absl::Status Confirm(const Arguments& arguments, std::string_view question) {
   if (arguments.Has("--yes") || !isatty(STDIN_FILENO)) return absl::OkStatus();
-  WriteError(Printable(question) + " [y/N] ");
+  // Where the answer is typed, since standard error may be going to a log.
+  const std::string prompt = Printable(question) + " [y/N] ";
+  if (!WriteAll(STDIN_FILENO, prompt)) WriteError(prompt);
   char line[64] = "";
   if (std::fgets(line, sizeof line, stdin) != nullptr) {
     const std::string answer = absl::AsciiStrToLower(absl::StripAsciiWhitespace(line));

@@ -20,10 +20,9 @@ absl::Status FlushOutput();
 
 void Note(std::string_view line);
 void Warn(std::string_view line);
-// Says what to run next.
-void Suggest(std::string_view command_line);
+void SuggestNext(std::string_view command_line);
 // The same, on the server that these arguments name.
-void Suggest(const Arguments& arguments, std::string command_line);
+void SuggestNext(const Arguments& arguments, std::string command_line);
 
 // Asks only at a terminal, and not with --yes. Aborted unless the answer is yes.
 absl::Status Confirm(const Arguments& arguments, std::string_view question);

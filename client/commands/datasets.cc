@@ -27,9 +27,9 @@ absl::Status Import(const Arguments& arguments) {
     Print(absl::StrFormat("Stored %s: %d samples over %s.", id, dataset.samples(),
                           FormatSeconds(dataset.duration_s())));
   }
-  Suggest(arguments,
-          absl::StrCat(rig.rig.task.tracks.empty() ? "flyball identify " : "flyball train ", id,
-                       " --rig ", ShellWord(arguments.Text("--rig"))));
+  SuggestNext(arguments,
+              absl::StrCat(rig.rig.task.tracks.empty() ? "flyball identify " : "flyball train ", id,
+                           " --rig ", ShellWord(arguments.Text("--rig"))));
   return absl::OkStatus();
 }
 

@@ -179,7 +179,6 @@ absl::Status RunDemo(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const RigFile file, DemoRig(arguments.Text("RIG", kDefaultRig)));
   ASSIGN_OR_RETURN(const std::filesystem::path home, FlyballHome());
   const std::string report = arguments.Text("--out", home / "demo.html");
-  RETURN_IF_ERROR(AtomicFile::Create(report).status());
   ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
   CatchInterrupts();
   const std::filesystem::path folder = home / ("demo-" + RandomHex(4));
@@ -212,7 +211,7 @@ absl::Status RunDemo(const Arguments& arguments) {
     PrintOutcomes(file.rig, learned, pid);
     Print("\nThe report, with plots: " + report);
   }
-  Suggest(arguments, "flyball ui");
+  SuggestNext(arguments, "flyball ui");
   return absl::OkStatus();
 }
 
@@ -229,7 +228,7 @@ std::vector<Command> DemoCommands() {
                                    "), or your own rig file with a [simulation]"),
                       Takes::kPath},
                      {"--out FILE", "The report (default: demo.html in FLYBALL_HOME)",
-                      Takes::kPath}},
+                      Takes::kOutput}},
       .run = RunDemo,
   }};
 }

@@ -78,13 +78,13 @@ absl::Status Conduct(const Arguments& arguments, const std::string& rig_word, co
   const std::string& id = started.meta().id();
   if (arguments.Has("--detach")) {
     arguments.json() ? PrintJson(ItemJson(started)) : Print(absl::StrCat("Started ", id, "."));
-    Suggest(arguments, "flyball watch " + id);
+    SuggestNext(arguments, "flyball watch " + id);
     return absl::OkStatus();
   }
   ASSIGN_OR_RETURN(const v1::Run run, session.Follow(started));
   PrintOutcome(arguments, server, run);
   RETURN_IF_ERROR(RunResult(run));
-  Suggest(arguments, next(id));
+  SuggestNext(arguments, next(id));
   return absl::OkStatus();
 }
 
@@ -208,7 +208,7 @@ struct Target {
     arguments.json()
         ? PrintJson(ItemJson(changed))
         : Print(absl::StrFormat("Changed %s, with %s in control.", request.id(), controller));
-    Suggest(arguments, "flyball watch " + request.id());
+    SuggestNext(arguments, "flyball watch " + request.id());
     return absl::OkStatus();
   }
 };

@@ -63,9 +63,9 @@ absl::Status ExportPolicy(const Arguments& arguments) {
       absl::StrFormat("Besides its code, the policy needs %d bytes of flash for tables and %d "
                       "bytes of RAM for state.",
                       code.table_bytes, code.state_bytes));
-  Suggest(absl::StrFormat("cc -std=c99 -O2 %s %s -lm -o policy_test && ./policy_test",
-                          ShellWord((folder / "policy.c").string()),
-                          ShellWord((folder / "test/policy_test.c").string())));
+  SuggestNext(absl::StrFormat("cc -std=c99 -O2 %s %s -lm -o policy_test && ./policy_test",
+                              ShellWord((folder / "policy.c").string()),
+                              ShellWord((folder / "test/policy_test.c").string())));
   return absl::OkStatus();
 }
 
@@ -101,12 +101,9 @@ std::vector<NamedMatrix> Variables(const LinearModel& model, const StateSpace& w
 }
 
 absl::Status ExportTwin(const Arguments& arguments) {
-  const std::string source = arguments.Text("TWIN"), out = arguments.Text("--out");
-  if (std::error_code absent; fs::equivalent(source, out, absent)) {
-    return absl::InvalidArgumentError(absl::StrFormat("--out would overwrite %s.", source));
-  }
+  const std::string out = arguments.Text("--out");
   ASSIGN_OR_RETURN(const auto at, OperatingPoint(arguments));
-  ASSIGN_OR_RETURN(const Twin twin, LoadTwin(arguments, source));
+  ASSIGN_OR_RETURN(const Twin twin, LoadTwin(arguments, arguments.Text("TWIN")));
   ASSIGN_OR_RETURN(const LinearModel model, LineariseTwin(twin, at));
   ASSIGN_OR_RETURN(const StateSpace whole, AbsorbDelay(model));
   RETURN_IF_ERROR(WriteMatFile(out, Variables(model, whole, twin.signature.period_s)));
@@ -159,7 +156,7 @@ std::vector<Command> ExportCommands() {
                   "samples; and the point of rest, u0 and y0.",
        .example = "flyball twin export tank.twin --at level=2 --out tank.mat",
        .parameters = {{"TWIN", "A twin or a policy, as a file or an id", Takes::kPath, kRequired},
-                      {"--out FILE", "The .mat file to write", Takes::kPath, kRequired},
+                      {"--out FILE", "The .mat file to write", Takes::kOutput, kRequired},
                       {"--at NAME=VALUE...",
                        "An input's or output's value at rest (default: the recording's middle)"}},
        .run = ExportTwin},

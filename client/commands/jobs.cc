@@ -79,7 +79,7 @@ absl::Status Rerun(const Arguments& arguments) {
 
 std::vector<Command> JobCommands() {
   const Parameter job = {"JOB", "An id, a name, a tag or `latest`", Takes::kText, kRequired};
-  const Parameter out = {"--out FILE", "Also save what it learns to this file", Takes::kPath};
+  const Parameter out = {"--out FILE", "Also save what it learns to this file", Takes::kOutput};
   return {
       {.name = "jobs list",
        .summary = "List training jobs",

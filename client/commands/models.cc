@@ -105,7 +105,7 @@ std::vector<Command> CommandsOf(const std::string& noun, const std::string& plur
        .example = absl::StrCat("flyball ", noun, " save latest --out tank.", noun),
        .parameters = {{OperandOf(kind), "An id, a name, a tag or `latest`", Takes::kText,
                        kRequired},
-                      {"--out FILE", "The file to write", Takes::kPath, kRequired}},
+                      {"--out FILE", "The file to write", Takes::kOutput, kRequired}},
        .run = Save<kind>},
   };
 }

@@ -96,7 +96,7 @@ absl::Status Stop(const Arguments& arguments) {
     PrintJson(Json::Object({{"rig", target.name}, {"stopped", !run.empty()}, {"run", run}}));
   } else if (!run.empty()) {
     Print(absl::StrCat("Stopped ", run, ". ", target.name, " has its safe values."));
-    Suggest("flyball runs show " + run);
+    SuggestNext("flyball runs show " + run);
   } else if (rig || target.gateway) {
     Print(absl::StrCat("Nothing is running on ", target.name, "."));
   } else {
@@ -138,7 +138,7 @@ absl::Status Reset(const Arguments& arguments) {
   }
   if (!cleared.empty()) Print("Cleared: " + cleared);
   Print(absl::StrCat(target.name, " has no latched fault. Nothing was started."));
-  Suggest("flyball probe " + ShellWord(arguments.Text("RIG")));
+  SuggestNext("flyball probe " + ShellWord(arguments.Text("RIG")));
   return absl::OkStatus();
 }
 
@@ -198,7 +198,7 @@ absl::Status Probe(const Arguments& arguments) {
       Print(absl::StrCat("One read and write takes about ", FormatSeconds(result.cycle_s()), "."));
   }
   for (const std::string& warning : result.warnings()) Warn(warning);
-  Suggest(absl::StrCat("flyball record ", ShellWord(arguments.Text("RIG")), " --duration 60s"));
+  SuggestNext(absl::StrCat("flyball record ", ShellWord(arguments.Text("RIG")), " --duration 60s"));
   return absl::OkStatus();
 }
 

@@ -149,7 +149,7 @@ absl::Status Init(const Arguments& arguments) {
   RETURN_IF_ERROR(WriteNewFile(path, text));
   arguments.json() ? PrintJson(Json::Object({{"file", path}}))
                    : Print("Wrote " + path + ". Edit it to match your rig.");
-  Suggest("flyball probe " + ShellWord(path));
+  SuggestNext("flyball probe " + ShellWord(path));
   return absl::OkStatus();
 }
 
@@ -219,7 +219,7 @@ absl::Status Check(const Arguments& arguments) {
       "."));
   PrintTable(DescribeSignals(file));
   if (file.rig.task.tracks.empty()) Warn("There is no [[task.track]], which training needs.");
-  Suggest((file.link ? "flyball probe " : "flyball train LOG --rig ") + ShellWord(path));
+  SuggestNext((file.link ? "flyball probe " : "flyball train LOG --rig ") + ShellWord(path));
   return absl::OkStatus();
 }
 

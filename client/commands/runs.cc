@@ -72,7 +72,7 @@ absl::Status Keep(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
   ASSIGN_OR_RETURN(const v1::Meta policy, server.Call(&v1::Runs::Stub::KeepAdapted, request));
   arguments.json() ? PrintJson(policy) : Print(absl::StrCat("Stored ", policy.id(), "."));
-  Suggest(arguments, "flyball policy show " + policy.id());
+  SuggestNext(arguments, "flyball policy show " + policy.id());
   return absl::OkStatus();
 }
 

@@ -158,7 +158,7 @@ absl::Status CreateToken(const Arguments& arguments) {
   if (arguments.json()) PrintJson(created.With({{"file", path}}));
   Note(absl::StrCat("Wrote ", path, ", for the server at ", credentials.address(),
                     ". It works like a password, so pass it on privately."));
-  Suggest(
+  SuggestNext(
       absl::StrCat(token.role() == v1::GATEWAY ? "flyball-gateway RIG.toml" : "flyball runs list",
                    " --server ", ShellWord(path)));
   return absl::OkStatus();
@@ -208,7 +208,7 @@ std::vector<Command> ServerCommands() {
       {.name = "server backup",
        .summary = "Copy the whole database to a file, while the server works",
        .example = "flyball server backup lab-backup.db",
-       .parameters = {{"FILE", "Where to write it", Takes::kPath, kRequired}},
+       .parameters = {{"FILE", "Where to write it", Takes::kOutput, kRequired}},
        .run = BackUpServer},
       {.name = "server restore",
        .summary = "Put a backup in the place of the database in FLYBALL_HOME",
@@ -239,7 +239,7 @@ std::vector<Command> ServerCommands() {
                       {"--role ROLE", "viewer, operator, admin or gateway", Takes::kText,
                        kRequired},
                       {"--rig NAME", "The only rig that a gateway may speak for; NAME by default"},
-                      {"--out FILE", "Write a credentials file", Takes::kPath}},
+                      {"--out FILE", "Write a credentials file", Takes::kOutput}},
        .run = CreateToken},
       {.name = "token list",
        .summary = "List who has been enrolled",

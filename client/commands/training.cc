@@ -16,7 +16,6 @@
 #include "client/views/item.h"
 #include "control/rig/number.h"
 #include "flyball/v1/jobs.grpc.pb.h"
-#include "proto/file.h"
 
 namespace flyball {
 namespace {
@@ -53,25 +52,6 @@ absl::StatusOr<v1::CreateJobRequest> RequestFrom(const Arguments& arguments) {
     }
   }
   return request;
-}
-
-// Finds now what would otherwise waste the training.
-absl::Status CheckOut(const Arguments& arguments) {
-  if (!arguments.Has("--out")) return absl::OkStatus();
-  const std::string out = arguments.Text("--out");
-  if (arguments.Has("--detach") || arguments.Has("--sweep")) {
-    return absl::InvalidArgumentError(
-        "--out needs a single job to wait for. Save the result later, with `flyball policy save` "
-        "or `flyball twin save`.");
-  }
-  std::vector<std::string> inputs = arguments.All("SOURCE");
-  inputs.push_back(arguments.Text("--rig"));
-  for (const std::string& input : inputs) {
-    if (std::error_code error; std::filesystem::equivalent(input, out, error)) {
-      return absl::InvalidArgumentError(absl::StrCat("--out would overwrite ", input, "."));
-    }
-  }
-  return AtomicFile::Create(out).status();
 }
 
 // Checks all that can be checked before anything is stored: the request, and every log but the
@@ -155,12 +135,16 @@ absl::Status FinishSweep(const Arguments& arguments, const Connection& server,
   arguments.json() ? PrintJson(Json::Array(results)) : PrintTable(table);
   if (!best.ok())
     return {best.code(), absl::StrCat("No job of the sweep succeeded. ", best.message())};
-  Suggest(arguments, "flyball jobs show " + queued.jobs(0).meta().id());
+  SuggestNext(arguments, "flyball jobs show " + queued.jobs(0).meta().id());
   return absl::OkStatus();
 }
 
 absl::Status Learn(const Arguments& arguments, v1::CreateJobRequest request) {
-  RETURN_IF_ERROR(CheckOut(arguments));
+  if (arguments.Has("--out") && (arguments.Has("--detach") || arguments.Has("--sweep"))) {
+    return absl::InvalidArgumentError(
+        "--out needs a single job to wait for. Save the result later, with `flyball policy save` "
+        "or `flyball twin save`.");
+  }
   ASSIGN_OR_RETURN(const LogOptions options, LogOptionsFrom(arguments));
   RigFile rig;
   if (arguments.Has("--rig")) {
@@ -195,12 +179,12 @@ absl::Status Identify(const Arguments& arguments) {
 void SuggestUse(const Arguments& arguments, const v1::Job& job) {
   const std::string product = ShellWord(arguments.Text("--out", ProductOf(job)));
   if (job.spec().method() == kTwinMethod) {
-    Suggest(arguments, absl::StrCat("flyball twin simulate ", product, " LOG --warmup 50"));
+    SuggestNext(arguments, absl::StrCat("flyball twin simulate ", product, " LOG --warmup 50"));
     return;
   }
   const absl::StatusOr<RigFile> file = ParseRigFile(job.spec().rig_file(), job.meta().rig());
   if (!file.ok() || !file->link) {
-    Suggest(arguments, absl::StrCat("flyball policy export ", product, " --c controller"));
+    SuggestNext(arguments, absl::StrCat("flyball policy export ", product, " --c controller"));
     return;
   }
   const Rig& rig = file->rig;
@@ -210,7 +194,7 @@ void SuggestUse(const Arguments& arguments, const v1::Job& job) {
     const std::string middle = Rounded((track.min + track.max) / 2);
     line += " --setpoint " + ShellWord(rig.outputs[track.output].name + "=" + middle);
   }
-  Suggest(arguments, absl::StrCat(line, " --duration ", std::ceil(600 * rig.period_s), "s"));
+  SuggestNext(arguments, absl::StrCat(line, " --duration ", std::ceil(600 * rig.period_s), "s"));
 }
 
 void PrintResult(const v1::Job& job) {
@@ -232,7 +216,7 @@ std::vector<Parameter> LearningParameters(const char* product, const std::vector
       {{{"SOURCE...", "Log files, runs and datasets", Takes::kPath, kRequired},
         {"--rig RIG", "A rig file, or a known rig's name (default: the first source's rig file)",
          Takes::kPath},
-        {"--out FILE", absl::StrCat("Also save the ", product, " to this file"), Takes::kPath},
+        {"--out FILE", absl::StrCat("Also save the ", product, " to this file"), Takes::kOutput},
         {"--seed N", "The same data, options and seed give the same result (default: 0)",
          Takes::kCount}},
        own,
@@ -252,7 +236,7 @@ absl::Status FinishJob(const Arguments& arguments, const Connection& server, con
   const std::string& id = queued.meta().id();
   if (arguments.Has("--detach")) {
     arguments.json() ? PrintJson(ResultJson(queued)) : Print(absl::StrCat("Queued ", id, "."));
-    Suggest(arguments, "flyball jobs watch " + id);
+    SuggestNext(arguments, "flyball jobs watch " + id);
     return absl::OkStatus();
   }
   ASSIGN_OR_RETURN(const v1::Job job, AwaitJob(server, id));
@@ -276,7 +260,8 @@ std::vector<Command> TrainingCommands() {
       {"--aggressiveness X", "From 0 (gentle) to 1 (hard)", Takes::kNumber},
       {"--move-weight X", "The cost of moving an input, as in the rig file", Takes::kNumber},
       {"--preview N", "Samples of future reference that the policy is given", Takes::kCount},
-      {"--previous POLICY", "Validate this policy beside the new one", Takes::kPath}};
+      // Not kPath, since --out may replace it: the server keeps a copy.
+      {"--previous POLICY", "Validate this policy beside the new one"}};
   return {
       {.name = "train",
        .summary = "Learn a policy, and validate it beside a tuned PID",

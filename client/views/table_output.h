@@ -11,7 +11,7 @@
 namespace flyball {
 
 inline const Parameter kTableOutOption = {
-    "--out FILE", "Write to this CSV or .mat file in place of standard output", Takes::kPath};
+    "--out FILE", "Write to this CSV or .mat file in place of standard output", Takes::kOutput};
 
 // Where a command's table of numbers goes: to --out, or else to standard output as CSV or, with
 // --json, as {"columns": [names], "rows": [[values], ...]}.
