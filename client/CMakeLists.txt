@@ -9,9 +9,9 @@ set_source_files_properties(cli/dispatch.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_
 
 flyball_library(flyball_client SOURCES api/*.cc gateway/*.cc views/*.cc HEADERS api
   USES flyball_cli flyball_local flyball_logs)
-flyball_program(flyball SOURCES main.cc commands/*.cc HEADERS api
+flyball_program(flyball SOURCES main.cc commands/*.cc commands/shared/*.cc HEADERS api
   USES flyball_client flyball_codegen flyball_dashboard)
-flyball_embed(flyball_client ExampleRigs ${PROJECT_SOURCE_DIR}/deploy/rigs *.toml)
+flyball_embed(flyball ExampleRigs ${PROJECT_SOURCE_DIR}/deploy/rigs *.toml)
 # The work is done elsewhere, so these are compiled for a quick build.
 target_compile_options(flyball_client PRIVATE -O1)
 target_compile_options(flyball PRIVATE -O1)

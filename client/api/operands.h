@@ -15,6 +15,10 @@
 
 namespace flyball {
 
+inline constexpr char kRigHelp[] = "A rig file, or the name of a connected rig";
+inline constexpr char kStoredHelp[] = "An id, a name, a tag or `latest`";
+inline constexpr char kModelHelp[] = "A file, an id, a name, a tag or `latest`";
+
 // Whether there is such a file, or the word can only be meant as one.
 bool NamesFile(const std::string& word);
 // Adds to the server's NotFound that the word names no file either.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -79,13 +78,8 @@ std::string Help(const Command& command) {
 
 std::string Overview(std::span<const Command> commands, const std::string& noun) {
   std::string list;
-  std::set<std::string> listed;
-  for (const Command& first : commands) {
-    const std::string group = first.noun();
-    if ((!noun.empty() && group != noun) || !listed.insert(group).second) continue;
-    for (const Command& command : commands) {
-      if (command.noun() == group) list += Entry(command.name, command.summary);
-    }
+  for (const Command& command : commands) {
+    if (noun.empty() || command.noun() == noun) list += Entry(command.name, command.summary);
   }
   if (list.empty()) return "";
   return absl::StrCat("Flyball: ", kPurpose, ".\n\nUsage: flyball COMMAND [options]\n\n", list,

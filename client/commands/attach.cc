@@ -8,6 +8,7 @@
 #include "client/cli/json.h"
 #include "client/cli/process.h"
 #include "client/cli/terminal.h"
+#include "client/commands/commands.h"
 
 namespace flyball {
 namespace {

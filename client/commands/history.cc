@@ -1,9 +1,11 @@
-// The commands that work on a run, a dataset, a job, a twin or a policy alike.
+// label, lineage and delete, which work on a run, a dataset, a job, a twin or a policy alike.
 #include <map>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "client/api/query.h"
+#include "client/api/connection.h"
+#include "client/commands/commands.h"
+#include "client/commands/shared/labels.h"
 #include "client/views/item.h"
 #include "flyball/v1/history.grpc.pb.h"
 

@@ -2,8 +2,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "client/api/query.h"
-#include "client/commands/training.h"
+#include "client/api/operands.h"
+#include "client/commands/commands.h"
+#include "client/commands/shared/job_result.h"
+#include "client/commands/shared/labels.h"
+#include "client/commands/shared/listing.h"
 #include "client/views/item.h"
 #include "flyball/v1/jobs.grpc.pb.h"
 
@@ -78,7 +81,7 @@ absl::Status Rerun(const Arguments& arguments) {
 }  // namespace
 
 std::vector<Command> JobCommands() {
-  const Parameter job = {"JOB", "An id, a name, a tag or `latest`", Takes::kText, kRequired};
+  const Parameter job = {"JOB", kStoredHelp, Takes::kText, kRequired};
   const Parameter out = {"--out FILE", "Also save what it learns to this file", Takes::kOutput};
   return {
       {.name = "jobs list",

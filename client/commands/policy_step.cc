@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "client/api/operands.h"
 #include "client/cli/terminal.h"
+#include "client/commands/commands.h"
 #include "control/rig/number.h"
 #include "control/runtime/policy_controller.h"
 #include "proto/file.h"
@@ -114,8 +115,8 @@ absl::Status Step(const Arguments& arguments) {
 
 }  // namespace
 
-std::vector<Command> PolicyStepCommands() {
-  return {{
+Command PolicyStepCommand() {
+  return {
       .name = "policy step",
       .summary = "Run a policy as a filter, for use with any simulator",
       .details =
@@ -125,9 +126,9 @@ std::vector<Command> PolicyStepCommands() {
           "is answered at once with a line of commands (with --json, an array). No supervisor "
           "runs.",
       .example = "echo 1.9,6.2,2.0 | flyball policy step tank.policy   # with preview = 0",
-      .parameters = {{"POLICY", "A file, an id, a name or a tag", Takes::kPath, kRequired}},
+      .parameters = {{"POLICY", kModelHelp, Takes::kPath, kRequired}},
       .run = Step,
-  }};
+  };
 }
 
 }  // namespace flyball

@@ -1,6 +1,9 @@
 #include "absl/strings/str_cat.h"
-#include "client/api/query.h"
-#include "client/api/samples.h"
+#include "client/api/operands.h"
+#include "client/commands/commands.h"
+#include "client/commands/shared/labels.h"
+#include "client/commands/shared/listing.h"
+#include "client/commands/shared/sample_export.h"
 #include "client/views/item.h"
 #include "client/views/run.h"
 #include "flyball/v1/runs.grpc.pb.h"
@@ -79,7 +82,7 @@ absl::Status Keep(const Arguments& arguments) {
 }  // namespace
 
 std::vector<Command> RunCommands() {
-  const Parameter run = {"RUN", "An id, a name, a tag or `latest`", Takes::kText, kRequired};
+  const Parameter run = {"RUN", kStoredHelp, Takes::kText, kRequired};
   return {
       {.name = "runs list",
        .summary = "List recordings and deployments, newest first",

@@ -1,3 +1,4 @@
+// completion and manual.
 #include "client/cli/help.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"

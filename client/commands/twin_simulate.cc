@@ -5,7 +5,8 @@
 #include "absl/strings/str_format.h"
 #include "client/api/operands.h"
 #include "client/cli/terminal.h"
-#include "client/commands/log_parameters.h"
+#include "client/commands/commands.h"
+#include "client/commands/shared/log_parameters.h"
 #include "client/logs/recording_reader.h"
 #include "client/views/table_output.h"
 #include "control/runtime/twin_simulation.h"
@@ -70,8 +71,8 @@ absl::Status Simulate(const Arguments& arguments) {
 
 }  // namespace
 
-std::vector<Command> TwinSimulateCommands() {
-  return {{
+Command TwinSimulateCommand() {
+  return {
       .name = "twin simulate",
       .summary = "Run a twin freely on a log's inputs, and print its outputs as CSV",
       .example = "flyball twin simulate tank.twin test.csv --warmup 50",
@@ -86,7 +87,7 @@ std::vector<Command> TwinSimulateCommands() {
             kTableOutOption},
            LogParameters()}),
       .run = Simulate,
-  }};
+  };
 }
 
 }  // namespace flyball

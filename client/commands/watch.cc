@@ -6,9 +6,10 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "client/api/operands.h"
-#include "client/api/query.h"
 #include "client/cli/chart.h"
 #include "client/cli/process.h"
+#include "client/commands/commands.h"
+#include "client/views/item.h"
 #include "client/views/run.h"
 #include "flyball/v1/runs.grpc.pb.h"
 

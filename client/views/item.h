@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "client/cli/json.h"
 #include "client/cli/terminal.h"
 #include "flyball/v1/common.pb.h"
 
@@ -11,6 +12,9 @@ namespace flyball {
 
 using Figures = google::protobuf::RepeatedPtrField<v1::Figure>;
 using Tracks = google::protobuf::RepeatedPtrField<v1::Track>;
+
+// A run, dataset, job or model, with its id at the top.
+Json ItemJson(const auto& item) { return Json::Object({{"id", item.meta().id()}}).With(item); }
 
 std::string LocalTime(const google::protobuf::Timestamp& time);
 // An enumerator's name as a word of a sentence.

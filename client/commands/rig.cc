@@ -1,127 +1,26 @@
-// `flyball rig init` and `flyball rig check`, which need neither a server nor a device.
-#include "control/rig/rig_file.h"
-
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
-#include "client/api/examples.h"
+#include "client/api/operands.h"
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
+#include "client/commands/shared/starter_rigs.h"
+#include "client/views/item.h"
 #include "control/rig/number.h"
-#include "control/rig/status.h"
-#include "control/rig/suggest.h"
+#include "control/rig/rig_file.h"
+#include "flyball/v1/rigs.grpc.pb.h"
 
 namespace flyball {
-
 namespace {
 
-constexpr char kTemplate[] =
-    R"toml(# A Flyball rig file. Its inputs are actuators, and its outputs are sensors.
-# `flyball rig check` finds mistakes in it, and `flyball probe` reads the sensors and moves nothing.
-version = 1
-name = "my-rig"
-period_s = 0.1  # Aim for 20 to 100 samples in the time that the rig takes to settle.
-
-[link]  # Leave this out if you only train from logs.
-protocol = "$PROTOCOL"
-$ADDRESS
-timeout_s = 0.1  # For each reply.
-max_missed = 3   # This many invalid samples in a row trip the run.
-$WATCHDOG
-
-[[input]]  # One of these for each actuator.
-name = "heater"
-unit = "%"
-min = 0.0    # Commands never leave this range.
-max = 100.0
-safe = 0.0   # Written whenever a run ends.
-# max_rate = 50.0  # Per second.
-$INPUT
-
-[[output]]  # One of these for each sensor.
-name = "temperature"
-unit = "°C"
-min = 0.0    # Leaving this range trips the run.
-max = 90.0
-# column = "Temp (C)"  # Its header in logs, if that is not its name.
-$OUTPUT
-
-[task]
-# settling_time_s = 5.0  # Or aggressiveness, from 0 to 1, or move_weight.
-# preview = 30           # Samples of future reference that the policy is given.
-
-[[task.track]]  # One of these for each output that is to follow a reference.
-output = "temperature"
-min = 30.0   # The range that references will cover.
-max = 60.0
-
-# An unstable rig is recorded on top of a rough PID:
-# [[stabiliser]]
-# input = "heater"
-# output = "temperature"
-# kp = 5.0
-
-# Optional equations, with which flyball-sim stands in for the rig.
-[simulation.states]
-temperature = { initial = 20.0, rate = "(20 + 0.6*heater - temperature) / 3" }
-
-[simulation.outputs]
-temperature = { noise = 0.05 }
-)toml";
-
-constexpr char kTcpAddress[] =
-    "host = \"127.0.0.1\"\nport = 5020  # Real devices usually listen on 502.";
-constexpr char kSerialAddress[] =
-    "device = \"/dev/ttyUSB0\"  # A name from /dev/serial/by-id survives replugging.\nbaud = "
-    "115200";
-
-std::string Template(Protocol protocol) {
-  const LinkSpec link{.protocol = protocol};
-  const bool modbus = link.is_modbus();
-  return absl::StrReplaceAll(
-      kTemplate,
-      {{"$PROTOCOL", ProtocolName(protocol)},
-       {"$ADDRESS",
-        absl::StrCat(
-            link.is_serial() ? kSerialAddress : kTcpAddress,
-            modbus && link.is_serial() ? "\nparity = \"none\"  # Or \"even\" or \"odd\"." : "",
-            modbus ? "\nunit = 1" : "")},
-       {"$WATCHDOG",
-        modbus ? "# heartbeat = { table = \"holding\", address = 9 }  # A counter for the device's "
-                 "watchdog."
-               : "watchdog_s = 1.0  # The board applies the safe values after this much silence."},
-       {"$INPUT",
-        modbus
-            ? "# Addresses count from 0, so 40001 is holding 0. value = raw × scale + offset.\n"
-              "modbus = { table = \"holding\", address = 0, type = \"int16\", scale = 0.01 }"
-            : "# value = raw × scale + offset. The Arduino sketch takes whole counts up to 255.\n"
-              "serial = { index = 0, scale = 0.392156862, decimals = 0 }"},
-       {"$OUTPUT",
-        modbus ? "# If readings are absurd, try the orders CDAB, BADC and DCBA.\n"
-                 "modbus = { table = \"input\", address = 0, type = \"float32\", order = \"ABCD\" }"
-               : "serial = { index = 0, scale = 0.48828125 }  # An LM35 on a 5 V converter."}});
-}
-
 absl::StatusOr<std::string> InitialText(const Arguments& arguments) {
-  if (arguments.Has("--example")) {
-    if (arguments.Has("--protocol"))
-      return absl::InvalidArgumentError("Give --example or --protocol, not both.");
-    return ExampleRig(arguments.Text("--example"));
-  }
-  const std::string wanted = arguments.Text("--protocol", ProtocolName(Protocol::kModbusTcp));
-  std::vector<std::string> names;
-  for (int i = 0; i <= static_cast<int>(Protocol::kTclab); ++i) {
-    const auto protocol = static_cast<Protocol>(i);
-    if (names.emplace_back(ProtocolName(protocol)) != wanted) continue;
-    return protocol == Protocol::kTclab ? ExampleRig(wanted) : Template(protocol);
-  }
-  return absl::InvalidArgumentError(
-      absl::StrCat("There is no protocol `", wanted, "`.", Suggest(wanted, names)));
+  if (!arguments.Has("--example")) return RigTemplate(arguments.Text("--protocol", "modbus-tcp"));
+  if (!arguments.Has("--protocol")) return ExampleRig(arguments.Text("--example"));
+  return absl::InvalidArgumentError("Give --example or --protocol, not both.");
 }
 
 absl::Status WriteNewFile(const std::string& path, const std::string& text) {
@@ -223,9 +122,53 @@ absl::Status Check(const Arguments& arguments) {
   return absl::OkStatus();
 }
 
+std::string StateOf(const v1::Rig& rig) { return StateName(v1::Rig::State_Name(rig.state())); }
+
+absl::Status List(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  ASSIGN_OR_RETURN(const v1::RigList list, server.Call(&v1::Rigs::Stub::List, {}));
+  TextTable table = {{"RIG", "STATE", "RUN", "OWNER", "GATEWAY", "PROBLEM"}};
+  for (const v1::Rig& rig : list.rigs()) {
+    table.push_back({rig.name(), StateOf(rig), rig.run(), rig.owner(), rig.gateway_host(),
+                     Shortened(rig.has_fault() ? rig.fault().message() : rig.link_error(), 80)});
+  }
+  if (arguments.json()) {
+    PrintJson(Json::ArrayOf(list.rigs()));
+  } else if (list.rigs().empty()) {
+    Note("No rig's gateway has connected to this server.");
+  } else {
+    PrintTable(table);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Show(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const std::string name, RigName(arguments.Text("RIG")));
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  ASSIGN_OR_RETURN(const v1::Rig rig, server.Call(&v1::Rigs::Stub::Get, ByRig(name)));
+  if (arguments.json()) {
+    PrintJson(rig);
+  } else if (arguments.Has("--rig-file")) {
+    PrintRaw(rig.rig_file());
+  } else {
+    PrintTable(FactTable({}, {{"Rig", rig.name()},
+                              {"State", StateOf(rig)},
+                              {"Fault", rig.fault().message()},
+                              {"Link", rig.link_error()},
+                              {"Run", rig.run()},
+                              {"Owner", rig.owner()},
+                              {"Period", FormatSeconds(rig.signature().period_s())},
+                              {"Gateway", rig.gateway_host()},
+                              {"Version", rig.gateway_version()},
+                              {"Connected", LocalTime(rig.connect_time())}}));
+    PrintSection(SignalTable(rig.signature(), rig.tracks()));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-std::vector<Command> RigFileCommands() {
+std::vector<Command> RigCommands() {
   return {
       {.name = "rig init",
        .summary = "Write a commented rig file to start from",
@@ -242,6 +185,16 @@ std::vector<Command> RigFileCommands() {
        .example = "flyball rig check tank.toml",
        .parameters = {{"FILE", "The rig file", Takes::kPath, kRequired}},
        .run = Check},
+      {.name = "rig list",
+       .summary = "List the rigs that the server knows, with their state and owner",
+       .example = "flyball rig list",
+       .run = List},
+      {.name = "rig show",
+       .summary = "Describe a rig that the server knows",
+       .example = "flyball rig show tank",
+       .parameters = {{"RIG", "A rig's name, or its file", Takes::kPath, kRequired},
+                      {"--rig-file", "Print only its gateway's rig file", Takes::kNothing}},
+       .run = Show},
   };
 }
 

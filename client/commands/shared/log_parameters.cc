@@ -1,4 +1,4 @@
-#include "client/commands/log_parameters.h"
+#include "client/commands/shared/log_parameters.h"
 
 #include <algorithm>
 #include <climits>

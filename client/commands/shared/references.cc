@@ -1,4 +1,4 @@
-#include "client/api/references.h"
+#include "client/commands/shared/references.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,19 +1,13 @@
-// The samples of a run or a dataset.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "client/api/connection.h"
-#include "client/cli/command.h"
 #include "flyball/v1/common.pb.h"
 
 namespace flyball {
-
-// --out, --from, --to and --points.
-std::vector<Parameter> ExportParameters();
-absl::Status ExportSamples(const Arguments& arguments, const std::string& source);
 
 // The data report. An empty `rig_file` means the first source's own.
 absl::StatusOr<v1::Report> Inspect(const Connection& server,

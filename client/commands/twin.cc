@@ -1,73 +1,18 @@
-#include <filesystem>
+#include <map>
 
 #include "absl/strings/str_format.h"
 #include "client/api/operands.h"
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"
+#include "client/commands/commands.h"
+#include "client/commands/shared/stored_models.h"
 #include "client/logs/table_writer.h"
-#include "control/codegen/c_export.h"
 #include "control/codegen/linear_model.h"
 #include "control/rig/number.h"
 #include "control/rig/status.h"
-#include "proto/file.h"
 
 namespace flyball {
 namespace {
-
-namespace fs = std::filesystem;
-
-absl::Status WriteFolder(const fs::path& folder, const std::map<std::string, std::string>& files) {
-  // Files take their names only once all have been written.
-  std::vector<AtomicFile> drafts;
-  for (const auto& [name, text] : files) {
-    const fs::path path = folder / name;
-    std::error_code error;
-    fs::create_directories(path.parent_path(), error);
-    if (error) {
-      errno = error.value();
-      return FileError("create the folder", path.parent_path().string());
-    }
-    ASSIGN_OR_RETURN(AtomicFile draft, AtomicFile::Create(path));
-    RETURN_IF_ERROR(draft.Write(text));
-    drafts.push_back(std::move(draft));
-  }
-  for (AtomicFile& draft : drafts) RETURN_IF_ERROR(draft.Commit());
-  return absl::OkStatus();
-}
-
-absl::Status ExportPolicy(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const Policy policy, LoadPolicy(arguments, arguments.Text("POLICY")));
-  if (!policy.verdict.accepted && !arguments.Has("--allow-rejected")) {
-    return absl::FailedPreconditionError(absl::StrFormat(
-        "This policy did not pass validation. %s Nothing was written; --allow-rejected "
-        "exports it anyway.",
-        policy.verdict.reason));
-  }
-  const bool single = arguments.Has("--single");
-  ASSIGN_OR_RETURN(const CExport code,
-                   ExportC(policy, single ? Precision::kSingle : Precision::kDouble));
-  const fs::path folder = arguments.Text("--c");
-  RETURN_IF_ERROR(WriteFolder(folder, code.files));
-  if (arguments.json()) {
-    std::vector<Json> files;
-    for (const auto& [name, text] : code.files) files.emplace_back((folder / name).string());
-    PrintJson(Json::Object({{"files", Json::Array(files)},
-                            {"precision", single ? "single" : "double"},
-                            {"table_bytes", code.table_bytes},
-                            {"state_bytes", code.state_bytes}}));
-    return absl::OkStatus();
-  }
-  Print(absl::StrFormat("Wrote policy.h and policy.c to %s, with a test and an Arduino sketch.",
-                        folder.string()));
-  Print(
-      absl::StrFormat("Besides its code, the policy needs %d bytes of flash for tables and %d "
-                      "bytes of RAM for state.",
-                      code.table_bytes, code.state_bytes));
-  SuggestNext(absl::StrFormat("cc -std=c99 -O2 %s %s -lm -o policy_test && ./policy_test",
-                              ShellWord((folder / "policy.c").string()),
-                              ShellWord((folder / "test/policy_test.c").string())));
-  return absl::OkStatus();
-}
 
 absl::StatusOr<std::map<std::string, double>> OperatingPoint(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const auto pairs, arguments.Pairs("--at"));
@@ -134,21 +79,10 @@ absl::Status ExportTwin(const Arguments& arguments) {
 
 }  // namespace
 
-std::vector<Command> ExportCommands() {
-  return {
-      {.name = "policy export",
-       .summary = "Write a policy as C, for your own hardware",
-       .details =
-           "Writes policy.h and policy.c, which are C99, need only <math.h> and never allocate; "
-           "a test with vectors, in test/; and an Arduino example, in policy_sketch/.",
-       .example = "flyball policy export tank.policy --c tank\n"
-                  "flyball policy export tank.policy --c tank --single",
-       .parameters = {{"POLICY", "A policy file or id", Takes::kPath, kRequired},
-                      {"--c DIR", "The folder to write to", Takes::kPath, kRequired},
-                      {"--single", "Compute in single precision (float)", Takes::kNothing},
-                      {"--allow-rejected", "Export a policy that did not pass validation",
-                       Takes::kNothing}},
-       .run = ExportPolicy},
+std::vector<Command> TwinCommands() {
+  std::vector<Command> commands = StoredTwinCommands();
+  commands.push_back(TwinSimulateCommand());
+  commands.push_back(
       {.name = "twin export",
        .summary = "Write a twin's linearisation for MATLAB and python-control",
        .details = "The file holds A, B, C, D and Ts in engineering units, with the delay as extra "
@@ -159,8 +93,8 @@ std::vector<Command> ExportCommands() {
                       {"--out FILE", "The .mat file to write", Takes::kOutput, kRequired},
                       {"--at NAME=VALUE...",
                        "An input's or output's value at rest (default: the recording's middle)"}},
-       .run = ExportTwin},
-  };
+       .run = ExportTwin});
+  return commands;
 }
 
 }  // namespace flyball

@@ -1,4 +1,4 @@
-#include "client/api/query.h"
+#include "client/commands/shared/listing.h"
 
 #include <algorithm>
 #include <cmath>
@@ -96,20 +96,6 @@ TextTable WithoutEmptyColumns(const TextTable& table) {
 }
 
 }  // namespace
-
-std::vector<Parameter> LabelParameters() {
-  return {{"--name NAME", "A name to use in place of its id"},
-          {"--tag TAG...", "A tag to find it by"},
-          {"--note TEXT", "A note to keep with it"}};
-}
-
-v1::Labels LabelsFrom(const Arguments& arguments) {
-  v1::Labels labels;
-  labels.set_name(arguments.Text("--name"));
-  labels.set_note(arguments.Text("--note"));
-  for (const std::string& tag : arguments.All("--tag")) labels.add_tags(tag);
-  return labels;
-}
 
 std::vector<Parameter> QueryParameters() {
   return {

@@ -1,26 +1,23 @@
-#include "client/commands/training.h"
-
-#include <algorithm>
+// train and identify.
 #include <filesystem>
+#include <set>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "client/api/data_report.h"
 #include "client/api/jobs.h"
 #include "client/api/operands.h"
-#include "client/api/query.h"
-#include "client/api/samples.h"
 #include "client/api/upload.h"
-#include "client/commands/log_parameters.h"
+#include "client/commands/commands.h"
+#include "client/commands/shared/job_result.h"
+#include "client/commands/shared/labels.h"
+#include "client/commands/shared/log_parameters.h"
 #include "client/views/item.h"
 #include "control/rig/number.h"
 #include "flyball/v1/jobs.grpc.pb.h"
 
 namespace flyball {
 namespace {
-
-constexpr char kTwinMethod[] = "twin";
 
 // Each goal's option, and the learner's name for it.
 constexpr std::pair<const char*, const char*> kGoals[] = {{"--settling-time", "settling_time_s"},
@@ -96,16 +93,6 @@ absl::Status StoreFiles(const Arguments& arguments, const Connection& server, co
   return absl::OkStatus();
 }
 
-const std::string& ProductOf(const v1::Job& job) {
-  return job.spec().method() == kTwinMethod ? job.twin() : job.policy();
-}
-
-// The id is that of what the job made, or the job's own if it made nothing.
-Json ResultJson(const v1::Job& job) {
-  const std::string& id = ProductOf(job).empty() ? job.meta().id() : ProductOf(job);
-  return Json::Object({{"id", id}, {"job", job.meta().id()}}).With(job);
-}
-
 std::string SweptValue(const v1::JobSpec& spec, const std::string& name) {
   if (name == "seed") return absl::StrCat(spec.seed());
   if (name == "method") return spec.method();
@@ -176,41 +163,6 @@ absl::Status Identify(const Arguments& arguments) {
   return Learn(arguments, std::move(request));
 }
 
-void SuggestUse(const Arguments& arguments, const v1::Job& job) {
-  const std::string product = ShellWord(arguments.Text("--out", ProductOf(job)));
-  if (job.spec().method() == kTwinMethod) {
-    SuggestNext(arguments, absl::StrCat("flyball twin simulate ", product, " LOG --warmup 50"));
-    return;
-  }
-  const absl::StatusOr<RigFile> file = ParseRigFile(job.spec().rig_file(), job.meta().rig());
-  if (!file.ok() || !file->link) {
-    SuggestNext(arguments, absl::StrCat("flyball policy export ", product, " --c controller"));
-    return;
-  }
-  const Rig& rig = file->rig;
-  std::string line = absl::StrCat("flyball deploy ", product, " --rig ",
-                                  ShellWord(arguments.Text("--rig", rig.name)));
-  for (const Track& track : rig.task.tracks) {
-    const std::string middle = Rounded((track.min + track.max) / 2);
-    line += " --setpoint " + ShellWord(rig.outputs[track.output].name + "=" + middle);
-  }
-  SuggestNext(arguments, absl::StrCat(line, " --duration ", std::ceil(600 * rig.period_s), "s"));
-}
-
-void PrintResult(const v1::Job& job) {
-  if (job.spec().method() == kTwinMethod) {
-    PrintSection(FigureTable(job.report().figures(), "twin."));
-  } else {
-    PrintSection(ComparisonTable(job.report().figures()));
-  }
-  if (job.state() != v1::Job::ACCEPTED) return;
-  const std::string sources = absl::StrJoin(job.spec().sources(), ", ");
-  Print(job.spec().method() == kTwinMethod
-            ? absl::StrFormat("\nLearned %s from %s.", job.twin(), sources)
-            : absl::StrFormat("\nLearned %s (%s) from %s. It passed validation.", job.policy(),
-                              job.spec().method(), sources));
-}
-
 std::vector<Parameter> LearningParameters(const char* product, const std::vector<Parameter>& own) {
   return Join(
       {{{"SOURCE...", "Log files, runs and datasets", Takes::kPath, kRequired},
@@ -222,7 +174,7 @@ std::vector<Parameter> LearningParameters(const char* product, const std::vector
        own,
        {{"--set NAME=VALUE...", "An option of the method; `jobs show` lists them all"},
         {"--sweep NAME=A,B...", "A job for each value of an option, `seed` or `method`"},
-        kDetachJobOption,
+        {"--detach", "Queue the work and return at once", Takes::kNothing},
         {"--time-limit DURATION", "Give up after this long", Takes::kDuration},
         {"--memory-limit MB", "Give up past this much memory", Takes::kCount}},
        LabelParameters(),
@@ -231,29 +183,7 @@ std::vector<Parameter> LearningParameters(const char* product, const std::vector
 
 }  // namespace
 
-absl::Status FinishJob(const Arguments& arguments, const Connection& server, const v1::Job& queued,
-                       const v1::Report& shown) {
-  const std::string& id = queued.meta().id();
-  if (arguments.Has("--detach")) {
-    arguments.json() ? PrintJson(ResultJson(queued)) : Print(absl::StrCat("Queued ", id, "."));
-    SuggestNext(arguments, "flyball jobs watch " + id);
-    return absl::OkStatus();
-  }
-  ASSIGN_OR_RETURN(const v1::Job job, AwaitJob(server, id));
-  PrintRemarks(job.report(), shown);
-  if (job.state() == v1::Job::ACCEPTED || job.state() == v1::Job::REJECTED) {
-    arguments.json() ? PrintJson(ResultJson(job)) : PrintResult(job);
-  }
-  RETURN_IF_ERROR(JobResult(job));
-  if (arguments.Has("--out")) {
-    const v1::Model::Kind kind = job.policy().empty() ? v1::Model::TWIN : v1::Model::POLICY;
-    RETURN_IF_ERROR(SaveModel(server, kind, ProductOf(job), arguments.Text("--out")));
-  }
-  SuggestUse(arguments, job);
-  return absl::OkStatus();
-}
-
-std::vector<Command> TrainingCommands() {
+std::vector<Command> TrainCommands() {
   const std::vector<Parameter> train = {
       {"--method METHOD", "look-ahead (the default), actor, pid, esn-irl or neural-h2"},
       {"--settling-time DURATION", "Aim to settle this fast", Takes::kDuration},

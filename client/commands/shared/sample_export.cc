@@ -1,9 +1,9 @@
-#include "client/api/samples.h"
+#include "client/commands/shared/sample_export.h"
 
+#include <algorithm>
 #include <span>
 
-#include "absl/strings/str_cat.h"
-#include "client/cli/terminal.h"
+#include "client/api/connection.h"
 #include "client/views/item.h"
 #include "client/views/table_output.h"
 #include "flyball/v1/history.grpc.pb.h"
@@ -102,23 +102,6 @@ absl::Status ExportSamples(const Arguments& arguments, const std::string& source
   if (!points) return ExportRows(arguments, server, range);
   view.set_points(std::min<std::int64_t>(*points, UINT32_MAX));
   return ExportEnvelope(arguments, server, view);
-}
-
-absl::StatusOr<v1::Report> Inspect(const Connection& server,
-                                   const std::vector<std::string>& sources,
-                                   const std::string& rig_file) {
-  v1::InspectRequest request;
-  request.mutable_sources()->Assign(sources.begin(), sources.end());
-  request.set_rig_file(rig_file);
-  return server.Call(&v1::History::Stub::Inspect, request);
-}
-
-v1::Report InspectNew(const Connection& server, const std::string& source) {
-  absl::StatusOr<v1::Report> report = Inspect(server, {source});
-  if (report.ok()) return *std::move(report);
-  v1::Report excuse;
-  excuse.add_warnings(absl::StrCat("There is no data report. ", report.status().message()));
-  return excuse;
 }
 
 }  // namespace flyball

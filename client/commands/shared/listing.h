@@ -1,4 +1,4 @@
-// What the commands that list or label things share.
+// What every `list` command has in common.
 #pragma once
 
 #include <functional>
@@ -9,19 +9,13 @@
 #include "client/cli/command.h"
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"
+#include "client/views/item.h"
 #include "flyball/v1/common.pb.h"
 
 namespace flyball {
 
-// --name, --tag and --note, for something new.
-std::vector<Parameter> LabelParameters();
-v1::Labels LabelsFrom(const Arguments& arguments);
-
 // The filters, order and paging of a list.
 std::vector<Parameter> QueryParameters();
-
-// A run, dataset, job or model, with its id at the top.
-Json ItemJson(const auto& item) { return Json::Object({{"id", item.meta().id()}}).With(item); }
 
 // Prints a list page by page, as a table or as a JSON array.
 class Listing {

@@ -1,7 +1,8 @@
-// The commands that policies and twins have in common.
+#include "client/commands/shared/stored_models.h"
+
 #include "absl/strings/str_cat.h"
 #include "client/api/operands.h"
-#include "client/api/query.h"
+#include "client/commands/shared/listing.h"
 #include "client/views/item.h"
 #include "flyball/v1/models.grpc.pb.h"
 #include "proto/convert.h"
@@ -97,14 +98,12 @@ std::vector<Command> CommandsOf(const std::string& noun, const std::string& plur
       {.name = noun + " show",
        .summary = absl::StrCat("Describe a ", noun, ", with the report of the job that made it"),
        .example = absl::StrCat("flyball ", noun, " show latest"),
-       .parameters = {{OperandOf(kind), "A file, an id, a name, a tag or `latest`", Takes::kPath,
-                       kRequired}},
+       .parameters = {{OperandOf(kind), kModelHelp, Takes::kPath, kRequired}},
        .run = Show<kind>},
       {.name = noun + " save",
        .summary = absl::StrCat("Write a stored ", noun, " to a file"),
        .example = absl::StrCat("flyball ", noun, " save latest --out tank.", noun),
-       .parameters = {{OperandOf(kind), "An id, a name, a tag or `latest`", Takes::kText,
-                       kRequired},
+       .parameters = {{OperandOf(kind), kStoredHelp, Takes::kText, kRequired},
                       {"--out FILE", "The file to write", Takes::kOutput, kRequired}},
        .run = Save<kind>},
   };

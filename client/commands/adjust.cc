@@ -1,0 +1,111 @@
+// The commands that change a deployment in progress: adjust, swap, rollback and shadow.
+
+#include "absl/strings/str_format.h"
+#include "client/api/operands.h"
+#include "client/commands/commands.h"
+#include "client/commands/shared/overrides.h"
+#include "client/commands/shared/references.h"
+#include "client/views/item.h"
+#include "flyball/v1/runs.grpc.pb.h"
+#include "proto/convert.h"
+
+namespace flyball {
+namespace {
+
+// A deployment in progress, and a change to it.
+struct Target {
+  Connection server;
+  v1::Run run;
+  v1::Change change;
+
+  static absl::StatusOr<Target> Find(const Arguments& arguments) {
+    ASSIGN_OR_RETURN(Connection server, Connection::Open(arguments));
+    ASSIGN_OR_RETURN(v1::Run run, FindRun(server, arguments.Text("RIG")));
+    if (run.spec().has_deployment() && run.state() == v1::Run::RUNNING) {
+      return Target{std::move(server), std::move(run)};
+    }
+    return absl::FailedPreconditionError(run.meta().id() + " is not a deployment in progress.");
+  }
+
+  absl::Status Apply(const Arguments& arguments) const {
+    v1::AdjustRunRequest request;
+    request.set_id(run.meta().id());
+    *request.mutable_change() = change;
+    *request.mutable_change()->mutable_overrides() = OverridesFrom(arguments);
+    ASSIGN_OR_RETURN(const v1::Run changed, server.Call(&v1::Runs::Stub::Adjust, request));
+    const std::string controller = changed.policy().empty() ? "the rig's PID" : changed.policy();
+    arguments.json()
+        ? PrintJson(ItemJson(changed))
+        : Print(absl::StrFormat("Changed %s, with %s in control.", request.id(), controller));
+    SuggestNext(arguments, "flyball watch " + request.id());
+    return absl::OkStatus();
+  }
+};
+
+absl::Status Adjust(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(Target target, Target::Find(arguments));
+  const Signature signature = FromProto(target.run.signature());
+  References& references = *target.change.mutable_references()->mutable_references();
+  ASSIGN_OR_RETURN(
+      references,
+      ReferencesFrom(arguments, TrackedOutputs(signature, FromProto(target.run.tracks())),
+                     signature.period_s));
+  if (references.empty()) {
+    return absl::InvalidArgumentError(
+        "Give --setpoint, --steps, --ramps, --expression or --profile.");
+  }
+  return target.Apply(arguments);
+}
+
+absl::Status Swap(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(Target target, Target::Find(arguments));
+  ASSIGN_OR_RETURN(*target.change.mutable_swap_policy(),
+                   PolicyId(target.server, arguments.Text("POLICY")));
+  return target.Apply(arguments);
+}
+
+absl::Status RollBack(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(Target target, Target::Find(arguments));
+  target.change.set_roll_back(true);
+  return target.Apply(arguments);
+}
+
+absl::Status Shadow(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(Target target, Target::Find(arguments));
+  ASSIGN_OR_RETURN(*target.change.mutable_shadow_policy(),
+                   PolicyId(target.server, arguments.Text("POLICY")));
+  return target.Apply(arguments);
+}
+
+}  // namespace
+
+std::vector<Command> AdjustCommands() {
+  const Parameter rig = {"RIG", "A rig's name or file, or its run", Takes::kPath, kRequired};
+  return {
+      {.name = "adjust",
+       .summary = "Change the references of a deployment in progress",
+       .details = "Times count from the change. Outputs that are not named keep their references.",
+       .example = "flyball adjust tank --setpoint level=3",
+       .parameters = Join({{rig}, ReferenceParameters(), {OverrideParameters().front()}}),
+       .run = Adjust},
+      {.name = "swap",
+       .summary = "Hand a deployment in progress to another policy, without a bump",
+       .example = "flyball swap tank policy-2",
+       .parameters =
+           Join({{rig, {"POLICY", kModelHelp, Takes::kPath, kRequired}}, OverrideParameters()}),
+       .run = Swap},
+      {.name = "rollback",
+       .summary = "Hand it back to the policy from before the last swap",
+       .example = "flyball rollback tank",
+       .parameters = Join({{rig}, OverrideParameters()}),
+       .run = RollBack},
+      {.name = "shadow",
+       .summary = "Log what a policy would command, while another stays in control",
+       .example = "flyball shadow tank policy-2",
+       .parameters = Join({{rig, {"POLICY", "Leave it out to end the shadowing", Takes::kPath}},
+                           OverrideParameters()}),
+       .run = Shadow},
+  };
+}
+
+}  // namespace flyball

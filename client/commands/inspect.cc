@@ -1,0 +1,34 @@
+
+#include "client/api/data_report.h"
+#include "client/api/operands.h"
+#include "client/commands/commands.h"
+#include "client/views/item.h"
+
+namespace flyball {
+namespace {
+
+absl::Status InspectSources(const Arguments& arguments) {
+  RigFile rig;
+  if (arguments.Has("--rig")) {
+    ASSIGN_OR_RETURN(rig, LoadRig(arguments, arguments.Text("--rig")));
+  }
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  ASSIGN_OR_RETURN(const v1::Report report, Inspect(server, arguments.All("ID"), rig.text));
+  arguments.json() ? PrintJson(report) : PrintReport(report);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Command> InspectCommands() {
+  return {
+      {.name = "inspect",
+       .summary = "Report on the gaps, noise and coverage of runs and datasets",
+       .example = "flyball inspect run-1 dataset-2",
+       .parameters = {{"ID...", "Runs and datasets, taken together", Takes::kText, kRequired},
+                      {"--rig RIG", "Judge them for this rig file's task", Takes::kPath}},
+       .run = InspectSources},
+  };
+}
+
+}  // namespace flyball

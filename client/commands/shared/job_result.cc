@@ -1,0 +1,83 @@
+#include "client/commands/shared/job_result.h"
+
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/api/jobs.h"
+#include "client/api/operands.h"
+#include "client/views/item.h"
+
+namespace flyball {
+namespace {
+
+void SuggestUse(const Arguments& arguments, const v1::Job& job) {
+  const std::string product = ShellWord(arguments.Text("--out", ProductOf(job)));
+  if (job.spec().method() == kTwinMethod) {
+    SuggestNext(arguments, absl::StrCat("flyball twin simulate ", product, " LOG --warmup 50"));
+    return;
+  }
+  const absl::StatusOr<RigFile> file = ParseRigFile(job.spec().rig_file(), job.meta().rig());
+  if (!file.ok() || !file->link) {
+    SuggestNext(arguments, absl::StrCat("flyball policy export ", product, " --c controller"));
+    return;
+  }
+  const Rig& rig = file->rig;
+  std::string line = absl::StrCat("flyball deploy ", product, " --rig ",
+                                  ShellWord(arguments.Text("--rig", rig.name)));
+  for (const Track& track : rig.task.tracks) {
+    const std::string middle = Rounded((track.min + track.max) / 2);
+    line += " --setpoint " + ShellWord(rig.outputs[track.output].name + "=" + middle);
+  }
+  SuggestNext(arguments, absl::StrCat(line, " --duration ", std::ceil(600 * rig.period_s), "s"));
+}
+
+void PrintResult(const v1::Job& job) {
+  if (job.spec().method() == kTwinMethod) {
+    PrintSection(FigureTable(job.report().figures(), "twin."));
+  } else {
+    PrintSection(ComparisonTable(job.report().figures()));
+  }
+  if (job.state() != v1::Job::ACCEPTED) return;
+  const std::string sources = absl::StrJoin(job.spec().sources(), ", ");
+  Print(job.spec().method() == kTwinMethod
+            ? absl::StrFormat("\nLearned %s from %s.", job.twin(), sources)
+            : absl::StrFormat("\nLearned %s (%s) from %s. It passed validation.", job.policy(),
+                              job.spec().method(), sources));
+}
+
+}  // namespace
+
+const std::string& ProductOf(const v1::Job& job) {
+  return job.spec().method() == kTwinMethod ? job.twin() : job.policy();
+}
+
+Json ResultJson(const v1::Job& job) {
+  const std::string& id = ProductOf(job).empty() ? job.meta().id() : ProductOf(job);
+  return Json::Object({{"id", id}, {"job", job.meta().id()}}).With(job);
+}
+
+absl::Status FinishJob(const Arguments& arguments, const Connection& server, const v1::Job& queued,
+                       const v1::Report& shown) {
+  const std::string& id = queued.meta().id();
+  if (arguments.Has("--detach")) {
+    arguments.json() ? PrintJson(ResultJson(queued)) : Print(absl::StrCat("Queued ", id, "."));
+    SuggestNext(arguments, "flyball jobs watch " + id);
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const v1::Job job, AwaitJob(server, id));
+  PrintRemarks(job.report(), shown);
+  if (job.state() == v1::Job::ACCEPTED || job.state() == v1::Job::REJECTED) {
+    arguments.json() ? PrintJson(ResultJson(job)) : PrintResult(job);
+  }
+  RETURN_IF_ERROR(JobResult(job));
+  if (arguments.Has("--out")) {
+    const v1::Model::Kind kind = job.policy().empty() ? v1::Model::TWIN : v1::Model::POLICY;
+    RETURN_IF_ERROR(SaveModel(server, kind, ProductOf(job), arguments.Text("--out")));
+  }
+  SuggestUse(arguments, job);
+  return absl::OkStatus();
+}
+
+}  // namespace flyball

@@ -1,0 +1,26 @@
+// How `train`, `identify` and `jobs` end.
+#pragma once
+
+#include <string>
+
+#include "client/api/connection.h"
+#include "client/cli/command.h"
+#include "client/cli/json.h"
+#include "flyball/v1/jobs.pb.h"
+
+namespace flyball {
+
+inline constexpr char kTwinMethod[] = "twin";
+
+// The id of the policy or the twin that the job was for, if it has made it.
+const std::string& ProductOf(const v1::Job& job);
+
+// The id is that of the product, or the job's own if there is none.
+Json ResultJson(const v1::Job& job);
+
+// Waits for a job unless --detach, writes --out and prints the result. The remarks of `shown` are
+// not repeated.
+absl::Status FinishJob(const Arguments& arguments, const Connection& server, const v1::Job& queued,
+                       const v1::Report& shown = {});
+
+}  // namespace flyball
