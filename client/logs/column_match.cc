@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/logs/words.h"
+#include "control/rig/status.h"
 
 namespace flyball {
 namespace {
@@ -12,23 +13,27 @@ namespace {
 // Ever looser views of a header.
 std::string Exact(std::string_view header) { return std::string(header); }
 std::string Name(std::string_view header) { return NameKey(SplitHeading(header).name); }
-std::string LastPart(std::string_view header) { return Name(header.substr(header.rfind('.') + 1)); }
-
-std::string Listing(const Log& log, std::span<const size_t> columns) {
-  std::string list;
-  for (const size_t c : columns.first(std::min<size_t>(columns.size(), 30))) {
-    absl::StrAppend(&list, list.empty() ? "" : ", ", c + 1, " ", Quoted(log.columns()[c].header));
-  }
-  return columns.size() > 30 ? list + " and more" : list;
+std::string LastPart(std::string_view header) {
+  return Name(header.substr(header.find_last_of(".\\") + 1));
 }
 
-absl::Status Missing(const Log& log, const Signal& signal, const std::string& wanted) {
-  std::vector<size_t> all(log.columns().size());
+std::string Listing(const std::vector<LogColumn>& columns, std::span<const size_t> chosen) {
+  std::string list;
+  for (const size_t c : chosen.first(std::min<size_t>(chosen.size(), 30))) {
+    const std::string number = columns[c].number > 0 ? absl::StrCat(columns[c].number, " ") : "";
+    absl::StrAppend(&list, list.empty() ? "" : ", ", number, Quoted(columns[c].header));
+  }
+  return chosen.size() > 30 ? list + " and more" : list;
+}
+
+absl::Status Missing(const std::string& file, const std::vector<LogColumn>& columns,
+                     const Signal& signal, const std::string& wanted) {
+  std::vector<size_t> all(columns.size());
   for (size_t c = 0; c < all.size(); ++c) all[c] = c;
   return absl::InvalidArgumentError(absl::StrFormat(
       "%s has no column %s for the signal %s. Its columns are %s. Set the signal's `column` in the "
-      "rig file to one of these headers or numbers.",
-      log.name(), wanted, signal.name, Listing(log, all)));
+      "rig file to one of these.",
+      file, wanted, signal.name, Listing(columns, all)));
 }
 
 // The "A" of "Pump A" is not amperes if there is a "Pump B".
@@ -45,7 +50,7 @@ void AddSiblings(const std::vector<LogColumn>& columns, const Signal& signal,
   }
 }
 
-absl::Status CheckUnit(const Log& log, const LogColumn& column, const Signal& signal) {
+absl::Status CheckUnit(const std::string& file, const LogColumn& column, const Signal& signal) {
   const std::string asked = SplitHeading(signal.column).unit;
   const std::string& expected = asked.empty() ? signal.unit : asked;
   const std::optional<std::string> theirs = KnownUnit(column.unit);
@@ -55,17 +60,18 @@ absl::Status CheckUnit(const Log& log, const LogColumn& column, const Signal& si
   }
   return absl::InvalidArgumentError(absl::StrFormat(
       "%s: column %s is in %s, but the signal %s is in %s. Convert the values, or set `column = "
-      "%d` in the rig file to take them as they are.",
-      log.name(), Quoted(column.header), column.unit, signal.name, expected, column.number));
+      "%s` in the rig file to take them as they are.",
+      file, Quoted(column.header), column.unit, signal.name, expected,
+      column.number > 0 ? absl::StrCat(column.number) : Quoted(column.header)));
 }
 
 }  // namespace
 
-absl::StatusOr<size_t> FindColumn(const Log& log, const Signal& signal) {
-  const std::vector<LogColumn>& columns = log.columns();
+absl::StatusOr<size_t> FindColumn(const std::string& file, const std::vector<LogColumn>& columns,
+                                  const Signal& signal) {
   if (signal.column_number > 0) {
     if (signal.column_number <= columns.size()) return signal.column_number - 1;
-    return Missing(log, signal, absl::StrCat(signal.column_number));
+    return Missing(file, columns, signal, absl::StrCat(signal.column_number));
   }
   const std::string& wanted = signal.column.empty() ? signal.name : signal.column;
   using View = std::string (*)(std::string_view);
@@ -85,15 +91,14 @@ absl::StatusOr<size_t> FindColumn(const Log& log, const Signal& signal) {
     if (matches.size() > 1) {
       return absl::InvalidArgumentError(absl::StrFormat(
           "%s has several columns that could be the signal %s: %s. Set the signal's `column` in "
-          "the rig file to the number of one.",
-          log.name(), signal.name, Listing(log, matches)));
+          "the rig file to one of them.",
+          file, signal.name, Listing(columns, matches)));
     }
     if (view_header == Exact || view_header == Fold) return matches[0];
-    const absl::Status unit = CheckUnit(log, columns[matches[0]], signal);
-    if (!unit.ok()) return unit;
+    RETURN_IF_ERROR(CheckUnit(file, columns[matches[0]], signal));
     return matches[0];
   }
-  return Missing(log, signal, Quoted(wanted));
+  return Missing(file, columns, signal, Quoted(wanted));
 }
 
 }  // namespace flyball

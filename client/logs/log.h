@@ -13,7 +13,7 @@ namespace flyball {
 
 struct LogColumn {
   std::string header;  // As in the file, such as "Level (m)". Valid UTF-8, like all text here.
-  int number = 0;      // Its place in the file, from 1.
+  int number = 0;      // Its place in the file, from 1. A historian's tag has none.
   // Holds words, such as comments. Its values are NaN, and the words are in LogBlock::text.
   bool is_text = false;
   // Holds dates or times of day. Its values are seconds since the first row's.
@@ -22,8 +22,8 @@ struct LogColumn {
   std::string unit;       // From the header, or written beside the numbers.
 };
 
-// Bounds a block's size.
-inline constexpr size_t kCellsPerBlock = size_t{1} << 17;
+// A block fits in the processor's cache.
+inline constexpr size_t kCellsPerBlock = size_t{1} << 15;
 inline constexpr size_t kMaxLogColumns = 4096;
 
 // A cell that should hold a number and does not. Its value is NaN.

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "client/logs/mat_check.h"
 #include "client/logs/mat_file.h"
 #include "client/logs/words.h"
 #include "control/rig/status.h"
@@ -19,7 +20,6 @@ namespace {
 
 // matio inflates a variable from its start for every read, so reads are few and large.
 constexpr size_t kCellsPerWindow = size_t{1} << 24;
-constexpr int kMaxNesting = 8;
 
 // A real matrix whose longer side counts samples.
 struct Array {
@@ -31,27 +31,28 @@ struct Array {
   size_t channels() const { return variable->dims[1 - along()]; }
 };
 
-void Collect(matvar_t* variable, std::string name, int depth, std::vector<Array>& arrays,
+void Collect(matvar_t* variable, std::string name, std::vector<Array>& arrays,
              std::vector<std::string>& left_out) {
-  if (variable == nullptr) return;
+  // The variable with no name holds the bytes of MATLAB's objects, such as tables.
+  if (variable == nullptr || name.empty()) return;
   std::ranges::replace_if(name, std::not_fn(absl::ascii_isprint), '_');
   const bool is_matrix = variable->rank == 2 && variable->dims != nullptr &&
                          variable->dims[0] - 1 < INT_MAX && variable->dims[1] - 1 < INT_MAX;
   if (is_matrix && variable->class_type == MAT_C_STRUCT && variable->data != nullptr &&
-      depth < kMaxNesting && variable->dims[0] * variable->dims[1] <= kMaxLogColumns) {
+      variable->dims[0] * variable->dims[1] <= kMaxLogColumns) {
     const size_t elements = variable->dims[0] * variable->dims[1];
     for (size_t i = 0; i < elements; ++i) {
       const std::string prefix = elements > 1 ? absl::StrCat(name, "_", i + 1) : name;
       for (size_t f = 0; f < Mat_VarGetNumberOfFields(variable); ++f) {
         Collect(Mat_VarGetStructFieldByIndex(variable, f, i),
-                absl::StrCat(prefix, ".", Mat_VarGetStructFieldnames(variable)[f]), depth + 1,
-                arrays, left_out);
+                absl::StrCat(prefix, ".", Mat_VarGetStructFieldnames(variable)[f]), arrays,
+                left_out);
       }
     }
   } else if (is_matrix && variable->isComplex == 0 && variable->class_type >= MAT_C_DOUBLE &&
              variable->class_type <= MAT_C_UINT64) {
     arrays.push_back({name, variable});
-  } else if (!name.empty()) {
+  } else {
     left_out.push_back(name);
   }
 }
@@ -79,14 +80,15 @@ class MatLog : public Log {
       return absl::NotFoundError(
           absl::StrFormat("Cannot open %s: %s.", path, std::strerror(errno)));
     }
+    RETURN_IF_ERROR(CheckMatFile(path));
     TakeMatComplaint();
     file_.reset(Mat_Open(path.c_str(), MAT_ACC_RDONLY));
-    if (!file_) return Damaged();
+    if (!file_) return DamagedMatError(name_);
     while (matvar_t* variable = Mat_VarReadNextInfo(file_.get())) {
       variables_.emplace_back(variable);
-      Collect(variable, variable->name != nullptr ? variable->name : "", 0, arrays_, left_out_);
+      Collect(variable, variable->name != nullptr ? variable->name : "", arrays_, left_out_);
     }
-    if (!TakeMatComplaint().empty()) return Damaged();
+    if (!TakeMatComplaint().empty()) return DamagedMatError(name_);
     return ChooseColumns();
   }
 
@@ -122,10 +124,6 @@ class MatLog : public Log {
   double Progress() const override { return static_cast<double>(next_) / length_; }
 
  private:
-  absl::Status Damaged() const {
-    return absl::InvalidArgumentError(name_ + " is not a MATLAB file, or is damaged or cut short.");
-  }
-
   // Keeps the length that holds most of the file's numbers.
   absl::Status ChooseColumns() {
     std::map<size_t, size_t> numbers;
@@ -179,7 +177,7 @@ class MatLog : public Log {
       if (Mat_VarReadData(file_.get(), array.variable, window_[a].data(), start, stride, edge) !=
               0 ||
           !TakeMatComplaint().empty()) {
-        return Damaged();
+        return DamagedMatError(name_);
       }
       kWiden[array.variable->class_type - MAT_C_DOUBLE](window_[a]);
     }

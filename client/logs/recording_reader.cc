@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/logs/column_match.h"
+#include "client/logs/tags.h"
 #include "client/logs/time_base.h"
 #include "client/logs/timeline.h"
 #include "client/logs/words.h"
@@ -23,26 +24,32 @@ class SignalReader : public RecordingReader {
         timeline_(rig.inputs.size(), rig.outputs.size(), rig.period_s),
         is_used_(log_->columns().size()) {}
 
-  absl::Status Start(const Rig& rig, const LogOptions& options) {
+  absl::Status Start(const Rig& rig, LogOptions options) {
     ASSIGN_OR_RETURN(has_rows_, log_->Read(rows_));
     if (!has_rows_) return absl::InvalidArgumentError(log_->name() + " has no rows of numbers.");
-    for (const Signal& signal : rig.inputs) RETURN_IF_ERROR(AddSignal(signal));
-    for (const Signal& signal : rig.outputs) RETURN_IF_ERROR(AddSignal(signal));
-    ASSIGN_OR_RETURN(base_, FindTimeBase(*log_, rows_, columns_, period_s_, options));
-    // The last signal, an output, decides the rows' times.
-    for (size_t s = columns_.size(); s-- > 0;) {
-      const std::optional<size_t> time =
-          base_.columns.empty() ? std::nullopt : std::optional(base_.columns[s]);
-      const size_t t = std::ranges::find(clocks_, time, &Clock::column) - clocks_.begin();
-      if (t == clocks_.size()) {
-        clocks_.push_back({time});
-        timeline_.tracks().emplace_back();
-      }
-      if (time) is_used_[*time] = true;
-      timeline_.tracks()[t].signals.push_back(s);
-      timeline_.tracks()[t].values.emplace_back();
+    std::vector<Signal> signals(rig.inputs.begin(), rig.inputs.end());
+    signals.insert(signals.end(), rig.outputs.begin(), rig.outputs.end());
+    if (signals.empty()) return absl::InvalidArgumentError("The rig has no signals.");
+    const std::vector<LogColumn>& columns = log_->columns();
+    const auto has_column = [&](const Signal& signal) {
+      return FindColumn(log_->name(), columns, signal).ok();
+    };
+    if (std::ranges::none_of(signals, has_column)) tags_ = FindTags(*log_, rows_);
+    for (const Signal& signal : signals)
+      RETURN_IF_ERROR(tags_ ? AddTag(signal) : AddColumn(signal));
+
+    // WinCC's Time_ms counts millionths of a day, so a historian's dates come first.
+    const auto dates = std::ranges::find_if(columns, &LogColumn::is_clock);
+    if (tags_ && dates != columns.end() && options.time_column.empty()) {
+      options.time_column = absl::StrCat(dates->number);
     }
-    if (clocks_.empty()) return absl::InvalidArgumentError("The rig has no signals.");
+    ASSIGN_OR_RETURN(base_, FindTimeBase(*log_, rows_, columns_, period_s_, options));
+    if (tags_ && base_.columns.empty()) {
+      return absl::InvalidArgumentError(
+          log_->name() + " has a row for each tag, so it needs a time. Give --time-column.");
+    }
+    // The last signal, an output, decides the rows' times.
+    for (size_t s = signals.size(); s-- > 0;) AddToClock(s);
     return absl::OkStatus();
   }
 
@@ -68,8 +75,7 @@ class SignalReader : public RecordingReader {
     notes.push_back("Signals: " + matches_ + ".");
     notes.push_back(base_.note);
     if (clocks_.size() > 1) {
-      notes.push_back(absl::StrFormat(
-          "Each channel has its own time; all are taken at column %d's.", *clocks_[0].column + 1));
+      notes.push_back("Each signal has its own times; all are taken at the last output's.");
     }
     if (timeline_.spread_rows() > 0) {
       notes.push_back(absl::StrFormat("Rows that repeat a time, and were spread out after it: %d.",
@@ -84,11 +90,47 @@ class SignalReader : public RecordingReader {
  private:
   struct Clock {
     std::optional<size_t> column;
+    std::string tag;          // Whose rows it times, in a log with tags.
     double last = -INFINITY;  // In the column's unit.
   };
 
-  absl::Status AddSignal(const Signal& signal) {
-    ASSIGN_OR_RETURN(const size_t c, FindColumn(*log_, signal));
+  void AddToClock(size_t signal) {
+    Clock clock = {.tag = tags_ ? signal_tags_[signal] : ""};
+    if (!base_.columns.empty()) clock.column = base_.columns[signal];
+    const auto is_same = [&](const Clock& other) {
+      return other.column == clock.column && other.tag == clock.tag;
+    };
+    const size_t t = std::ranges::find_if(clocks_, is_same) - clocks_.begin();
+    if (t == clocks_.size()) {
+      clocks_.push_back(clock);
+      timeline_.tracks().emplace_back();
+    }
+    if (clock.column) is_used_[*clock.column] = true;
+    timeline_.tracks()[t].signals.push_back(signal);
+    timeline_.tracks()[t].values.emplace_back();
+  }
+
+  bool Owns(const Clock& clock, size_t row) const {
+    return !tags_ || rows_.text[tags_->name_column][row] == clock.tag;
+  }
+
+  void Use(size_t column, const Signal& signal, const std::string& as) {
+    columns_.push_back(column);
+    is_used_[column] = true;
+    absl::StrAppend(&matches_, matches_.empty() ? "" : "; ", signal.name, " is ", as);
+  }
+
+  absl::Status AddTag(const Signal& signal) {
+    const std::string where = absl::StrFormat("%s, with its tags up to line %d as columns,",
+                                              log_->name(), rows_.lines.back());
+    ASSIGN_OR_RETURN(const size_t t, FindColumn(where, tags_->names, signal));
+    signal_tags_.push_back(tags_->names[t].header);
+    Use(tags_->value_column, signal, "the tag " + Quoted(signal_tags_.back()));
+    return absl::OkStatus();
+  }
+
+  absl::Status AddColumn(const Signal& signal) {
+    ASSIGN_OR_RETURN(const size_t c, FindColumn(log_->name(), log_->columns(), signal));
     const LogColumn& column = log_->columns()[c];
     if (column.is_text) {
       const std::vector<std::string>& text = rows_.text[c];
@@ -107,10 +149,7 @@ class SignalReader : public RecordingReader {
           "in the rig file.",
           log_->name(), signal.name, Quoted(column.header)));
     }
-    columns_.push_back(c);
-    is_used_[c] = true;
-    absl::StrAppendFormat(&matches_, "%s%s is column %d, %s", matches_.empty() ? "" : "; ",
-                          signal.name, column.number, Quoted(column.header));
+    Use(c, signal, absl::StrCat("column ", column.number, ", ", Quoted(column.header)));
     return absl::OkStatus();
   }
 
@@ -122,7 +161,8 @@ class SignalReader : public RecordingReader {
   absl::Status AddRows() {
     std::vector<bool> is_bad(rows_.rows());
     for (const BadCell& cell : rows_.bad_cells) {
-      if (!is_used_[cell.column]) continue;
+      const auto owns_row = [&](const Clock& clock) { return Owns(clock, cell.row); };
+      if (!is_used_[cell.column] || std::ranges::none_of(clocks_, owns_row)) continue;
       if (!skip_bad_rows_) return BadCellError(*log_, rows_, cell);
       is_bad[cell.row] = true;
     }
@@ -136,7 +176,7 @@ class SignalReader : public RecordingReader {
 
   absl::Status AddToTrack(const std::vector<bool>& is_bad, Clock& clock, Timeline::Track& track) {
     for (size_t k = 0; k < rows_.rows(); ++k) {
-      if (is_bad[k]) continue;
+      if (is_bad[k] || !Owns(clock, k)) continue;
       if (clock.column) {
         const double time = rows_.values[*clock.column][k];
         if (!(time >= clock.last) || !std::isfinite(base_.Seconds(time))) {
@@ -179,6 +219,8 @@ class SignalReader : public RecordingReader {
   std::vector<Clock> clocks_;    // One for each track.
   std::vector<size_t> columns_;  // One for each signal.
   std::vector<bool> is_used_;    // One for each column.
+  std::optional<Tags> tags_;
+  std::vector<std::string> signal_tags_;
   TimeBase base_;
   std::string matches_;
 

@@ -25,7 +25,7 @@ class RecordingReader {
                                                                const LogOptions& options = {});
   virtual ~RecordingReader() = default;
 
-  // Replaces `block` with the next rows, usually about 1 MB of them. Returns false at the end.
+  // Replaces `block` with the next rows, usually about 256 kB of them. Returns false at the end.
   virtual absl::StatusOr<bool> Read(Recording& block) = 0;
 
   // What was understood, as whole sentences. Complete after the last block.

@@ -1,5 +1,6 @@
 #include "client/logs/time_base.h"
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "client/logs/column_match.h"
@@ -96,6 +97,22 @@ std::vector<size_t> Candidates(const Log& log, const LogBlock& first,
   return named;
 }
 
+// Times in a form that is not understood must not pass for a log without any.
+absl::Status CheckNoUnreadTime(const Log& log, const LogBlock& first) {
+  for (size_t c = 0; c < log.columns().size(); ++c) {
+    const LogColumn& column = log.columns()[c];
+    if (!column.is_text || !NamesTime(column.header) ||
+        std::ranges::none_of(first.text[c][0], absl::ascii_isdigit)) {
+      continue;
+    }
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "%s:%d: %s in column %s is not a time that Flyball can read. Save times as seconds or as "
+        "2024-03-01 10:00:00.5, or give --time-column none to take rows as one period apart.",
+        log.name(), first.lines[0], Quoted(first.text[c][0]), Quoted(column.header)));
+  }
+  return absl::OkStatus();
+}
+
 // A first column that says nothing about itself is time if it advances by the rig's period.
 absl::StatusOr<std::optional<size_t>> UnnamedTime(const Log& log, const LogBlock& first,
                                                   std::span<const size_t> signals,
@@ -114,7 +131,7 @@ absl::StatusOr<std::optional<size_t>> UnnamedTime(const Log& log, const LogBlock
 absl::StatusOr<size_t> ChosenTime(const Log& log, const std::string& option) {
   Signal time = {.name = "time", .column = option};
   if (!absl::SimpleAtoi(option, &time.column_number)) time.column_number = 0;
-  const absl::StatusOr<size_t> column = FindColumn(log, time);
+  const absl::StatusOr<size_t> column = FindColumn(log.name(), log.columns(), time);
   if (column.ok() && !log.columns()[*column].is_text) return column;
   return absl::InvalidArgumentError(
       absl::StrFormat("%s has no single column of times called %s. `flyball convert` shows its "
@@ -126,9 +143,11 @@ absl::StatusOr<size_t> ChosenTime(const Log& log, const std::string& option) {
 void PairWithChannels(const Log& log, std::vector<size_t> times, std::span<const size_t> signals,
                       TimeBase& base) {
   const LogColumn& main = log.columns()[base.columns[0]];
+  const bool all_alternate = log.columns().size() == 2 * times.size();
   std::erase_if(times, [&](size_t c) {
     const LogColumn& column = log.columns()[c];
-    return column.is_clock || column.unit != main.unit || !NamesTime(column.header);
+    return column.is_clock != main.is_clock || column.unit != main.unit ||
+           !(all_alternate || NamesTime(column.header));
   });
   if (times.size() < 2) return;
   for (size_t i = 0; i < times.size(); ++i) {
@@ -148,6 +167,7 @@ absl::StatusOr<TimeBase> FindTimeBase(const Log& log, const LogBlock& first,
   if (options.time_column.empty()) {
     candidates = Candidates(log, first, signals);
     if (candidates.empty()) {
+      RETURN_IF_ERROR(CheckNoUnreadTime(log, first));
       ASSIGN_OR_RETURN(const auto unnamed, UnnamedTime(log, first, signals, period_s));
       if (unnamed) candidates = {*unnamed};
     }

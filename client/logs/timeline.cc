@@ -50,14 +50,15 @@ void Timeline::Resample(Track& track, Recording& block) const {
   size_t k = 0;  // The track's last sample at or before t.
   for (const double t : block.time) {
     while (k + 1 < track.time.size() && track.time[k + 1] <= t) ++k;
+    const bool has_begun = !track.time.empty() && track.time[k] <= t;
     for (size_t s = 0; s < track.signals.size(); ++s) {
       const std::vector<double>& values = track.values[s];
       double value = NAN;
-      if (!track.time.empty() && track.time[k] == t) {
+      if (has_begun && (track.time[k] == t || track.signals[s] < inputs_)) {
         value = values[k];
-      } else if (k + 1 < track.time.size() && track.time[k] < t) {
+      } else if (has_begun && k + 1 < track.time.size()) {
         const double part = (t - track.time[k]) / (track.time[k + 1] - track.time[k]);
-        value = track.signals[s] < inputs_ ? values[k] : std::lerp(values[k], values[k + 1], part);
+        value = std::lerp(values[k], values[k + 1], part);
       }
       Signal(block, track.signals[s]).push_back(value);
     }

@@ -9,9 +9,9 @@
 
 namespace flyball {
 
-// Signals are numbered inputs first. They are grouped in tracks, one for each time column; usually
-// there is one. Track 0 gives the rows, and the others are resampled at its times: inputs are held
-// and outputs interpolated.
+// Signals are numbered inputs first. They are grouped in tracks, one for each time column or
+// tag; usually there is one. Track 0 gives the rows, and the others are resampled at its times:
+// inputs are held and outputs interpolated.
 class Timeline {
  public:
   struct Track {

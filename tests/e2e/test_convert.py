@@ -1,9 +1,15 @@
 """`flyball convert` on logs as programs and people save them."""
 
+import bz2
 import csv
+import gzip
 import io
+import lzma
 import random
+import struct
 import subprocess
+import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -91,6 +97,14 @@ SAME_TABLE = {
     "python lists": ("".join(f"{row}\n" for row in ROWS), NUMBERED),
     "lines that end in semicolons": (PLAIN.replace("\n", ";\n"), NAMES),
     "capture begun in mid-line": ("5,19\n" + BODY, NUMBERED),
+    "boot noise": (b"\xff\x80r\0l\x9c\x9e|\x8c\xe0\r\n" + PLAIN.encode(), NAMES),
+    "colours": ("".join(f"\x1b[0;32mt={t} u={u} y={y}\x1b[0m\n" for t, u, y in ROWS), NAMES),
+    "padded with zeros": (PLAIN + "\0" * 500, NAMES),
+    "padded after the sign": (PLAIN.replace("-", "- ").replace(",21", ",+  21"), NAMES),
+    "pasted into one column of a sheet": ("".join(f'"{line}"\n' for line in PLAIN.split()), NAMES),
+    "a remark beside a row": (PLAIN.replace("1300.5", "1300.5,valve opened"), NAMES),
+    "a sum beside a sheet": (PLAIN.replace("\n", ",,\n").replace("1300.5,,", "1300.5,,7"), NAMES),
+    "statistics": (PLAIN + "\nStd Dev,1,2\nMaximum,2.25,1300.5\n", NAMES),
     "putty": ("=~=~=~= PuTTY log 2024.03.01 10:00:00 =~=~=~=\n" + PLAIN, NAMES),
 }
 
@@ -118,6 +132,13 @@ def test_a_terminals_time_stamps_become_seconds(lab, stamp, line):
         ("1/2/2024 11:59:59.5 PM", "1/3/2024 12:00:01 AM"),
         ("01/02/24 23:59:59.5", "02/02/24 00:00:01"),
         ("31-Jan-2024 23:59:59.500", "01-Feb-2024 00:00:01.000"),
+        ("1.3.2024 23.59.59,5", "2.3.2024 0.00.01"),
+        ("2024. 03. 01. 23:59:59.5", "2024. 03. 02. 0:00:01"),
+        ("01/03/2024 11:59:59.5 p. m.", "02/03/2024 12:00:01 a. m."),
+        ("2024-03-01 오후 11:59:59.5", "2024-03-02 오전 12:00:01"),
+        ("DT#2024-03-01-23:59:59.500", "DT#2024-03-02-00:00:01"),
+        ("20240301T235959.5Z", "20240302000001"),
+        ("0 days 23:59:59.500000", "1 days 00:00:01"),
         ("23:59:59.5", "00:00:01"),
         ("59:59.5", "00:01.0"),
     ],
@@ -129,6 +150,16 @@ def test_clocks_run_on_past_midnight(lab, stamps):
 def test_a_plc_export_with_the_date_time_and_milliseconds_apart(lab):
     text = "Date,Time,Millitm,Pump,Level\n3/1/2024,23:59:59,500,TRUE,1.5\n3/3/2024,00:00:00,250,FALSE,2\n"
     assert convert(lab, text)[1] == [["3/1/2024", 0, 500, 1, 1.5], ["3/3/2024", 86400.75, 250, 0, 2]]
+
+
+def test_a_trend_with_a_semicolon_before_its_milliseconds(lab):
+    text = "Header:,Date,Time,y\nData,3/1/2024,10:00:00;250,1\nData,3/1/2024,10:00:00;750,2\n"
+    assert [row[2:] for row in convert(lab, text)[1]] == [[0, 1], [0.5, 2]]
+
+
+def test_a_date_that_is_not_understood_stays_one_cell(lab):
+    text = "Zeit;y\n01. Mrz 2024 10:00:00;1,5\n01. Mrz 2024 10:00:01;2,5\n"
+    assert convert(lab, text)[1] == [["01. Mrz 2024 10:00:00", 1.5], ["01. Mrz 2024 10:00:01", 2.5]]
 
 
 def test_doubled_tabs_do_not_shift_the_names(lab):
@@ -167,6 +198,13 @@ def test_missing_values_stay_missing_and_are_counted(lab):
     assert "missing values: 2, the first on line 5" in done.stderr
 
 
+def archive(member):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as file:
+        file.writestr(member, PLAIN)
+    return data.getvalue()
+
+
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
@@ -188,7 +226,12 @@ def test_missing_values_stay_missing_and_are_counted(lab):
         ("level\n1,5\n2,5\n", ["log.csv:1:", "--separator"]),
         ("", ["empty"]),
         ("t,u,y\n", ["no rows of numbers"]),
-        (b"PK\3\4" + bytes(100), ["workbook"]),
+        ("Time (s), Heater 1 (%), Heater 2 (%)\n", ["no rows of numbers"]),
+        pytest.param(archive("xl/workbook.xml"), ["is a workbook", "as CSV"], id="xlsx"),
+        pytest.param(archive("log.csv"), ["ZIP archive", "unzip"], id="zip"),
+        pytest.param(gzip.compress(PLAIN.encode()), ["compressed", "gunzip"], id="gzip"),
+        pytest.param(bz2.compress(PLAIN.encode()), ["compressed", "bunzip2"], id="bzip2"),
+        pytest.param(lzma.compress(PLAIN.encode()), ["compressed", "unxz"], id="xz"),
         (PLAIN.encode("utf-16-le"), ["--encoding"]),
         pytest.param("1," * 600_000, ["longer than 1 MiB"], id="long line"),
         pytest.param("1," * 5000 + "\n", ["more than 4096"], id="wide line"),
@@ -250,6 +293,51 @@ def test_a_matlab_file_that_is_cut_short_is_refused(lab, compressed):
     scipy.io.savemat(path, {"u": np.ones(5000), "y": np.random.default_rng(1).random(5000)}, do_compression=compressed)
     path.write_bytes(path.read_bytes()[:-1000])
     assert "cut short" in lab.run("convert", path, status=2).stderr
+
+
+def element(kind, data):
+    return struct.pack("<II", kind, len(data)) + data + bytes(-len(data) % 8)
+
+
+def array(kind, rows, name, contents):
+    """Of MATLAB's class 1 (cells) or 6 (doubles)."""
+    flags, dimensions = struct.pack("<II", kind, 0), struct.pack("<ii", rows, 1)
+    return element(14, element(6, flags) + element(5, dimensions) + element(1, name) + contents)
+
+
+def vector(name, length, claimed=None):
+    return array(6, claimed or length, name, element(9, np.arange(float(length)).tobytes()))
+
+
+def compressed(variable):
+    data = zlib.compress(variable, 1)
+    return struct.pack("<II", 15, len(data)) + data
+
+
+def nested(depth):
+    return array(1, 1, b"c", nested(depth - 1)) if depth else vector(b"", 2)
+
+
+def save_mat(lab, *variables):
+    return save(lab, b"MATLAB 5.0 MAT-file".ljust(124) + b"\0\1IM" + b"".join(variables), "log.mat")
+
+
+def test_the_bytes_of_matlabs_objects_are_no_column(lab):
+    assert read(lab, save_mat(lab, vector(b"y", 2), vector(b"", 900))) == (["y"], [[0], [1]])
+
+
+@pytest.mark.parametrize(
+    ("variable", "expected"),
+    [
+        (lambda: vector(b"y", 10, claimed=1000) + vector(b"u", 2000), "damaged"),
+        (lambda: compressed(vector(b"y", 10, claimed=2_000_000_000)), "damaged"),
+        (lambda: nested(100), "more than 64 deep"),
+        (lambda: array(1, 10**8, b"c", vector(b"", 2)), "200 MB"),
+        (lambda: compressed(array(1, 500_000, b"c", vector(b"", 2) * 500_000)), "200 MB"),
+    ],
+)
+def test_matlab_files_that_matio_cannot_be_trusted_with(lab, variable, expected):
+    assert expected in " ".join(lab.run("convert", save_mat(lab, variable()), status=2).stderr.split())
 
 
 def test_exports_read_back_exactly(lab):

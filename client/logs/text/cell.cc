@@ -40,9 +40,10 @@ std::string_view TrailingUnit(std::string_view cell) {
 std::optional<double> ParseStyledNumber(std::string_view cell, const NumberStyle& style) {
   if (cell.size() > kMaxNumberBytes) return {};
   if (cell.ends_with(style.unit)) cell = Trim(cell.substr(0, cell.size() - style.unit.size()));
-  if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
+  if (cell.starts_with('+') && !cell.starts_with("+-")) cell = Trim(cell.substr(1));
   thread_local std::string text;
   text = cell;
+  while (text.starts_with("- ")) text.erase(1, 1);  // Loggers pad between the sign and the digits.
   if (!std::ranges::all_of(text, absl::ascii_isascii)) {
     text = absl::StrReplaceAll(Fold(text), {{"−", "-"}, {"’", "'"}});
   }
@@ -63,8 +64,8 @@ std::optional<double> ParseStyledNumber(std::string_view cell, const NumberStyle
 }
 
 bool MeansNoValue(std::string_view cell) {
-  return cell.size() <= 4 &&
-         IsOneOf(Fold(cell), {"", "nan", "-nan", "na", "n/a", "#n/a", "#nv", "null", "none"});
+  return cell.size() <= 9 && IsOneOf(Fold(cell), {"", "nan", "-nan", "-nan(ind)", "na", "n/a",
+                                                  "#n/a", "#nv", "null", "none", "undefined"});
 }
 
 std::optional<double> ParseSwitch(std::string_view cell) {
@@ -81,6 +82,7 @@ CellClue Examine(std::string_view cell) {
       std::ranges::all_of(cell, absl::ascii_isascii)) {
     return {ParseSwitch(cell) ? CellKind::kSwitch : CellKind::kText};
   }
+  if (IsCompactClock(cell) && ParseClock(cell)) return {CellKind::kClock};
   const std::string_view unit = TrailingUnit(cell);
   const std::string_view number = Trim(cell.substr(0, cell.size() - unit.size()));
   const size_t at = number.find_last_of(".,");

@@ -1,5 +1,10 @@
 #include "client/logs/text/clock.h"
 
+#include <algorithm>
+#include <initializer_list>
+#include <string>
+#include <vector>
+
 #include "absl/strings/ascii.h"
 #include "absl/time/civil_time.h"
 #include "client/logs/words.h"
@@ -21,6 +26,12 @@ class Scanner {
     if (done() || characters.find(rest_.front()) == characters.npos) return false;
     rest_.remove_prefix(1);
     return true;
+  }
+
+  bool SkipOneOf(std::initializer_list<std::string_view> texts) {
+    const auto* found = std::ranges::find_if(texts, [&](auto t) { return rest_.starts_with(t); });
+    if (found != texts.end()) rest_.remove_prefix(found->size());
+    return found != texts.end();
   }
 
   void SkipAll(std::string_view characters) {
@@ -109,29 +120,53 @@ bool ScanZone(Scanner& in, ClockReading& reading) {
   return true;
 }
 
-bool ScanTime(Scanner& in, ClockReading& reading) {
-  std::optional<int> hours = in.Integer(4);
-  if (!hours || !in.Skip(":")) return false;
-  const std::optional<int> minutes = in.Integer(2);
-  const bool has_seconds = in.Skip(":");
-  const std::optional<int> seconds = has_seconds ? in.Integer(2) : 0;
-  if (!minutes || !seconds || *minutes > 59 || *seconds > 60) return false;
-  const bool has_fraction = in.Skip(".,:");
-  const int64_t fraction = has_fraction ? in.Nanoseconds() : 0;
-
+// The hours to add for AM or PM in the spellings of spreadsheets, before the time or after it.
+std::optional<int> ScanHalfOfDay(Scanner& in) {
   Scanner rest = in;
   rest.SkipAll(" \u00A0\u202F");
-  const std::string half = rest.Word();
-  const bool twelve_hours = half == "am" || half == "pm";
-  if (twelve_hours) {
-    hours = *hours % 12 + (half == "pm" ? 12 : 0);
-    in = rest;
+  const bool is_early =
+      rest.SkipOneOf({"AM", "am", "a.m.", "a. m.", "a.\u00A0m.", "오전 ", "上午 "});
+  if (!is_early && !rest.SkipOneOf({"PM", "pm", "p.m.", "p. m.", "p.\u00A0m.", "오후 ", "下午 "})) {
+    return {};
   }
+  in = rest;
+  return is_early ? 0 : 12;
+}
+
+bool ScanTime(Scanner& in, ClockReading& reading) {
+  std::optional<int> half = ScanHalfOfDay(in);
+  std::optional<int> hours = in.Integer(4);
+  const bool is_dotted = reading.has_date && in.Skip(".");  // Finnish and Danish.
+  if (!hours || (!is_dotted && !in.Skip(":"))) return false;
+  const std::optional<int> minutes = in.Integer(2);
+  const bool has_seconds = in.Skip(is_dotted ? "." : ":");
+  const std::optional<int> seconds = has_seconds ? in.Integer(2) : 0;
+  if (!minutes || !seconds || *minutes > 59 || *seconds > 60 || is_dotted > has_seconds)
+    return false;
+  const bool has_fraction = in.Skip(has_seconds ? ".,:;" : ".,:");
+  const int64_t fraction = has_fraction ? in.Nanoseconds() : 0;
+
+  if (!half) half = ScanHalfOfDay(in);
+  if (half) hours = *hours % 12 + *half;
   reading.lacks_hours = !has_seconds && has_fraction;
-  reading.may_be_either = !has_seconds && !has_fraction && !twelve_hours && !reading.has_date;
+  reading.may_be_either = !has_seconds && !has_fraction && !half && !reading.has_date;
   const int64_t whole = int64_t{*hours} * 60 + *minutes;
-  reading.nanoseconds = (reading.lacks_hours ? whole : whole * 60 + *seconds) * kSecond + fraction;
+  reading.nanoseconds += (reading.lacks_hours ? whole : whole * 60 + *seconds) * kSecond + fraction;
   return ScanZone(in, reading);
+}
+
+// As Python prints a duration: "1 day, 0:00:05" or "0 days 00:00:05".
+bool ScanDays(Scanner& in, ClockReading& reading) {
+  const std::optional<int> days = in.Integer(4);
+  if (!days || !in.SkipOneOf({" days ", " days, ", " day, "})) return false;
+  reading.nanoseconds = *days * kDay;
+  return true;
+}
+
+std::string Punctuated(std::string_view compact) {
+  std::string text(compact);
+  if (!absl::ascii_isdigit(text[8])) text.erase(8, 1);
+  return text.insert(12, ":").insert(10, ":").insert(8, " ").insert(6, "-").insert(4, "-");
 }
 
 std::optional<int64_t> DayNumber(int year, int month, int day) {
@@ -142,14 +177,28 @@ std::optional<int64_t> DayNumber(int year, int month, int day) {
 
 }  // namespace
 
+bool IsCompactClock(std::string_view text) {
+  if (text.size() < 14 || !text.starts_with("20")) return false;
+  const std::string_view time = text.substr(8 + IsOneOf(text.substr(8, 1), {"T", "_", "-"}));
+  const auto digits = [](std::string_view part) {
+    return std::ranges::find_if_not(part, absl::ascii_isdigit) - part.begin();
+  };
+  return digits(text) >= 8 && digits(time) == 6;
+}
+
 std::optional<ClockReading> ParseClock(std::string_view text) {
   if (text.size() < 4 || text.size() > 64) return {};
+  if (IsCompactClock(text)) return ParseClock(Punctuated(text));
   ClockReading reading;
   Scanner in(text);
+  in.SkipOneOf({"DT#", "LDT#", "DTL#", "TOD#"});  // IEC 61131-3.
   if (Scanner rest = in; ScanDate(rest, reading)) {
     reading.has_date = true;
+    rest.Skip(".");
     if (rest.done()) return reading;
     rest.SkipAll("T ,_-");
+    in = rest;
+  } else if (rest = in; ScanDays(rest, reading)) {
     in = rest;
   }
   reading.has_time = ScanTime(in, reading) && in.done();

@@ -25,6 +25,9 @@ struct ClockReading {
 // Reads 2024-03-01T10:00:00.5+01:00, 01.03.2024 10:00:00,5, 1 Mar 2024, 3:04:05 PM and the like.
 std::optional<ClockReading> ParseClock(std::string_view text);
 
+// Whether `text` starts like 20240301T100000 or 20240301100000.
+bool IsCompactClock(std::string_view text);
+
 // Follows one column down a file. It keeps every order of day, month and year that fits the dates
 // so far, since the order matters only once the date changes, and the change then shows it.
 class Stopwatch {
@@ -33,6 +36,11 @@ class Stopwatch {
 
   // Nothing for a reading unlike the first, and an error if it could mean two things.
   absl::StatusOr<std::optional<double>> Elapsed(ClockReading reading);
+
+  // Unless it has started, counts from the same moment as `other`, if that one follows dates.
+  void JoinIfNew(const Stopwatch& other) {
+    if (!first_ && other.first_ && other.first_->has_date && other.first_->has_time) *this = other;
+  }
 
  private:
   struct Order {

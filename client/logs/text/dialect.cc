@@ -115,9 +115,11 @@ void SplitLabelled(std::string_view line, Cells& cells) {
     label = Stripped(From(label, label.find_last_of(",;|\t{") + 1), " \">");
     line = Trim(line.substr(mark + 1));
     const std::string_view value = line.substr(0, LabelledValueLength(line));
-    if (value.find_first_of(":=") != kNone && absl::ascii_isalpha(value[0]))
-      continue;  // "app: u=1"
-    if (!label.empty() && !absl::ascii_isdigit(label.front())) {
+    const bool has_mark = value.find_first_of(":=") != kNone;
+    if (has_mark && absl::ascii_isalpha(value[0])) continue;  // "app: u=1"
+    // Nor are the hours of a time of day a label.
+    if (!label.empty() && !absl::ascii_isdigit(label.front()) &&
+        !(has_mark && absl::ascii_isdigit(label.back()))) {
       cells.insert(cells.end(), {label, Stripped(value, "\"")});
       has_pair |= Examine(cells.back()).kind != CellKind::kText;
     }
@@ -125,6 +127,16 @@ void SplitLabelled(std::string_view line, Cells& cells) {
   }
   TakeUnlabelled(line, unlabelled, cells);
   if (!has_pair && unlabelled > 0) cells.resize(first);
+}
+
+std::string_view Unquoted(std::string_view line) {
+  const bool is_quoted = line.starts_with('"') && line.find('"', 1) == line.size() - 1;
+  return is_quoted ? line.substr(1, line.size() - 2) : line;
+}
+
+bool IsQuotedRow(const Line& line) {
+  const std::string_view inside = Unquoted(line.text);
+  return inside.size() < line.text.size() && !Examine(inside).is_value();
 }
 
 // As programs print a row: "[1, 2]", "(1, 2)" or "1, 2;".
@@ -154,8 +166,9 @@ std::string_view TakeStamp(std::string_view& line) {
   return stamp;
 }
 
-size_t DigitsUnderstood(std::span<const Line> head, const Dialect& dialect) {
-  size_t digits = 0;
+// Blanks also divide dates and headers, so what they leave undivided counts against them.
+std::ptrdiff_t DigitsUnderstood(std::span<const Line> head, const Dialect& dialect) {
+  std::ptrdiff_t digits = 0;
   size_t bytes = 0;
   Cells cells;
   // From the end, since a preamble may be long.
@@ -166,7 +179,10 @@ size_t DigitsUnderstood(std::span<const Line> head, const Dialect& dialect) {
     dialect.Split(line, cells);
     if (cells.size() < 2 && !dialect.stamped) continue;
     for (const std::string_view cell : cells) {
-      if (Examine(cell).is_value()) digits += std::ranges::count_if(cell, absl::ascii_isdigit);
+      const bool is_undivided =
+          dialect.separator == Dialect::kBlanks && cell.find_first_of(",;") < cell.size() - 1;
+      const int worth = Examine(cell).is_value() ? 1 : is_undivided ? -1 : 0;
+      digits += worth * std::ranges::count_if(cell, absl::ascii_isdigit);
     }
   }
   return digits;
@@ -190,6 +206,7 @@ bool IsOneColumn(std::span<const Line> head, const Dialect& dialect) {
 
 bool Dialect::Split(std::string_view line, Cells& cells) const {
   cells.clear();
+  if (quoted) line = Unquoted(line);
   if (stamped) cells.push_back(TakeStamp(line));
   line = WithoutEnclosure(line, separator);
   if (separator == kLabelled) {
@@ -203,6 +220,7 @@ bool Dialect::Split(std::string_view line, Cells& cells) const {
 }
 
 std::string_view Dialect::Body(std::string_view line) const {
+  if (quoted) line = Unquoted(line);
   if (stamped) TakeStamp(line);
   return line;
 }
@@ -221,17 +239,18 @@ Dialect DetectDialect(std::span<const Line> head, char separator) {
   const size_t lines = std::ranges::count_if(head, [](Line line) { return !line.text.empty(); });
   const size_t stamps = std::ranges::count_if(
       head, [](Line line) { return !TakeStamp(line.text).empty() && !line.text.empty(); });
+  const bool quoted = 2 * std::ranges::count_if(head, IsQuotedRow) > lines;
   Dialect best = one_column;
-  size_t most = 0;
+  std::ptrdiff_t most = 0;
   for (const char candidate : separator != 0 ? std::string{separator} : "\t;,|: ") {
     // The first of equals wins. A time on some lines only is a column, and on all lines a stamp.
     const bool stamp_first = candidate == Dialect::kBlanks && stamps == lines;
     for (const bool stamped : {stamp_first, !stamp_first}) {
-      const size_t digits =
-          stamped && stamps == 0 ? 0 : DigitsUnderstood(head, {candidate, stamped});
+      const std::ptrdiff_t digits =
+          stamped && stamps == 0 ? 0 : DigitsUnderstood(head, {candidate, stamped, quoted});
       if (digits <= most) continue;
       most = digits;
-      best = {candidate, stamped};
+      best = {candidate, stamped, quoted};
     }
   }
   return best.separator != ',' && IsOneColumn(head, best) ? one_column : best;

@@ -19,6 +19,7 @@ struct Dialect {
 
   char separator = ',';
   bool stamped = false;  // A terminal has put its time before each line. That is the first cell.
+  bool quoted = false;   // A spreadsheet has taken each row for one cell of text, and quoted it.
 
   // A labelled line gives label, value, label, value and so on. Returns false if the line ends
   // inside quotes.

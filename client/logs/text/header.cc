@@ -23,7 +23,6 @@ bool AreUnits(std::span<const std::string> cells) {
   const auto is_unit = [](const std::string& cell) {
     return KnownUnit(cell) || IsBracketed(cell) || IsOneOf(Fold(cell), {"-", "unit", "units"});
   };
-
   const size_t units = std::ranges::count_if(cells, is_unit);
   return units > 0 && 2 * units >= std::ranges::count_if(cells, IsFilled) &&
          std::ranges::none_of(cells, IsTime);
@@ -56,8 +55,7 @@ class HeaderFinder {
     return absl::InvalidArgumentError(absl::StrFormat(
         "%d: the header names %d columns, but line %d has %d values. If its commas are decimal "
         "marks, save the file with semicolons, or give --separator ';' for a single column. If "
-        "this is no header, "
-        "give --header-line 0 or the header's line.",
+        "this is no header, give --header-line 0 or the header's line.",
         rows_[above].line(), rows_[above].clues.size(), typical_.line(), typical_.clues.size()));
   }
 

@@ -60,7 +60,6 @@ void ReadPreamble(const Survey& survey, const Header& header, const Dialect& dia
                   Layout& layout) {
   for (const SurveyedRow& row : std::span(survey.rows).first(header.first_row)) {
     const Cells& cells = row.row->cells;
-
     if (row.line() == header.line) {
       layout.header_cells.assign(cells.begin() + dialect.stamped, cells.begin() + row.clues.size());
     }
@@ -95,6 +94,9 @@ absl::StatusOr<Layout> Detect(Survey survey, const RowReader& rows, const LogOpt
   if (std::ranges::none_of(data, has_values)) {
     return absl::InvalidArgumentError(absl::StrCat(header.line, ": no numbers follow the header."));
   }
+  if (header.names.empty() && data.size() == 1 && survey.core.size() < data[0].clues.size()) {
+    return absl::InvalidArgumentError(absl::StrCat(data[0].line(), ": no rows of numbers follow."));
+  }
   const size_t width = Width(survey, header);
   if (width > kMaxLogColumns) {
     return absl::InvalidArgumentError(
@@ -107,6 +109,7 @@ absl::StatusOr<Layout> Detect(Survey survey, const RowReader& rows, const LogOpt
   ASSIGN_OR_RETURN(layout.formats,
                    DetectFormats(survey, header.first_row, width, dialect.separator, decimal));
   layout.least_cells = survey.core.back() + 1;
+  layout.usual_cells = survey.rows[survey.typical].row->cells.size();
   layout.usual_values = survey.core.size() - dialect.stamped;
   NameColumns(header, dialect, layout);
   JoinClockColumns(survey.rows[survey.typical], layout);

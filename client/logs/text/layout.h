@@ -19,6 +19,7 @@ struct Layout {
   std::vector<ColumnFormat> formats;
 
   size_t least_cells = 0;  // A row with fewer has lost some.
+  size_t usual_cells = 0;  // With the empty ones at the end.
   size_t usual_values = 0;
   // The first cells of the preamble's rows, which come again if a logger restarts.
   std::set<std::string, std::less<>> preamble_keys;

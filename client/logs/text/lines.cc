@@ -1,13 +1,15 @@
 #include "client/logs/text/lines.h"
 
 #include <uchardet/uchardet.h>
-#include <unicode/ustring.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <utility>
 
 #include "absl/strings/str_format.h"
+#include "client/logs/text/foreign_file.h"
 #include "client/logs/words.h"
 
 namespace flyball {
@@ -17,30 +19,33 @@ constexpr size_t kChunkBytes = 2 * kMaxLineBytes;
 constexpr size_t kHeadLines = 2000;
 
 std::string DetectEncoding(std::string_view bytes) {
-  bytes = bytes.substr(0, 1 << 16);
-  // The detector takes UTF-8 with a single accent, as in many a header, for another encoding.
-  UErrorCode error = U_ZERO_ERROR;
-  u_strFromUTF8(nullptr, 0, nullptr, bytes.data(), bytes.find_last_of("\r\n") + 1, &error);
-  if (error != U_INVALID_CHAR_FOUND) return "UTF-8";
+  // uchardet believes in UTF-8 only after six characters beyond ASCII, and most headers have fewer.
+  const std::string sample =
+      std::string(bytes.substr(0, bytes.find_last_of("\r\n", 1 << 16))) + "××××××";
   const std::unique_ptr<uchardet, void (*)(uchardet_t)> detector(uchardet_new(), uchardet_delete);
-  uchardet_handle_data(detector.get(), bytes.data(), bytes.size());
+  uchardet_handle_data(detector.get(), sample.data(), sample.size());
   uchardet_data_end(detector.get());
   const std::string name = uchardet_get_charset(detector.get());
   return name.empty() ? "UTF-8" : name;
 }
 
-// Explains the files that people most often mistake for logs.
-std::string WhyNotText(std::string_view bytes, std::string_view text) {
-  if (bytes.starts_with("PK\3\4") || bytes.starts_with("\xD0\xCF\x11\xE0")) {
-    return "is a workbook or an archive. Save or unpack it as CSV";
+// Leaves out the zeros with which loggers pad a file.
+bool IsBinary(std::string_view text) {
+  const std::string_view start = Trim(text).substr(0, 4096);
+  return std::ranges::count_if(start, [](unsigned char c) { return c < '\t'; }) * 8 > start.size();
+}
+
+// Removes a terminal's colour and cursor codes, such as ESC [ 32 m, and returns the new end.
+char* RemoveEscapes(char* begin, char* end) {
+  char* kept = begin;
+  for (const char* at = begin; at < end; ++at) {
+    if (at[0] == '\x1B' && at[1] == '[') {
+      at += 2 + std::strspn(at + 2, "0123456789;?");
+    } else {
+      *kept++ = *at;
+    }
   }
-  if (bytes.starts_with("\x1F\x8B")) return "is compressed. Unpack it first";
-  if (bytes.starts_with("MATLAB ")) return "is a MATLAB file. Give it a name that ends in .mat";
-  const std::string_view start = text.substr(0, 4096);
-  if (std::ranges::count_if(start, [](char c) { return c >= 0 && c < '\t'; }) * 8 > start.size()) {
-    return "is not text. Export it as CSV, or name its encoding, as in --encoding utf-16le";
-  }
-  return "";
+  return kept;
 }
 
 }  // namespace
@@ -57,6 +62,9 @@ absl::StatusOr<std::unique_ptr<LineReader>> LineReader::Open(const std::string& 
   reader->file_size_ = std::filesystem::file_size(path, unknown_size);
   reader->ReadBytes();
   if (!reader->status_.ok()) return reader->status_;
+  if (const std::string_view what = DescribeForeignFile(reader->bytes_); !what.empty()) {
+    return absl::InvalidArgumentError(absl::StrFormat("%s is %s.", path, std::string(what)));
+  }
 
   reader->encoding_ = encoding.empty() ? DetectEncoding(reader->bytes_) : std::move(encoding);
   UErrorCode error = U_ZERO_ERROR;
@@ -68,8 +76,9 @@ absl::StatusOr<std::unique_ptr<LineReader>> LineReader::Open(const std::string& 
                         path, Quoted(reader->encoding_)));
   }
   reader->Decode();
-  if (const std::string why = WhyNotText(reader->bytes_, reader->text_); !why.empty()) {
-    return absl::InvalidArgumentError(absl::StrFormat("%s %s.", path, why));
+  if (IsBinary(reader->text_)) {
+    return absl::InvalidArgumentError(
+        path + " is not text. Export it as CSV, or name its encoding, as in --encoding utf-16le.");
   }
   reader->TakeHead();
   if (!reader->status_.ok()) return reader->status_;
@@ -90,19 +99,20 @@ void LineReader::ReadBytes() {
 
 void LineReader::Decode() {
   text_.erase(0, std::exchange(position_, 0));
-  const size_t kept = text_.size();
-  text_.resize(kept + 4 * bytes_.size() + 16);
-  char* target = text_.data() + kept;
   const char* source = bytes_.data();
-  // The target always has room, so nothing stays in the pivot between calls.
+  UErrorCode error = U_BUFFER_OVERFLOW_ERROR;
   UChar pivot[1024];
   UChar* pivot_read = pivot;
   UChar* pivot_write = pivot;
-  UErrorCode error = U_ZERO_ERROR;
-  ucnv_convertEx(utf8_.getAlias(), source_.getAlias(), &target, text_.data() + text_.size(),
-                 &source, source + bytes_.size(), pivot, &pivot_read, &pivot_write, std::end(pivot),
-                 /*reset=*/false, /*flush=*/at_end_, &error);
-  text_.resize(target - text_.data());
+  while (std::exchange(error, U_ZERO_ERROR) == U_BUFFER_OVERFLOW_ERROR) {
+    const size_t kept = text_.size();
+    text_.resize(kept + bytes_.size() + 16);
+    char* target = text_.data() + kept;
+    ucnv_convertEx(utf8_.getAlias(), source_.getAlias(), &target, text_.data() + text_.size(),
+                   &source, bytes_.data() + bytes_.size(), pivot, &pivot_read, &pivot_write,
+                   std::end(pivot), /*reset=*/false, /*flush=*/at_end_, &error);
+    text_.resize(target - text_.data());
+  }
 }
 
 void LineReader::TakeHead() {
@@ -112,10 +122,11 @@ void LineReader::TakeHead() {
 
 // Takes the next line out of the decoded text, if all of it is there.
 bool LineReader::Cut(Line& line) {
-  const char* const begin = text_.data() + position_;
+  char* const begin = text_.data() + position_;
   const char* const limit = text_.data() + text_.size();
-  const char* end = begin + std::strcspn(begin, "\r\n");
-  while (end < limit && *end == '\0') end += 1 + std::strcspn(end + 1, "\r\n");
+  char* end = begin + std::strcspn(begin, "\r\n\x1B");
+  const char* const first_stop = end;
+  while (end < limit && *end != '\r' && *end != '\n') end += 1 + std::strcspn(end + 1, "\r\n");
   if (end - begin > kMaxLineBytes) {
     status_ = absl::InvalidArgumentError(
         absl::StrFormat("%s:%d: the line is longer than 1 MiB. A log has one sample on each line.",
@@ -126,7 +137,7 @@ bool LineReader::Cut(Line& line) {
   const std::string_view ending(end, std::min<size_t>(limit - end, 3));
   if (begin == limit || (ending.size() < 3 && !at_end_)) return false;
   const size_t skip = ending == "\r\r\n" ? 3 : ending.starts_with("\r\n") ? 2 : !ending.empty();
-  line = {++line_number_, {begin, end}, skip > 0};
+  line = {++line_number_, {begin, end == first_stop ? end : RemoveEscapes(begin, end)}, skip > 0};
   position_ = end + skip - text_.data();
   return true;
 }

@@ -1,11 +1,12 @@
 #include "client/logs/text/rows.h"
 
 #include "absl/strings/str_format.h"
-#include "client/logs/log.h"
 #include "client/logs/text/cell.h"
 #include "client/logs/words.h"
 
 namespace flyball {
+
+constexpr size_t kHeadCells = size_t{1} << 17;
 
 void Tally::Add(int64_t line, std::string_view text) {
   if (count++ > 0) return;
@@ -25,7 +26,7 @@ RowReader::RowReader(std::unique_ptr<LineReader> lines, Dialect dialect)
   if (labelled) LearnLabels();
   const int64_t last_line = lines_->head().size();
   size_t cells = 0;
-  while (row_.line.number < last_line && cells < kCellsPerBlock &&
+  while (row_.line.number < last_line && cells < kHeadCells &&
          (labelled ? ReadLabelled() : ReadSeparated())) {
     KeepInHead();
     cells += row_.cells.size();

@@ -15,7 +15,8 @@ constexpr size_t kTextBytesPerBlock = size_t{8} << 20;
 
 bool IsTotal(std::string_view cell) {
   return IsOneOf(NameKey(cell),
-                 {"total", "totals", "sum", "summe", "average", "mean", "min", "max"});
+                 {"total", "totals", "sum", "summe", "average", "avg", "mean", "median", "min",
+                  "minimum", "max", "maximum", "std", "stdev", "stddev", "count"});
 }
 
 class TextLog : public Log {
@@ -68,6 +69,7 @@ class TextLog : public Log {
     no_values_.Report("Cells read as missing values", notes);
     messages_.Report("Lines of text left out", notes);
     rows_->unknown_labels().Report("Lines of text left out", notes);
+    remarks_.Report("Remarks beside the table left out", notes);
     broken_rows_.Report("Broken rows left out", notes);
     return notes;
   }
@@ -105,11 +107,21 @@ class TextLog : public Log {
         return absl::OkStatus();
       }
     }
-    if (row.cells.size() < layout_.least_cells || (filled > width && !columns_.back().is_text)) {
+    const bool is_too_wide = filled > width && !columns_.back().is_text;
+    if (row.cells.size() < layout_.least_cells || (is_too_wide && !EndsInRemark(row))) {
       return LeaveOutBroken(row, filled);
     }
-    Append(row, filled, block);
+    if (is_too_wide) remarks_.Add(row.line.number, row.cells[filled - 1]);
+    Append(row, is_too_wide ? width : filled, block);
     return absl::OkStatus();
+  }
+
+  // Whether a word follows the table's columns, or an empty cell as in all rows of a spreadsheet.
+  // A number there may have been pushed out of its column.
+  bool EndsInRemark(const TextRow& row) const {
+    const std::string_view next = row.cells[columns_.size()];
+    if (next.empty()) return row.cells.size() == layout_.usual_cells;
+    return !absl::ascii_isdigit(next.front()) && Examine(next).kind == CellKind::kText;
   }
 
   // A logger that is stopped leaves half a line at the end. Anywhere else, values may have shifted.
@@ -162,6 +174,9 @@ class TextLog : public Log {
       if (double ms = 0; ParsePlainNumber(cell(layout_.milliseconds), ms) && std::abs(ms) < 1000) {
         reading->nanoseconds += std::llround(ms * 1e6);
       }
+      if (reading->has_date && reading->has_time && !first_clock_.empty()) {
+        stopwatches_[c].JoinIfNew(stopwatches_[first_clock_column_]);
+      }
       const absl::StatusOr<std::optional<double>> result = stopwatches_[c].Elapsed(*reading);
       if (!result.ok()) {
         return Error(row, absl::StrCat(Quoted(text), " ", result.status().message(), "."));
@@ -169,7 +184,10 @@ class TextLog : public Log {
       elapsed = *result;
     }
     values_[c] = elapsed.value_or(NAN);
-    if (elapsed && first_clock_.empty()) first_clock_ = text;
+    if (elapsed && first_clock_.empty()) {
+      first_clock_ = text;
+      first_clock_column_ = c;
+    }
     if (!elapsed && !MeansNoValue(row.cells[c])) bad_columns_.push_back(c);
     return absl::OkStatus();
   }
@@ -220,8 +238,10 @@ class TextLog : public Log {
 
   int64_t row_count_ = 0;
   std::string first_clock_;
+  size_t first_clock_column_ = 0;
   Tally no_values_;
   Tally messages_;
+  Tally remarks_;
   Tally broken_rows_;
 };
 

@@ -116,6 +116,41 @@ TEST_F(RecordingReaderTest, RefusesTimeThatGoesBackOrIsMissing) {
   EXPECT_THAT(Read(start + ",1,2\n1,x,2\n1.5,1,2\n").time, ElementsAre(0, 0.5, 1.5));
 }
 
+TEST_F(RecordingReaderTest, RefusesTimesThatItCannotRead) {
+  const std::string text = "Zeit;pump;level\n1. Mrz 10:00:00;1;2\n1. Mrz 10:00:09;1;2\n";
+  EXPECT_THAT(Refusal(text), AllOf(HasSubstr(":2: \"1. Mrz"), HasSubstr("--time-column none")));
+  options_.time_column = "none";
+  EXPECT_THAT(Read(text).time, ElementsAre(0, 0.5));
+}
+
+TEST_F(RecordingReaderTest, AlignsATrendWithDatesForEachChannel) {
+  const Recording recording = Read(
+      "pump Time;pump;level Time;level\n"
+      "01.03.2024 10:00:00;1;01.03.2024 10:00:01;7\n"
+      "01.03.2024 10:00:03;2;01.03.2024 10:00:02;8\n"
+      ";;01.03.2024 10:00:04;9\n");
+  EXPECT_THAT(recording.time, ElementsAre(1, 2, 4));
+  EXPECT_THAT(recording.inputs[0], ElementsAre(1, 1, 2));
+  EXPECT_THAT(recording.outputs[0], ElementsAre(7, 8, 9));
+}
+
+TEST_F(RecordingReaderTest, ReadsAHistoriansRowForEachTag) {
+  const std::string text =
+      "VarName;TimeString;VarValue;Time_ms\n"
+      "Tank.Pump;01.03.2024 10:00:00;1,5;45352416666,7\n"
+      "Tank.Level;01.03.2024 10:00:00;7;45352416666,7\n"
+      "Mode;01.03.2024 10:00:00;manual;45352416666,7\n"
+      "Tank.Level;01.03.2024 10:00:01;8;45352416678,2\n"
+      "Tank.Pump;01.03.2024 10:00:02;2,5;45352416689,8\n"
+      "Tank.Level;01.03.2024 10:00:03;9;45352416701,4\n";
+  const Recording recording = Read(text);
+  EXPECT_THAT(recording.time, ElementsAre(0, 1, 3));
+  EXPECT_THAT(recording.inputs[0], ElementsAre(1.5, 1.5, 2.5));
+  EXPECT_THAT(recording.outputs[0], ElementsAre(7, 8, 9));
+  rig_.outputs[0].name = "height";
+  EXPECT_THAT(Refusal(text), AllOf(HasSubstr("\"height\""), HasSubstr("\"Tank.Level\"")));
+}
+
 TEST_F(RecordingReaderTest, AlignsChannelsWithTimesOfTheirOwnAcrossBlocks) {
   // The pump is logged half as often, so its column ends half way down.
   constexpr int kRows = 70'000;
