@@ -2,7 +2,7 @@
 
 #include "control/rig/status.h"
 #include "gateway/log.h"
-#include "gateway/probe.h"
+#include "gateway/device/probe.h"
 #include "proto/status.h"
 
 namespace flyball {

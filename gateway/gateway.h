@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "absl/status/statusor.h"
-#include "gateway/run.h"
+#include "gateway/run/run.h"
 #include "proto/local/gateway_folder.h"
 
 namespace flyball {

@@ -10,11 +10,11 @@
 #include "control/rig/exit_status.h"
 #include "control/rig/status.h"
 #include "gateway/flags.h"
-#include "gateway/guardian.h"
-#include "gateway/local_service.h"
+#include "gateway/device/guardian.h"
+#include "gateway/service/local_service.h"
 #include "gateway/log.h"
-#include "gateway/probe.h"
-#include "gateway/uplink.h"
+#include "gateway/device/probe.h"
+#include "gateway/service/uplink.h"
 #include "proto/local_server.h"
 #include "proto/sha256.h"
 
@@ -103,10 +103,10 @@ local::Description Identity(const GatewayFlags& flags, const RigFile& file) {
 
 // The server may take a moment to notice that an earlier gateway has gone.
 absl::Status AwaitWelcome(const Uplink& uplink, Signals& signals) {
-  for (const Instant patience = SecondsFromNow(2); !signals.Wait(2, /*watch_input=*/true);) {
+  for (const Instant patience = After(2); !signals.Wait(2, /*watch_input=*/true);) {
     const std::optional<absl::Status> state = uplink.state();
     if (state && !absl::IsAlreadyExists(*state)) return *state;
-    if (state && std::chrono::steady_clock::now() > patience)
+    if (state && Now() > patience)
       return absl::FailedPreconditionError(state->message());
   }
   return absl::AbortedError("The gateway was ended before it was ready.");
@@ -115,9 +115,9 @@ absl::Status AwaitWelcome(const Uplink& uplink, Signals& signals) {
 // A command's gateway outlives it if the server is away, so that nobody has to start it again.
 void AwaitDelivery(const GatewayFolder& folder, const Spool& spool, const LocalService& service,
                    Signals& signals, bool linger) {
-  const Instant start = std::chrono::steady_clock::now();
+  const Instant start = Now();
   while (spool.bytes() > 0 && !service.dismissed() && folder.exists()) {
-    const double waited_s = ToSeconds(std::chrono::steady_clock::now() - start);
+    const double waited_s = ToSeconds(Now() - start);
     if (waited_s > (linger && !signals.received() ? kLingeringS : kLastDeliveryS)) return;
     signals.Wait(waited_s < 1 ? 2 : 100);
   }

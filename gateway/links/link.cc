@@ -10,12 +10,6 @@
 namespace flyball {
 
 absl::StatusOr<std::unique_ptr<Link>> MakeLink(const RigFile& file) {
-  if (!file.link) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "The rig file of %s has no [link] table, so it serves only for training from logs. Add "
-        "one; `flyball rig init` shows how.",
-        file.rig.name));
-  }
   std::unique_ptr<Link> link = file.link->is_modbus()        ? MakeModbusLink(file)
                                : file.link->line.templated() ? MakeTemplateLink(file)
                                                              : MakeNativeLineLink(file);
@@ -28,7 +22,7 @@ absl::StatusOr<std::unique_ptr<Link>> MakeLink(const RigFile& file) {
   return link;
 }
 
-absl::Status WriteSafeValues(Link& link, const Rig& rig, Deadline deadline) {
+absl::Status WriteSafeValues(Link& link, const Rig& rig, Instant deadline) {
   std::vector<double> safe, applied(rig.inputs.size());
   for (const Input& input : rig.inputs) safe.push_back(*input.safe);
   const auto write = [&] { return link.Write(deadline, safe, applied) == LinkError::kNone; };

@@ -1,7 +1,6 @@
 // The gateway's connection to a rig, whatever the protocol.
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <memory>
 #include <span>
@@ -10,10 +9,9 @@
 
 #include "absl/status/statusor.h"
 #include "control/rig/rig_file.h"
+#include "gateway/instant.h"
 
 namespace flyball {
-
-using Deadline = std::chrono::steady_clock::time_point;
 
 enum class LinkError {
   kNone,
@@ -40,7 +38,7 @@ class Link {
   // Opens the port if it is not open, then retries the handshake and the identity check until
   // `deadline`. Moves nothing. Returns Unavailable if the device cannot be reached, and
   // FailedPrecondition if the port is busy or another device answers.
-  virtual absl::Status Connect(Deadline deadline) = 0;
+  virtual absl::Status Connect(Instant deadline) = 0;
 
   // Whether Read and Write fail until Connect has succeeded.
   virtual bool needs_handshake() const noexcept { return false; }
@@ -51,12 +49,12 @@ class Link {
   virtual int descriptor() const noexcept = 0;
 
   // An output that could not be read is NaN, never an old value. Returns the worst error.
-  virtual LinkError Read(Deadline deadline, std::span<double> outputs) noexcept = 0;
+  virtual LinkError Read(Instant deadline, std::span<double> outputs) noexcept = 0;
 
   // Writes every input, and the heartbeat. `applied` becomes what was sent after rounding to the
   // wire's resolution, which stays within each input's limits. A command that is not finite is sent
   // as the safe value. kNone means that the device acknowledged all of it.
-  virtual LinkError Write(Deadline deadline, std::span<const double> commands,
+  virtual LinkError Write(Instant deadline, std::span<const double> commands,
                           std::span<double> applied) noexcept = 0;
 
   // The last Read's outputs before scale and offset, no-value codes included; NaN if unanswered.
@@ -68,11 +66,11 @@ class Link {
   virtual void Trace(FrameTracer tracer) = 0;
 };
 
-// A link that is not yet connected. Returns InvalidArgument if the file has no [link], and
-// FailedPrecondition if the wire cannot carry a cycle within the rig's period.
+// A link that is not yet connected, for a file that has one. Returns FailedPrecondition if the wire
+// cannot carry a cycle within the rig's period.
 absl::StatusOr<std::unique_ptr<Link>> MakeLink(const RigFile& file);
 
 // Writes the safe values until they are acknowledged or `deadline` passes, connecting when needed.
-absl::Status WriteSafeValues(Link& link, const Rig& rig, Deadline deadline);
+absl::Status WriteSafeValues(Link& link, const Rig& rig, Instant deadline);
 
 }  // namespace flyball

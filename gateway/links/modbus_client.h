@@ -35,14 +35,14 @@ class ModbusClient {
   virtual ~ModbusClient() = default;
 
   // On kNone, `reply` answers `request`, possibly with an exception, until the next call.
-  virtual LinkError Exchange(const ModbusRequest& request, Deadline deadline,
+  virtual LinkError Exchange(const ModbusRequest& request, Instant deadline,
                              std::string_view& reply) noexcept = 0;
   // The port has come from another process, which may have left a request unanswered.
   virtual void Inherit() noexcept {}
   // Around a handshake: gives up on unanswered requests, and once the device has answered, waits
   // until any replies to them have passed.
   virtual void Forget() noexcept {}
-  virtual void AwaitForgotten(Deadline /*deadline*/) noexcept {}
+  virtual void AwaitForgotten(Instant /*deadline*/) noexcept {}
 };
 
 std::unique_ptr<ModbusClient> MakeTcpClient(Wire& wire);

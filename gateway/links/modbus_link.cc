@@ -89,7 +89,7 @@ class ModbusLink final : public WiredLink {
   }
 
   // Leaves the data of the reply, if any, in words_.
-  LinkError Ask(const ModbusRequest& request, const Block& block, Deadline deadline) noexcept {
+  LinkError Ask(const ModbusRequest& request, const Block& block, Instant deadline) noexcept {
     wire_.SetSubject("a %s of %s address %d (count %d, unit %d)",
                      request.function() <= kReadInputRegisters ? "read" : "write",
                      TableName(block.table), block.address, block.count, block.unit);
@@ -119,7 +119,7 @@ class ModbusLink final : public WiredLink {
     }
   }
 
-  LinkError Greet(Deadline deadline) noexcept override {
+  LinkError Greet(Instant deadline) noexcept override {
     fetched_until_ = {};
     client_->Forget();
     const LinkError error =
@@ -128,7 +128,7 @@ class ModbusLink final : public WiredLink {
     return error;
   }
 
-  LinkError CheckIdentity(const Block& block, Deadline deadline) noexcept {
+  LinkError CheckIdentity(const Block& block, Instant deadline) noexcept {
     const LinkError error = Ask(ModbusRequest::Read(block), block, deadline);
     const auto found = std::span(words_).first(block.count);
     std::array<std::uint16_t, 4> expected;
@@ -140,7 +140,7 @@ class ModbusLink final : public WiredLink {
   }
 
   // One answer is enough, and even a refusal is one: Read reports on each block and unit.
-  LinkError ReadAnything(Deadline deadline) noexcept {
+  LinkError ReadAnything(Instant deadline) noexcept {
     LinkError error = LinkError::kNone;
     for (int unit = -1; const Block& block : reads_) {
       if (std::exchange(unit, block.unit) == block.unit) continue;
@@ -152,7 +152,7 @@ class ModbusLink final : public WiredLink {
 
   void Inherit() noexcept override { client_->Inherit(); }
 
-  LinkError ReadRaw(Deadline deadline, std::span<double> raw) noexcept override {
+  LinkError ReadRaw(Instant deadline, std::span<double> raw) noexcept override {
     const bool fetched = Now() < std::exchange(fetched_until_, {});
     LinkError worst = LinkError::kNone;
     for (int silent_unit = -1; const Block& block : reads_) {
@@ -168,7 +168,7 @@ class ModbusLink final : public WiredLink {
     return worst;
   }
 
-  LinkError WriteRaw(Deadline deadline, std::span<double> raw) noexcept override {
+  LinkError WriteRaw(Instant deadline, std::span<double> raw) noexcept override {
     LinkError worst = LinkError::kNone;
     beat_ = beat_ % 32766 + 1;
     for (const Block& block : writes_) {
@@ -184,7 +184,7 @@ class ModbusLink final : public WiredLink {
   }
 
   // Falls back to simpler functions for good when the device says that it lacks one.
-  LinkError WriteBlock(const Block& block, Deadline deadline) noexcept {
+  LinkError WriteBlock(const Block& block, Instant deadline) noexcept {
     const auto values = std::span(words_).first(block.count);
     if (&block == paired_write_) {
       if (Ask(ModbusRequest::WriteAndRead(block, values, *paired_read_), *paired_read_, deadline) ==
@@ -223,7 +223,7 @@ class ModbusLink final : public WiredLink {
   const Block* paired_write_ = nullptr;
   const Block* paired_read_ = nullptr;
   std::vector<double> fetched_;
-  Deadline fetched_until_;
+  Instant fetched_until_;
 };
 
 }  // namespace

@@ -38,7 +38,7 @@ class RtuClient final : public ModbusClient {
     }
   }
 
-  LinkError Exchange(const ModbusRequest& request, Deadline deadline,
+  LinkError Exchange(const ModbusRequest& request, Instant deadline,
                      std::string_view& reply) noexcept override {
     if (request.data_bytes == 0) {  // A write never waits for a fence: it may be the safe values.
       if (!echoes_ && LooksLikeItsEcho(request)) Transact(fences_.front(), deadline, reply);
@@ -59,7 +59,7 @@ class RtuClient final : public ModbusClient {
     for (int& owed : owed_) forgotten_ |= std::exchange(owed, 0) > 0;
   }
 
-  void AwaitForgotten(Deadline deadline) noexcept override {
+  void AwaitForgotten(Instant deadline) noexcept override {
     while (forgotten_ && Now() < deadline) {
       forgotten_ = port_.Receive(wire_.ReplyDeadline(0, deadline)) == LinkError::kNone;
       DropNoise();
@@ -101,8 +101,8 @@ class RtuClient final : public ModbusClient {
   }
 
   // Clears the line, and after a timeout leaves it to the late reply for a while.
-  void Settle(Deadline deadline) noexcept {
-    const Deadline latest = wire_.ReplyDeadline(0, deadline);
+  void Settle(Instant deadline) noexcept {
+    const Instant latest = wire_.ReplyDeadline(0, deadline);
     std::string_view no_echo;
     do {
       for (std::string_view frame; !(frame = TakeFrame(no_echo)).empty(); quiet_until_ = {}) {
@@ -119,7 +119,7 @@ class RtuClient final : public ModbusClient {
   void Repay(int unit) noexcept { owed_[unit] = std::max(owed_[unit] - 1, 0); }
   void Owe(int unit) noexcept { owed_[unit] = std::min(owed_[unit] + 1, kMostOwed); }
 
-  LinkError Transact(const ModbusRequest& request, Deadline deadline,
+  LinkError Transact(const ModbusRequest& request, Instant deadline,
                      std::string_view& reply) noexcept {
     Settle(deadline);
     const ModbusFrame frame = ModbusFrame::ForRtu(request.message.bytes());
@@ -140,7 +140,7 @@ class RtuClient final : public ModbusClient {
     return error;
   }
 
-  LinkError AwaitReply(const ModbusRequest& request, std::string_view sent, Deadline deadline,
+  LinkError AwaitReply(const ModbusRequest& request, std::string_view sent, Instant deadline,
                        std::string_view& reply) noexcept {
     std::string_view echo = echoes_.value_or(true) ? sent : std::string_view();
     const bool trusting = owed_[request.unit()] == 0;
@@ -173,7 +173,7 @@ class RtuClient final : public ModbusClient {
   std::array<int, 256> owed_{};  // Unanswered requests, by unit.
   std::optional<bool> echoes_;   // Whether the adapter hears itself; the first reply tells.
   bool forgotten_ = false;
-  Deadline quiet_until_;
+  Instant quiet_until_;
 };
 
 }  // namespace

@@ -19,7 +19,7 @@ class TcpClient final : public ModbusClient {
     modbus_set_byte_timeout(context_.get(), 0, 0);  // Or each byte would renew the timeout.
   }
 
-  LinkError Exchange(const ModbusRequest& request, Deadline deadline,
+  LinkError Exchange(const ModbusRequest& request, Instant deadline,
                      std::string_view& reply) noexcept override {
     Port& port = wire_.port();
     // Anything to read now is the end of the connection, or belongs to no request.
@@ -37,7 +37,7 @@ class TcpClient final : public ModbusClient {
   }
 
  private:
-  LinkError Receive(const ModbusRequest& request, Deadline deadline,
+  LinkError Receive(const ModbusRequest& request, Instant deadline,
                     std::string_view& reply) noexcept {
     if (wire_.port().descriptor() >= FD_SETSIZE) {  // libmodbus would abort.
       return wire_.Fail(wire_.port().HangUp(EMFILE));

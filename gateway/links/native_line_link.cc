@@ -44,7 +44,7 @@ class NativeLineLink final : public WiredLink {
   }
 
   // Sends request_. `reply` becomes what follows the number and the letter.
-  LinkError Ask(Deadline deadline, std::string_view& reply) noexcept {
+  LinkError Ask(Instant deadline, std::string_view& reply) noexcept {
     const std::string_view sent = request_.Seal().text();
     if (const LinkError error = wire_.Send(sent, deadline); error != LinkError::kNone) return error;
     const std::size_t numbers = command_ == "R" ? board_outputs_ : input_at_.size();
@@ -71,7 +71,7 @@ class NativeLineLink final : public WiredLink {
                       wire_.port().received());
   }
 
-  LinkError Greet(Deadline deadline) noexcept override {
+  LinkError Greet(Instant deadline) noexcept override {
     armed_ = false;
     Begin("I");
     std::string_view reply;
@@ -109,14 +109,14 @@ class NativeLineLink final : public WiredLink {
     return LinkError::kNone;
   }
 
-  LinkError ReadRaw(Deadline deadline, std::span<double> raw) noexcept override {
+  LinkError ReadRaw(Instant deadline, std::span<double> raw) noexcept override {
     Begin("R");
     std::string_view reply;
     const LinkError error = Ask(deadline, reply);
     return error == LinkError::kNone ? Pick(reply, spec_.outputs, raw) : error;
   }
 
-  LinkError WriteRaw(Deadline deadline, std::span<double> raw) noexcept override {
+  LinkError WriteRaw(Instant deadline, std::span<double> raw) noexcept override {
     const bool was_armed = armed_;
     std::string_view reply;
     if (!armed_) {

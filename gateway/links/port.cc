@@ -80,11 +80,11 @@ void SetOption(int socket, int level, int name, Value value) {
 
 }  // namespace
 
-bool AwaitDescriptor(int descriptor, short events, Deadline deadline) noexcept {
+bool AwaitDescriptor(int descriptor, short events, Instant deadline) noexcept {
   pollfd watched{descriptor, events, 0};
   int ready = 0;
   do {
-    const Deadline now = Now();
+    const Instant now = Now();
     const std::int64_t ns = std::chrono::nanoseconds(std::max(deadline, now) - now).count();
     const timespec timeout{ns / 1'000'000'000, ns % 1'000'000'000};
     ready = ppoll(&watched, 1, &timeout, nullptr);
@@ -92,7 +92,7 @@ bool AwaitDescriptor(int descriptor, short events, Deadline deadline) noexcept {
   return ready > 0;
 }
 
-absl::Status Port::Open(Deadline deadline) {
+absl::Status Port::Open(Instant deadline) {
   if (spec_.is_serial()) return OpenSerial();
   if (Dial(deadline)) return absl::OkStatus();
   addresses_.clear();  // The name may lead elsewhere next time.
@@ -144,10 +144,10 @@ bool Port::Resolve() noexcept {
   return true;
 }
 
-bool Port::Dial(Deadline deadline) noexcept {
+bool Port::Dial(Instant deadline) noexcept {
   if (addresses_.empty() && !Resolve()) return false;
   for (std::size_t i = 0; i < addresses_.size(); ++i) {
-    const Deadline now = Now();
+    const Instant now = Now();
     if (DialOne(addresses_[i],
                 now + (deadline - now) / std::ssize(std::span(addresses_).subspan(i)))) {
       std::swap(addresses_[0], addresses_[i]);
@@ -158,7 +158,7 @@ bool Port::Dial(Deadline deadline) noexcept {
   return false;
 }
 
-bool Port::DialOne(const Address& address, Deadline deadline) noexcept {
+bool Port::DialOne(const Address& address, Instant deadline) noexcept {
   Adopt(socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   int error = 0;
   socklen_t size = sizeof error;
@@ -209,7 +209,7 @@ LinkError Port::HangUp(int error) noexcept {
   return LinkError::kDisconnected;
 }
 
-LinkError Port::Send(std::string_view bytes, Deadline deadline) noexcept {
+LinkError Port::Send(std::string_view bytes, Instant deadline) noexcept {
   if (!is_open()) return LinkError::kDisconnected;
   while (!bytes.empty()) {
     const ssize_t sent = spec_.is_serial()
@@ -226,7 +226,7 @@ LinkError Port::Send(std::string_view bytes, Deadline deadline) noexcept {
   return LinkError::kNone;
 }
 
-LinkError Port::Receive(Deadline deadline) noexcept {
+LinkError Port::Receive(Instant deadline) noexcept {
   if (!is_open()) return LinkError::kDisconnected;
   std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
   end_ -= std::exchange(begin_, 0);

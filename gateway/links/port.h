@@ -11,15 +11,8 @@
 
 namespace flyball {
 
-inline Deadline Now() noexcept { return std::chrono::steady_clock::now(); }
-
-inline Deadline After(double seconds, Deadline start = Now()) noexcept {
-  return start +
-         std::chrono::duration_cast<Deadline::duration>(std::chrono::duration<double>(seconds));
-}
-
 // Whether `descriptor` has one of poll's `events`, or has failed, by `deadline`.
-bool AwaitDescriptor(int descriptor, short events, Deadline deadline) noexcept;
+bool AwaitDescriptor(int descriptor, short events, Instant deadline) noexcept;
 
 // Bytes to and from a serial port or a TCP connection, by deadlines. Closes itself when the other
 // end goes away.
@@ -29,9 +22,9 @@ class Port {
   Port(const Port&) = delete;
   ~Port() { Close(); }
 
-  absl::Status Open(Deadline deadline);
+  absl::Status Open(Instant deadline);
   // Connects over TCP. Only the first call looks the host up, which allocates and may block.
-  bool Dial(Deadline deadline) noexcept;
+  bool Dial(Instant deadline) noexcept;
   void Adopt(int descriptor) noexcept;
   void Close() noexcept;
   // Closes because of an errno, or 0 for the end of the stream. Returns kDisconnected.
@@ -41,14 +34,14 @@ class Port {
   int descriptor() const noexcept { return descriptor_; }
   const char* failure() const noexcept { return failure_; }  // Why it is not open.
 
-  LinkError Send(std::string_view bytes, Deadline deadline) noexcept;
+  LinkError Send(std::string_view bytes, Instant deadline) noexcept;
   // Adds at least one byte to received(). A full buffer, which no valid frame causes, is emptied
   // first and gives kBadReply.
-  LinkError Receive(Deadline deadline) noexcept;
+  LinkError Receive(Instant deadline) noexcept;
   std::string_view received() const noexcept { return {buffer_.data() + begin_, end_ - begin_}; }
   // The bytes stay readable until the next Receive.
   void Consume(std::size_t count) noexcept { begin_ += count; }
-  Deadline last_received() const noexcept { return last_received_; }
+  Instant last_received() const noexcept { return last_received_; }
 
  private:
   struct Address {
@@ -58,7 +51,7 @@ class Port {
 
   absl::Status OpenSerial();
   bool Resolve() noexcept;
-  bool DialOne(const Address& address, Deadline deadline) noexcept;
+  bool DialOne(const Address& address, Instant deadline) noexcept;
 
   const LinkSpec& spec_;
   std::vector<Address> addresses_;
@@ -67,7 +60,7 @@ class Port {
   const char* failure_ = "it is not connected";
   std::array<char, 8192> buffer_;
   std::size_t begin_ = 0, end_ = 0;
-  Deadline last_received_;
+  Instant last_received_;
 };
 
 }  // namespace flyball

@@ -4,7 +4,7 @@
 
 namespace flyball {
 
-LinkError ReplyReader::Next(Deadline deadline, std::string_view& line) noexcept {
+LinkError ReplyReader::Next(Instant deadline, std::string_view& line) noexcept {
   Port& port = wire_.port();
   for (bool late = false;;) {
     for (std::size_t end; (end = port.received().find_first_of("\r\n")) != line.npos;) {

@@ -13,7 +13,7 @@ class ReplyReader {
   explicit ReplyReader(Wire& wire) : wire_(wire) {}
 
   // `line` is valid until the next call. Looks at the port once even if `deadline` has passed.
-  LinkError Next(Deadline deadline, std::string_view& line) noexcept;
+  LinkError Next(Instant deadline, std::string_view& line) noexcept;
 
   bool has_partial_line() const noexcept { return !wire_.port().received().empty(); }
   // The line now arriving has lost some bytes, and is to be skipped.

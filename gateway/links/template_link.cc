@@ -61,8 +61,8 @@ class TemplateLink final : public WiredLink {
 
   // Passes lines to `done` until it returns true. Readings that come unasked are kept.
   template <typename Done>
-  LinkError Listen(Deadline deadline, Done done) noexcept {
-    const Deadline latest =
+  LinkError Listen(Instant deadline, Done done) noexcept {
+    const Instant latest =
         After(spec_.timeout_s, std::max(deadline, Now()));  // If it never pauses.
     for (std::string_view line; Now() < latest;) {
       if (const LinkError error = reader_.Next(deadline, line); error != LinkError::kNone)
@@ -78,7 +78,7 @@ class TemplateLink final : public WiredLink {
 
   // As Listen, but a failure is noted with whatever else the board said.
   template <typename Done>
-  LinkError Expect(Deadline deadline, Done done) noexcept {
+  LinkError Expect(Instant deadline, Done done) noexcept {
     other_.Clear();
     const LinkError error = Listen(deadline, [&](std::string_view line) {
       other_.Clear().Text(line);
@@ -90,7 +90,7 @@ class TemplateLink final : public WiredLink {
   }
 
   // Takes in what has arrived, and after a timeout waits a while for the late reply.
-  void Settle(Deadline deadline) noexcept {
+  void Settle(Instant deadline) noexcept {
     const auto count = [this](std::string_view line) {
       return owed_ > 0 && IsReply(line) && --owed_ == 0;
     };
@@ -98,17 +98,17 @@ class TemplateLink final : public WiredLink {
     Listen({}, [](std::string_view) { return false; });
   }
 
-  LinkError Send(LineText& line, Deadline deadline) noexcept {
+  LinkError Send(LineText& line, Instant deadline) noexcept {
     wire_.SetSubject("`%.*s`", static_cast<int>(line.text().size()), line.text().data());
     return wire_.Send(line.Text(protocol_.line_end).text(), deadline);
   }
 
-  Deadline ReplyDeadline(const LineExchange& exchange, Deadline deadline) const noexcept {
+  Instant ReplyDeadline(const LineExchange& exchange, Instant deadline) const noexcept {
     return wire_.ReplyDeadline(
         UsualLength(exchange.request) + UsualLength(exchange.reply) + kSpareReplyBytes, deadline);
   }
 
-  LinkError Identify(Deadline deadline) noexcept {
+  LinkError Identify(Instant deadline) noexcept {
     if (protocol_.identity.empty()) return LinkError::kNone;
     const LinkError error = Send(request_.Clear().Text(protocol_.identity_request), deadline);
     if (error != LinkError::kNone) return error;
@@ -117,7 +117,7 @@ class TemplateLink final : public WiredLink {
   }
 
   // Sends the request with `values` in it, and leaves the reply's numbers in scratch_.
-  LinkError Ask(const LineExchange& exchange, std::span<const double> values, Deadline deadline,
+  LinkError Ask(const LineExchange& exchange, std::span<const double> values, Instant deadline,
                 bool may_repeat = true) noexcept {
     Settle(deadline);
     // A line that began before the request is not its answer.
@@ -125,7 +125,7 @@ class TemplateLink final : public WiredLink {
     LinkError error =
         Send(request_.Clear().Fill(*exchange.request, values, spec_.inputs), deadline);
     if (error != LinkError::kNone || !exchange.reply) return error;
-    std::optional<Deadline> passed_over;
+    std::optional<Instant> passed_over;
     bool answered = false;
     const auto hear = [&](std::string_view line) {
       const bool repays = owed_ > 0 && IsReply(line);
@@ -151,7 +151,7 @@ class TemplateLink final : public WiredLink {
     return error;
   }
 
-  LinkError Greet(Deadline deadline) noexcept override {
+  LinkError Greet(Instant deadline) noexcept override {
     owed_ = 0;
     Settle(deadline);
     LinkError error = protocol_.identity.empty() ? ReadRaw(deadline, scratch_) : Identify(deadline);
@@ -172,7 +172,7 @@ class TemplateLink final : public WiredLink {
     Listen(After(std::min(wire_.guard_s(), 0.02)), [](std::string_view) { return false; });
   }
 
-  LinkError AwaitUnasked(std::size_t read, Deadline deadline) noexcept {
+  LinkError AwaitUnasked(std::size_t read, Instant deadline) noexcept {
     wire_.SetSubject("with a line of readings");
     Settle({});
     if (heard_[read]) return LinkError::kNone;
@@ -180,7 +180,7 @@ class TemplateLink final : public WiredLink {
                   [&](std::string_view) -> bool { return heard_[read]; });
   }
 
-  LinkError ReadRaw(Deadline deadline, std::span<double> raw) noexcept override {
+  LinkError ReadRaw(Instant deadline, std::span<double> raw) noexcept override {
     if (Now() > After(2 * rig_.period_s + spec_.timeout_s, last_read_)) {
       // What piled up while nobody listened is old, and the port may have dropped the rest.
       Settle({});
@@ -214,7 +214,7 @@ class TemplateLink final : public WiredLink {
     return LinkError::kNone;
   }
 
-  LinkError WriteRaw(Deadline deadline, std::span<double> raw) noexcept override {
+  LinkError WriteRaw(Instant deadline, std::span<double> raw) noexcept override {
     LinkError worst = LinkError::kNone;
     for (const LineExchange& write : protocol_.writes) {
       LinkError error = Ask(write, raw, deadline);
@@ -233,7 +233,7 @@ class TemplateLink final : public WiredLink {
   std::vector<double> scratch_;
   int owed_ = 0;
   bool retrying_ = false;
-  Deadline quiet_until_, last_read_;
+  Instant quiet_until_, last_read_;
 };
 
 }  // namespace

@@ -21,18 +21,18 @@ double Wire::Gap() const noexcept {
   return std::max({spec_.pause_s, 3.5 * spec_.serial.byte_time_s(), 1.75e-3});
 }
 
-Deadline Wire::ReplyDeadline(std::size_t bytes, Deadline deadline) const noexcept {
+Instant Wire::ReplyDeadline(std::size_t bytes, Instant deadline) const noexcept {
   return std::min(deadline, After(spec_.timeout_s + WireTime(bytes)));
 }
 
-LinkError Wire::EnsureOpen(Deadline deadline) noexcept {
+LinkError Wire::EnsureOpen(Instant deadline) noexcept {
   const bool open =
       port_.is_open() || (!spec_.is_serial() && port_.Dial(ReplyDeadline(0, deadline)));
   return open ? LinkError::kNone : Fail(LinkError::kDisconnected);
 }
 
-LinkError Wire::Send(std::string_view frame, Deadline deadline) noexcept {
-  const Deadline start = After(Gap(), std::max(last_traffic_, port_.last_received()));
+LinkError Wire::Send(std::string_view frame, Instant deadline) noexcept {
+  const Instant start = After(Gap(), std::max(last_traffic_, port_.last_received()));
   if (start > Now()) {
     std::this_thread::sleep_until(std::min(start, deadline));
     if (start > deadline) return Fail(LinkError::kTimeout);

@@ -22,14 +22,14 @@ class Wire {
   // The silence that must come before each request.
   double Gap() const noexcept;
   // When to give up on an exchange of `bytes` that starts now.
-  Deadline ReplyDeadline(std::size_t bytes, Deadline deadline) const noexcept;
+  Instant ReplyDeadline(std::size_t bytes, Instant deadline) const noexcept;
   // How long to keep quiet after a timeout, in case the reply is on its way.
   double guard_s() const noexcept { return spec_.timeout_s / 2; }
 
   // Renews a TCP connection that has ended.
-  LinkError EnsureOpen(Deadline deadline) noexcept;
+  LinkError EnsureOpen(Instant deadline) noexcept;
   // Waits for the gap after the last reply, then sends.
-  LinkError Send(std::string_view frame, Deadline deadline) noexcept;
+  LinkError Send(std::string_view frame, Instant deadline) noexcept;
   // Tells the tracer of a frame, or of bytes that make none.
   void Received(std::string_view frame) noexcept;
 
@@ -46,7 +46,7 @@ class Wire {
   const LinkSpec& spec_;
   Port port_;
   FrameTracer tracer_;
-  Deadline last_traffic_;
+  Instant last_traffic_;
   std::array<char, 96> subject_{}, failed_subject_{}, evidence_{};
   std::size_t evidence_size_ = 0;
   LinkError error_ = LinkError::kNone;

@@ -21,8 +21,8 @@ WiredLink::WiredLink(const RigFile& file)
       raw_inputs_(rig_.inputs.size()),
       raw_outputs_(rig_.outputs.size(), NAN) {}
 
-absl::Status WiredLink::Connect(Deadline deadline) {
-  const Deadline last_open = std::min(deadline, After(kOpenPatienceS));
+absl::Status WiredLink::Connect(Instant deadline) {
+  const Instant last_open = std::min(deadline, After(kOpenPatienceS));
   absl::Status failure;
   bool answered = false;
   do {
@@ -66,7 +66,7 @@ LinkError WiredLink::Admit() noexcept {
   return needs_handshake() ? wire_.Fail(LinkError::kDisconnected) : LinkError::kNone;
 }
 
-LinkError WiredLink::Read(Deadline deadline, std::span<double> outputs) noexcept {
+LinkError WiredLink::Read(Instant deadline, std::span<double> outputs) noexcept {
   std::ranges::fill(raw_outputs_, NAN);
   LinkError error = Admit();
   if (error == LinkError::kNone) error = ReadRaw(deadline, raw_outputs_);
@@ -81,7 +81,7 @@ LinkError WiredLink::Read(Deadline deadline, std::span<double> outputs) noexcept
   return error;
 }
 
-LinkError WiredLink::Write(Deadline deadline, std::span<const double> commands,
+LinkError WiredLink::Write(Instant deadline, std::span<const double> commands,
                            std::span<double> applied) noexcept {
   for (std::size_t i = 0; i < commands.size(); ++i) raw_inputs_[i] = Quantise(i, commands[i]);
   LinkError error = Admit();

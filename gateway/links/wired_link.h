@@ -9,12 +9,12 @@ namespace flyball {
 // What the protocols share: connecting, and turning raw values into engineering units and back.
 class WiredLink : public Link {
  public:
-  absl::Status Connect(Deadline deadline) final;
+  absl::Status Connect(Instant deadline) final;
   bool needs_handshake() const noexcept final;
   void Adopt(int descriptor) final;
   int descriptor() const noexcept final;
-  LinkError Read(Deadline deadline, std::span<double> outputs) noexcept final;
-  LinkError Write(Deadline deadline, std::span<const double> commands,
+  LinkError Read(Instant deadline, std::span<double> outputs) noexcept final;
+  LinkError Write(Instant deadline, std::span<const double> commands,
                   std::span<double> applied) noexcept final;
   std::span<const double> raw() const noexcept final { return raw_outputs_; }
   std::string Explain() const final { return wire_.Explain(); }
@@ -24,13 +24,13 @@ class WiredLink : public Link {
   explicit WiredLink(const RigFile& file);
 
   // One attempt at the handshake, which moves nothing.
-  virtual LinkError Greet(Deadline deadline) noexcept = 0;
+  virtual LinkError Greet(Instant deadline) noexcept = 0;
   // The port has come from another process, which may have left a request unanswered.
   virtual void Inherit() noexcept {}
   // Sets the values that it can read; the others stay NaN.
-  virtual LinkError ReadRaw(Deadline deadline, std::span<double> raw) noexcept = 0;
+  virtual LinkError ReadRaw(Instant deadline, std::span<double> raw) noexcept = 0;
   // May replace values by those that the device says it applied.
-  virtual LinkError WriteRaw(Deadline deadline, std::span<double> raw) noexcept = 0;
+  virtual LinkError WriteRaw(Instant deadline, std::span<double> raw) noexcept = 0;
 
   // The nearest raw value that the wire can carry and that is within the input's limits.
   double Quantise(int input, double command) const noexcept;

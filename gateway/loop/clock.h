@@ -4,29 +4,18 @@
 
 #include <chrono>
 
+#include "gateway/instant.h"
+
 namespace flyball {
 
-using Instant = std::chrono::steady_clock::time_point;
-using Duration = std::chrono::steady_clock::duration;
-
-inline Duration FromSeconds(double seconds) {
-  return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
-}
-inline double ToSeconds(Duration duration) {
-  return std::chrono::duration<double>(duration).count();
-}
-inline Instant SecondsFromNow(double seconds) {
-  return std::chrono::steady_clock::now() + FromSeconds(seconds);
-}
-
-// Monotonic time, which setting the wall clock does not affect. Tests replace it.
+// Time for the loop, which tests replace.
 class Clock {
  public:
   Clock() { sem_init(&woken_, 0, 0); }
   Clock(const Clock&) = delete;
   virtual ~Clock() { sem_destroy(&woken_); }
 
-  virtual Instant Now() noexcept { return std::chrono::steady_clock::now(); }
+  virtual Instant Now() noexcept { return flyball::Now(); }
 
   // May return early.
   virtual void SleepUntil(Instant instant) noexcept {

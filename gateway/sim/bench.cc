@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "control/rig/number.h"
-#include "gateway/links/port.h"
 
 namespace flyball {
 namespace {
@@ -36,9 +35,9 @@ Bench::Bench(const RigFile& file, const BenchOptions& options)
 }
 
 void Bench::Update() {
-  const Deadline now = Now();
+  const Instant now = Now();
   const double elapsed_s =
-      std::chrono::duration<double>(now - std::exchange(updated_, now)).count();
+      ToSeconds(now - std::exchange(updated_, now));
   if (!options_.lockstep) {
     const double time =
         plant_.time() + std::min(options_.speed * elapsed_s, kMostPeriodsAtOnce * rig().period_s);

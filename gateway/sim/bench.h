@@ -42,7 +42,7 @@ class Bench {
   void Hold(int output, std::optional<double> value);
   void Release();
 
-  std::optional<Deadline> first_write() const { return first_write_; }
+  std::optional<Instant> first_write() const { return first_write_; }
   // JSON: the simulated time, the number of values written, and the inputs and outputs in order.
   std::string Status();
 
@@ -55,8 +55,8 @@ class Bench {
   std::vector<double> inputs_, safe_;
   std::vector<std::optional<double>> held_;
   double watchdog_s_;
-  Deadline updated_;
-  std::optional<Deadline> fed_, first_write_, last_write_;
+  Instant updated_;
+  std::optional<Instant> fed_, first_write_, last_write_;
   bool written_since_read_ = false;
   std::int64_t writes_ = 0;
 };

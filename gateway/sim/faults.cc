@@ -6,7 +6,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "gateway/links/line_text.h"
-#include "gateway/links/port.h"
 
 namespace flyball {
 namespace {

@@ -25,7 +25,7 @@ inline constexpr char kFaultHelp[] = R"(  late SECONDS [N]     delay the next re
 struct Faults {
   int late = 0, dropped = 0, corrupt = 0;  // Replies still to suffer it.
   double late_s = 0, split_s = 0;
-  Deadline deaf_until, unplugged_until;
+  Instant deaf_until, unplugged_until;
   bool echo = false;
 };
 

@@ -11,7 +11,6 @@
 #include <utility>
 
 #include "control/rig/status.h"
-#include "gateway/links/port.h"
 
 namespace flyball {
 namespace {
@@ -108,8 +107,8 @@ void Simulator::RunSchedule() {
   }
 }
 
-Deadline Simulator::NextEvent() const {
-  Deadline next = After(kIdleS);
+Instant Simulator::NextEvent() const {
+  Instant next = After(kIdleS);
   if (file_.link->line.templated()) next = std::min(next, next_announcement_);
   for (const Peer& peer : peers_) {
     if (!peer.sending.empty()) next = std::min(next, peer.sending.front().first);
@@ -135,23 +134,23 @@ bool Simulator::Receive(Peer& peer) {
 }
 
 void Simulator::Reply(Peer& peer, const std::string& request) {
-  const Deadline heard = After(request.size() * byte_time_s_);
+  const Instant heard = After(request.size() * byte_time_s_);
   if (faults_.echo) Queue(peer, request, Now());
   std::string reply = device_->Answer(request);
   const auto suffers = [](int& count) { return count > 0 && count-- > 0; };
   if (reply.empty() || suffers(faults_.dropped)) return;
   if (suffers(faults_.corrupt)) reply[0] ^= 0x40;
-  const Deadline start = After(suffers(faults_.late) ? faults_.late_s : 0, heard);
+  const Instant start = After(suffers(faults_.late) ? faults_.late_s : 0, heard);
   const std::size_t head =
       faults_.split_s > 0 && reply.size() > 3 ? reply.size() - 3 : reply.size();
   Queue(peer, reply.substr(0, head), start);
   Queue(peer, reply.substr(head), After(std::exchange(faults_.split_s, 0), start));
 }
 
-void Simulator::Queue(Peer& peer, std::string_view bytes, Deadline start) {
+void Simulator::Queue(Peer& peer, std::string_view bytes, Instant start) {
   if (peer.sending.size() > kMostBuffered) return;
   const std::size_t packet = byte_time_s_ > 0 ? 1 + kPacketS / byte_time_s_ : bytes.size();
-  Deadline due = peer.sending.empty() ? start : std::max(start, peer.sending.back().first);
+  Instant due = peer.sending.empty() ? start : std::max(start, peer.sending.back().first);
   for (std::size_t at = 0; at < bytes.size(); at += packet) {
     const std::string_view piece = bytes.substr(at, packet);
     due = After(piece.size() * byte_time_s_, due);

@@ -32,17 +32,17 @@ class Simulator {
   struct Peer {
     int descriptor;
     std::string received;
-    std::deque<std::pair<Deadline, std::string>> sending;  // In order, each piece at its time.
-    Deadline last_sent;
+    std::deque<std::pair<Instant, std::string>> sending;  // In order, each piece at its time.
+    Instant last_sent;
   };
 
   absl::Status FollowPlug();
   void RunSchedule();
-  Deadline NextEvent() const;
+  Instant NextEvent() const;
   void ReadCommands();
   bool Receive(Peer& peer);
   void Reply(Peer& peer, const std::string& request);
-  void Queue(Peer& peer, std::string_view bytes, Deadline start);
+  void Queue(Peer& peer, std::string_view bytes, Instant start);
   void SendDue(Peer& peer);
 
   const RigFile& file_;
@@ -54,7 +54,7 @@ class Simulator {
   Faults faults_;
   std::list<Peer> peers_;
   std::string typed_;
-  Deadline next_announcement_;
+  Instant next_announcement_;
 };
 
 }  // namespace flyball

@@ -8,7 +8,7 @@
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const auto file = flyball::ParseRigFile({reinterpret_cast<const char*>(data), size}, "fuzz.toml");
   if (!file.ok()) return 0;
-  flyball::MakeLink(*file).IgnoreError();  // Opens nothing.
+  if (file->link) flyball::MakeLink(*file).IgnoreError();  // Opens nothing.
   if (file->simulation) {
     flyball::Plant plant(*file, 1);
     plant.Command(0, file->rig.inputs[0].max);

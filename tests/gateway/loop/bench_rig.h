@@ -24,12 +24,12 @@ class FakeLink : public Link {
 
   FakeLink() { written.reserve(100'000); }
 
-  LinkError Read(Deadline deadline, std::span<double> outputs) noexcept override {
+  LinkError Read(Instant deadline, std::span<double> outputs) noexcept override {
     read_by = deadline;
     outputs[0] = sensor(reads++, level);
     return std::isnan(outputs[0]) ? LinkError::kTimeout : LinkError::kNone;
   }
-  LinkError Write(Deadline, std::span<const double> commands,
+  LinkError Write(Instant, std::span<const double> commands,
                   std::span<double> applied) noexcept override {
     applied[0] = std::round(commands[0] * 1000) / 1000;
     if (deaf) return LinkError::kTimeout;
@@ -38,7 +38,7 @@ class FakeLink : public Link {
     return LinkError::kNone;
   }
 
-  absl::Status Connect(Deadline) override { return absl::OkStatus(); }
+  absl::Status Connect(Instant) override { return absl::OkStatus(); }
   void Adopt(int) override {}
   int descriptor() const noexcept override { return -1; }
   std::span<const double> raw() const noexcept override { return {}; }
@@ -51,7 +51,7 @@ class FakeLink : public Link {
   double load = 0;
   bool deaf = false;
   int reads = 0;
-  Deadline read_by;
+  Instant read_by;
   std::vector<double> written;
 };
 

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "control/rig/rig_file.h"
-#include "gateway/loop/clock.h"
+#include "gateway/instant.h"
 #include "proto/file.h"
 #include "proto/local/gateway_folder.h"
 

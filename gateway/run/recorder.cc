@@ -1,4 +1,4 @@
-#include "gateway/recorder.h"
+#include "gateway/run/recorder.h"
 
 namespace flyball {
 namespace {

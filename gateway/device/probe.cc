@@ -1,4 +1,4 @@
-#include "gateway/probe.h"
+#include "gateway/device/probe.h"
 
 #include <thread>
 
@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "control/rig/number.h"
 #include "control/rig/status.h"
-#include "gateway/loop/clock.h"
+#include "gateway/instant.h"
 #include "proto/convert.h"
 
 namespace flyball {
@@ -33,7 +33,7 @@ std::string PeriodProblem(const RigFile& file, double cycle_s) {
 
 // `requests` counts the frames that the link sends.
 absl::StatusOr<v1::ProbeResult> ConnectAndRead(const RigFile& file, Link& link, int& requests) {
-  RETURN_IF_ERROR(link.Connect(SecondsFromNow(file.link->connect_timeout_s)));
+  RETURN_IF_ERROR(link.Connect(After(file.link->connect_timeout_s)));
   std::vector<double> outputs(file.rig.outputs.size());
   LinkError error = LinkError::kTimeout;
   double read_s = 0;
@@ -41,10 +41,10 @@ absl::StatusOr<v1::ProbeResult> ConnectAndRead(const RigFile& file, Link& link, 
        attempt < std::min(file.link->max_missed, kAttempts) && error > LinkError::kNoValue;
        ++attempt) {
     requests = 0;
-    const Instant start = std::chrono::steady_clock::now();
+    const Instant start = Now();
     error =
         link.Read(start + FromSeconds(file.link->connect_timeout_s + link.cycle_time_s()), outputs);
-    read_s = ToSeconds(std::chrono::steady_clock::now() - start);
+    read_s = ToSeconds(Now() - start);
   }
   v1::ProbeResult result = DescribeReadings(file, outputs);
   if (error > LinkError::kNoValue) {
@@ -115,8 +115,8 @@ absl::StatusOr<v1::ProbeResult> ProbeOnce(const RigFile& file, bool trace) {
 absl::Status CheckReadyToRun(const RigFile& file, Link& link, bool in_real_time) {
   std::string problem;
   double cycle_s = in_real_time ? INFINITY : 0;
-  const Instant end = SecondsFromNow(1);
-  for (int attempt = 0; attempt < kAttempts || std::chrono::steady_clock::now() < end; ++attempt) {
+  const Instant end = After(1);
+  for (int attempt = 0; attempt < kAttempts || Now() < end; ++attempt) {
     ASSIGN_OR_RETURN(const v1::ProbeResult result, Probe(file, link, false));
     cycle_s = std::min(cycle_s, result.cycle_s());
     problem = PeriodProblem(file, cycle_s);

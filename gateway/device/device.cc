@@ -1,12 +1,12 @@
-#include "gateway/device.h"
+#include "gateway/device/device.h"
 
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include "control/rig/status.h"
-#include "gateway/guardian.h"
-#include "gateway/probe.h"
+#include "gateway/device/guardian.h"
+#include "gateway/device/probe.h"
 #include "proto/convert.h"
 #include "proto/sha256.h"
 
@@ -53,7 +53,7 @@ absl::Status Device::Note(absl::Status status) {
 
 absl::Status Device::Connect() {
   if (!link_) return absl::UnavailableError("The gateway is ending.");
-  RETURN_IF_ERROR(Note(link_->Connect(SecondsFromNow(file_.link->connect_timeout_s))));
+  RETURN_IF_ERROR(Note(link_->Connect(After(file_.link->connect_timeout_s))));
   return unsafe_ ? MakeSafe() : absl::OkStatus();
 }
 
@@ -78,7 +78,7 @@ absl::Status Device::MakeSafe() {
   // The guardian's copy of an unplugged port would keep it locked, and rename it when it is back.
   guardian_.SharePort(link_->descriptor());
   const absl::Status written =
-      WriteSafeValues(*link_, file_.rig, SecondsFromNow(SafeWriteAllowance(file_)));
+      WriteSafeValues(*link_, file_.rig, After(SafeWriteAllowance(file_)));
   guardian_.Arm(unsafe_ = !written.ok());
   return Note(written);
 }
@@ -90,7 +90,7 @@ void Device::Tend() {
     MakeSafe().IgnoreError();
   } else if (poll(&port, 1, 0) > 0) {
     std::vector<double> outputs(file_.rig.outputs.size());
-    link_->Read(SecondsFromNow(file_.link->timeout_s), outputs);
+    link_->Read(After(file_.link->timeout_s), outputs);
     Note(absl::UnavailableError(link_->Explain())).IgnoreError();
   }
 }

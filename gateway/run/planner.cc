@@ -1,4 +1,4 @@
-#include "gateway/planner.h"
+#include "gateway/run/planner.h"
 
 #include <numeric>
 

@@ -1,10 +1,10 @@
-#include "gateway/run.h"
+#include "gateway/run/run.h"
 
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "control/rig/status.h"
 #include "control/runtime/policy_controller.h"
-#include "gateway/guardian.h"
+#include "gateway/device/guardian.h"
 #include "gateway/loop/real_time.h"
 #include "proto/convert.h"
 #include "proto/model_file.h"
@@ -66,11 +66,11 @@ void Run::Control() {
   completed_ = pacer_.Run();
 
   std::atomic<Instant>& check_in = setting_.device.guardian().check_in();
-  check_in = SecondsFromNow(2 * SafeWriteAllowance(setting_.file));
+  check_in = After(2 * SafeWriteAllowance(setting_.file));
   link_error_ = link_.Explain();
   made_safe_ = setting_.device.MakeSafe();
   if (made_safe_.ok() && loop_.write_went_unanswered()) {
-    check_in = SecondsFromNow(2 * SafeWriteAllowance(setting_.file));
+    check_in = After(2 * SafeWriteAllowance(setting_.file));
     std::this_thread::sleep_for(kStragglerTime);
     made_safe_ = setting_.device.MakeSafe();
   }

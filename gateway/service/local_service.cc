@@ -1,4 +1,4 @@
-#include "gateway/local_service.h"
+#include "gateway/service/local_service.h"
 
 #include <grpcpp/grpcpp.h>
 

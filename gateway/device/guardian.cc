@@ -1,4 +1,4 @@
-#include "gateway/guardian.h"
+#include "gateway/device/guardian.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -12,7 +12,7 @@
 #include <thread>
 
 #include "control/rig/status.h"
-#include "gateway/device.h"
+#include "gateway/device/device.h"
 #include "gateway/links/link.h"
 #include "gateway/loop/real_time.h"
 
@@ -62,7 +62,7 @@ void Watch(pid_t gateway, int line, const Guardian::Shared& shared, Link& link) 
       link.Adopt(port);
       continue;
     }
-    overdue = std::chrono::steady_clock::now() > shared.check_in.load() ? overdue + 1 : 0;
+    overdue = Now() > shared.check_in.load() ? overdue + 1 : 0;
     if (overdue >= kOverduePolls && getppid() == gateway) kill(gateway, SIGKILL);
   }
 }
@@ -70,7 +70,7 @@ void Watch(pid_t gateway, int line, const Guardian::Shared& shared, Link& link) 
 // Needs the folder's lock.
 bool MakeSafe(const RigFile& file, const GatewayFolder& folder, Link& link, double allowance_s) {
   const auto write = [&] {
-    return WriteSafeValues(link, file.rig, SecondsFromNow(allowance_s)).ok();
+    return WriteSafeValues(link, file.rig, After(allowance_s)).ok();
   };
   if (!write()) return false;
   std::this_thread::sleep_for(kStragglerTime);
@@ -84,7 +84,7 @@ bool MakeSafe(const RigFile& file, const GatewayFolder& folder, Link& link, doub
 
 // Lets go of the lock between attempts, so that another gateway can take over.
 void KeepTrying(const RigFile& file, const GatewayFolder& folder, Link& link) {
-  for (const Instant end = SecondsFromNow(kLingeringS); std::chrono::steady_clock::now() < end;) {
+  for (const Instant end = After(kLingeringS); Now() < end;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(kPollMs));
     if (!folder.exists()) return;
     const absl::StatusOr<Descriptor> lock = folder.Lock(kAttemptS);

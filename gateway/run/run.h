@@ -8,10 +8,10 @@
 #include <thread>
 
 #include "absl/status/status.h"
-#include "gateway/device.h"
+#include "gateway/device/device.h"
 #include "gateway/loop/pacer.h"
-#include "gateway/planner.h"
-#include "gateway/recorder.h"
+#include "gateway/run/planner.h"
+#include "gateway/run/recorder.h"
 
 namespace flyball {
 

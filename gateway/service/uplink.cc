@@ -1,4 +1,4 @@
-#include "gateway/uplink.h"
+#include "gateway/service/uplink.h"
 
 #include <grpcpp/grpcpp.h>
 #include <unistd.h>
