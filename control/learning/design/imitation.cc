@@ -166,9 +166,7 @@ absl::StatusOr<Policy> Imitate(const Policy& teacher, const Course& course, int 
   prior.topRows(linear.rows()) = linear;
   Evidence all{Matrix::Zero(prior.rows(), prior.rows()), Matrix::Zero(prior.rows(), prior.cols())};
   const auto score = [&](const Policy& policy) {
-    const auto controller = *PolicyController::Create(policy);
-    const double tour = course.Run(*controller, course.Tour(hold)).Cost();
-    return tour * tour * course.Run(*controller, course.Path(hold)).Cost(hold);
+    return course.Score(**PolicyController::Create(policy), hold);
   };
   Policy best = WithReadout(WithReservoir(teacher, units, Random(seed)), prior, blend);
   double best_score = score(best);

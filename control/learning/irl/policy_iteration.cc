@@ -29,15 +29,17 @@ Matrix ReadoutFor(const EsnActor& first, const Basis& actor, const Matrix& Z) {
 
 class Search {
  public:
-  Search(const AugmentedSystem& system, const IrlSettings& settings, const Context& context,
-         Matrix starts, const FirstPolicy& first)
+  Search(const AugmentedSystem& system, const Evidence& evidence, const IrlSettings& settings,
+         const Context& context, Matrix starts, const FirstPolicy& first)
       : system_(system),
+        evidence_(evidence),
         settings_(settings),
         context_(context),
         starts_(std::move(starts)),
         tie_(first.tight ? 0 : kTie),
         best_{first.Actor(system.laws()), RollOut(system, first.Actor(system.laws()), starts_)},
-        base_(best_.rollouts.costs) {}
+        base_(best_.rollouts.costs),
+        first_score_(evidence.score ? evidence.score(best_.actor) : INFINITY) {}
 
   const Learned& best() const { return best_; }
 
@@ -91,7 +93,8 @@ class Search {
   // Scores the run's actor in closed loop, and returns whether it is now the best.
   bool Try(Learned& run) {
     run.rollouts = RollOut(system_, run.actor, starts_);
-    run.regret = Regret(run.rollouts.costs, base_);
+    run.regret = std::isfinite(first_score_) ? evidence_.score(run.actor) - first_score_
+                                             : Regret(run.rollouts.costs, base_);
     run.kept = run.history.size();
     lowest_ = std::min(lowest_, run.regret);
     if (settings_.safeguards && run.regret > lowest_ + tie_) return false;
@@ -100,12 +103,14 @@ class Search {
   }
 
   const AugmentedSystem& system_;
+  const Evidence& evidence_;
   const IrlSettings& settings_;
   const Context& context_;
   const Matrix starts_;
   const double tie_;  // None under tight limits, where the gain over clipping is as small.
   Learned best_;
   const Vector base_;  // The first policy's costs.
+  const double first_score_;
   double lowest_ = 0;  // Regret.
 };
 
@@ -134,7 +139,7 @@ std::vector<std::string> WeightNames(const char* letter, int weights) {
 absl::StatusOr<Learned> IteratePolicy(const AugmentedSystem& system, const FirstPolicy& first,
                                       const Evidence& evidence, const IrlSettings& settings,
                                       Random& random, const Context& context) {
-  Search search(system, settings, context,
+  Search search(system, evidence, settings, context,
                 system.Trials(evidence.rounds > 1 ? kWideTrials : kTrials, random), first);
   std::optional<Approximation> approximation;
   for (int round = 0; round < evidence.rounds; ++round) {

@@ -13,6 +13,8 @@ namespace flyball {
 struct Evidence {
   // Episodes to learn from, given the best actor so far and the states that it visits.
   std::function<std::vector<Episodes>(const EsnActor& actor, const Matrix& visited)> gather;
+  // The logarithm of an actor's cost in closed loop. Without it, the system's trials are compared.
+  std::function<double(const EsnActor& actor)> score;
   int window = 1;
   int rounds = 1;          // Of gathering.
   bool use_model = false;  // Algorithm 1 in place of Algorithm 2.

@@ -11,6 +11,7 @@
 #include "control/learning/irl/state_log.h"
 #include "control/learning/validation/verdict.h"
 #include "control/rig/status.h"
+#include "control/runtime/policy_controller.h"
 
 namespace flyball {
 namespace {
@@ -52,8 +53,26 @@ double ChooseErrorLimit(ServoSystem& system, const EsnActor& actor, Random& rand
   return best;
 }
 
-absl::StatusOr<Design> Learn(const Problem& problem, const TwinModel& model,
-                             const IrlSettings& settings, double move_weight) {
+Policy ToPolicy(const Rig& rig, const Twin& twin, const ReferenceShape& shape,
+                const EsnActor& actor, double error_limit, double haste) {
+  Matrix inputs(rig.inputs.size(), 2), tracks(rig.task.tracks.size(), 2);
+  for (int i = 0; i < inputs.rows(); ++i) inputs.row(i) << rig.inputs[i].min, rig.inputs[i].max;
+  for (int j = 0; j < tracks.rows(); ++j) {
+    tracks.row(j) << rig.task.tracks[j].output, error_limit * rig.task.tracks[j].span();
+  }
+  Policy policy = PolicyFor(rig, "esn_servo");
+  policy.tables = ObserverTables(rig, twin, haste);
+  policy.tables.push_back(ToTable("servo_inputs", inputs));
+  policy.tables.push_back(ToTable("servo_tracks", tracks));
+  policy.tables.push_back(ToTable("servo_fit", shape.Fit(rig.task.preview, twin.delay())));
+  std::ranges::move(actor.Tables(), std::back_inserter(policy.tables));
+  return policy;
+}
+
+absl::StatusOr<Design> Learn(const Problem& problem, const Course& course,
+                             const IrlSettings& settings, const Tuning& tuning) {
+  const TwinModel& model = course.model();
+  const double move_weight = tuning.move_weight;
   const Rig& rig = problem.rig;
   const std::vector<TrackingLaw> laws = LocalLaws(rig, model, move_weight);
   if (laws.empty()) {
@@ -67,33 +86,26 @@ absl::StatusOr<Design> Learn(const Problem& problem, const TwinModel& model,
 
   Random random(problem.seed, 2);
   const StateLayout layout(settings, kSamplesPerUnknown * static_cast<int>(unknowns), kLawPreview);
-  const Evidence evidence{.gather =
-                              [&](const EsnActor& actor, const Matrix& visited) {
-                                return Probe(system, actor, visited, layout, random);
-                              },
-                          .window = layout.window,
-                          .rounds = kRounds};
   std::vector<FirstPolicy> candidates;
   for (const TrackingLaw& law : laws) candidates.push_back({system.Gain(law)});
-  ASSIGN_OR_RETURN(Learned learned, IteratePolicy(system, BestOf(system, candidates, 1e-4, random),
-                                                  evidence, settings, random, problem.context));
+  const FirstPolicy first = BestOf(system, candidates, 1e-4, random);
+  const auto controller = [&](const EsnActor& actor) {
+    return *PolicyController::Create(
+        ToPolicy(rig, model.twin(), shape, actor, ServoSystem::kNoErrorLimit, tuning.haste));
+  };
+  const int hold = course.FindHold(*controller(first.Actor(system.laws())));
+  const Evidence evidence{
+      .gather =
+          [&](const EsnActor& actor, const Matrix& visited) {
+            return Probe(system, actor, visited, layout, random);
+          },
+      .score = [&](const EsnActor& actor) { return course.Score(*controller(actor), hold); },
+      .window = layout.window,
+      .rounds = kRounds};
+  ASSIGN_OR_RETURN(Learned learned,
+                   IteratePolicy(system, first, evidence, settings, random, problem.context));
   const double error_limit = ChooseErrorLimit(system, learned.actor, random);
   return Design{move_weight, shape, std::move(learned), error_limit};
-}
-
-Policy ToPolicy(const Rig& rig, const Twin& twin, const Design& design, double haste) {
-  Matrix inputs(rig.inputs.size(), 2), tracks(rig.task.tracks.size(), 2);
-  for (int i = 0; i < inputs.rows(); ++i) inputs.row(i) << rig.inputs[i].min, rig.inputs[i].max;
-  for (int j = 0; j < tracks.rows(); ++j) {
-    tracks.row(j) << rig.task.tracks[j].output, design.error_limit * rig.task.tracks[j].span();
-  }
-  Policy policy = PolicyFor(rig, "esn_servo");
-  policy.tables = ObserverTables(rig, twin, haste);
-  policy.tables.push_back(ToTable("servo_inputs", inputs));
-  policy.tables.push_back(ToTable("servo_tracks", tracks));
-  policy.tables.push_back(ToTable("servo_fit", design.shape.Fit(rig.task.preview, twin.delay())));
-  std::ranges::move(design.learned.actor.Tables(), std::back_inserter(policy.tables));
-  return policy;
 }
 
 // Experiments can be too short to show a twin's free run, and still pin down its next state.
@@ -116,10 +128,12 @@ absl::StatusOr<Policy> LearnServo(Problem& problem, const IrlSettings& settings)
   std::vector<Design> designs;
   const auto design = [&](const Course& course, Tuning tuning) -> absl::StatusOr<Policy> {
     if (designs.empty() || designs.back().move_weight != tuning.move_weight) {
-      ASSIGN_OR_RETURN(Design next, Learn(problem, course.model(), settings, tuning.move_weight));
+      ASSIGN_OR_RETURN(Design next, Learn(problem, course, settings, tuning));
       designs.push_back(std::move(next));
     }
-    return ToPolicy(problem.rig, course.model().twin(), designs.back(), tuning.haste);
+    const Design& last = designs.back();
+    return ToPolicy(problem.rig, course.model().twin(), last.shape, last.learned.actor,
+                    last.error_limit, tuning.haste);
   };
   ASSIGN_OR_RETURN(Policy policy, Boldest(problem, design));
   problem.report.notes.emplace_back(

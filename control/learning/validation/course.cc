@@ -142,6 +142,11 @@ std::optional<std::string> Course::Fault(const Trace& trace, int hold, double to
   return std::nullopt;
 }
 
+double Course::Score(Controller& controller, int hold) const {
+  const double tour = Run(controller, Tour(hold)).Cost();
+  return (2 * std::log(tour) + std::log(Run(controller, Path(hold)).Cost(hold))) / 3;
+}
+
 int Course::FindHold(Controller& controller) const {
   int hold = kShortestHold + 4 * model_.twin().delay();
   // Longer holds only cost time once the error is acceptable, or has stopped shrinking.

@@ -32,6 +32,9 @@ class Course {
     return RunTrial(controller, rig_, model_, scenario);
   }
 
+  // The logarithm of a mean of the costs on the tour and on the path, for comparing controllers.
+  double Score(Controller& controller, int hold) const;
+
   // The shortest hold in which the controller completes the tour, or the longest that is tried.
   int FindHold(Controller& controller) const;
 
