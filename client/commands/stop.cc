@@ -1,5 +1,7 @@
 // stop and reset.
 #include <chrono>
+#include <filesystem>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "client/api/operands.h"
@@ -8,36 +10,52 @@
 #include "client/commands/commands.h"
 #include "client/commands/shared/local_rig.h"
 #include "flyball/v1/rigs.grpc.pb.h"
+#include "flyball/v1/runs.grpc.pb.h"
+#include "proto/home.h"
 
 namespace flyball {
 namespace {
 
-// How long a server may take over a stop that the gateway on this machine could also carry out.
+// How long a server may take over a stop that the gateway on this machine could also carry out,
 constexpr std::chrono::milliseconds kServerPatience(500);
+// and over one for a gateway that may be elsewhere.
+constexpr std::chrono::seconds kRemotePatience(15);
 
-// Asks the server, if the user named one or this machine does not know the rig. Gives nothing if
-// it is up to this machine, as it also is when that server cannot reach the rig.
+bool LocalServerIsUp() {
+  const absl::StatusOr<std::filesystem::path> home = FlyballHome();
+  std::error_code absent;
+  return home.ok() && is_socket(*home / kServerSocket, absent);
+}
+
+// Asks the server if the user named one, or if it may have the rig's gateway and this machine has
+// not. Gives nothing if it is up to this machine, as it also is when the server cannot reach the
+// rig.
 absl::StatusOr<std::optional<v1::Rig>> AskServer(
     const Arguments& arguments, const LocalRig& target,
     Connection::Unary<v1::Rigs::Stub, v1::RigRequest, v1::Rig> method) {
-  const bool known_here = target.is_file || target.folder.exists();
-  if (known_here && !NamesServer(arguments)) return std::nullopt;
+  const bool needs_no_server =
+      (target.is_file || target.folder.exists()) && !NamesServer(arguments);
+  if (needs_no_server && (target.gateway || !LocalServerIsUp())) return std::nullopt;
   const absl::StatusOr<Connection> server = Connection::Open(arguments);
-  if (!server.ok() && target.gateway) return std::nullopt;
+  if (!server.ok() && (target.gateway || needs_no_server)) return std::nullopt;
   RETURN_IF_ERROR(server.status());
   grpc::ClientContext context;
-  if (target.gateway) context.set_deadline(std::chrono::system_clock::now() + kServerPatience);
+  if (target.gateway || needs_no_server) {
+    context.set_deadline(std::chrono::system_clock::now() +
+                         (target.gateway ? kServerPatience : kRemotePatience));
+  }
   v1::Rigs::Stub stub(server->channel());
   v1::Rig rig;
   const absl::Status status = server->Explain((stub.*method)(&context, ByRig(target.name), &rig));
   if (status.ok()) return rig;
+  if (needs_no_server) return std::nullopt;
   if (absl::IsPermissionDenied(status) || absl::IsUnauthenticated(status) ||
-      !target.folder.exists())
-    return NeitherFile(status);
+      !target.folder.exists()) {
+    return target.is_file ? status : NeitherFile(status);
+  }
   // With no gateway here, one elsewhere may be running the rig, so a silent server is no success.
-  if (!target.gateway && method == &v1::Rigs::Stub::Stop &&
-      server->channel()->GetState(false) != GRPC_CHANNEL_READY)
-    return status;
+  const bool silent = server->channel()->GetState(false) != GRPC_CHANNEL_READY;
+  if (silent && !target.gateway && method == &v1::Rigs::Stub::Stop) return status;
   return std::nullopt;
 }
 
@@ -53,8 +71,19 @@ absl::Status CheckLeftSafe(const LocalRig& target) {
                    "run began. Make the rig safe by hand."));
 }
 
-absl::Status Stop(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const LocalRig target, FindLocalRig(arguments.Text("RIG")));
+void PrintStop(const Arguments& arguments, const std::string& rig, const std::string& run,
+               const std::string& otherwise) {
+  if (arguments.json()) {
+    PrintJson(Json::Object({{"rig", rig}, {"stopped", !run.empty()}, {"run", run}}));
+  } else if (run.empty()) {
+    Print(otherwise);
+  } else {
+    Print(absl::StrCat("Stopped ", run, ". ", rig, " has its safe values."));
+    SuggestNext(arguments, "flyball runs show " + run);
+  }
+}
+
+absl::Status StopRig(const Arguments& arguments, const LocalRig& target) {
   ASSIGN_OR_RETURN(const std::optional<v1::Rig> rig,
                    AskServer(arguments, target, &v1::Rigs::Stub::Stop));
   std::string run = rig ? rig->run() : "";
@@ -65,18 +94,31 @@ absl::Status Stop(const Arguments& arguments) {
   } else if (!rig) {
     RETURN_IF_ERROR(CheckLeftSafe(target));
   }
-  if (arguments.json()) {
-    PrintJson(Json::Object({{"rig", target.name}, {"stopped", !run.empty()}, {"run", run}}));
-  } else if (!run.empty()) {
-    Print(absl::StrCat("Stopped ", run, ". ", target.name, " has its safe values."));
-    SuggestNext("flyball runs show " + run);
-  } else if (rig || target.gateway) {
-    Print(absl::StrCat("Nothing is running on ", target.name, "."));
-  } else {
-    Print(absl::StrCat("No gateway for ", target.name,
-                       " is running in this FLYBALL_HOME. For one elsewhere, give --server."));
-  }
+  PrintStop(
+      arguments, target.name, run,
+      rig || target.gateway
+          ? absl::StrCat("Nothing is running on ", target.name, ".")
+          : absl::StrCat("No gateway for ", target.name,
+                         " is running in this FLYBALL_HOME. For one elsewhere, give --server; "
+                         "for a service of this machine, use sudo."));
   return absl::OkStatus();
+}
+
+absl::Status Stop(const Arguments& arguments) {
+  const std::string word = arguments.Text("RIG");
+  ASSIGN_OR_RETURN(const LocalRig target, FindLocalRig(word));
+  absl::Status status = StopRig(arguments, target);
+  if (!absl::IsNotFound(status) || target.is_file) return status;
+  // What is no rig may be a run.
+  ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+  const absl::StatusOr<v1::Run> run = server.Call(&v1::Runs::Stub::Get, ById(word));
+  if (!run.ok()) return status;
+  if (run->state() != v1::Run::RUNNING) {
+    PrintStop(arguments, run->meta().rig(), "", run->meta().id() + " has ended already.");
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const LocalRig its_rig, FindLocalRigNamed(run->meta().rig()));
+  return StopRig(arguments, its_rig);
 }
 
 // Returns the fault that was latched, if any.
@@ -111,7 +153,7 @@ absl::Status Reset(const Arguments& arguments) {
   }
   if (!cleared.empty()) Print("Cleared: " + cleared);
   Print(absl::StrCat(target.name, " has no latched fault. Nothing was started."));
-  SuggestNext("flyball probe " + ShellWord(arguments.Text("RIG")));
+  SuggestNext(arguments, "flyball probe " + ShellWord(arguments.Text("RIG")));
   return absl::OkStatus();
 }
 
@@ -123,7 +165,7 @@ std::vector<Command> StopCommands() {
            .details = "On the gateway's machine this needs no server. It is no substitute for an "
                       "emergency stop.",
            .example = "flyball stop tank",
-           .parameters = {{"RIG", kRigHelp, Takes::kPath, kRequired}},
+           .parameters = {{"RIG", "A rig's name or file, or its run", Takes::kPath, kRequired}},
            .run = Stop},
           {.name = "reset",
            .summary = "Clear a rig's latched fault",

@@ -114,3 +114,15 @@ def test_a_deployment_outlasts_its_server(lab):
     server.kill()
     run = json.loads(process.communicate(timeout=60)[0])
     assert (process.returncode, run["state"], run["samples"] + run["missing_samples"]) == (0, "COMPLETED", 100)
+
+
+@pytest.mark.parametrize("word", ["lag.toml", "run-1"])
+def test_stop_reaches_a_gateway_elsewhere_by_its_rig_file_or_its_run(lab, device, word):
+    server = json.loads(lab.start("flyball", "attach", "--json", stdout=subprocess.PIPE).stdout.readline())["server"]
+    elsewhere = lab.env | {"FLYBALL_HOME": str(lab.folder / "elsewhere")}
+    lab.start("flyball-gateway", device.rig, "--server", server, env=elsewhere)
+    eventually(lambda: lab.json("rig", "list"))
+    start_deployment(lab, device, "--until-stopped", "--detach", rig="lag")
+    assert lab.json("stop", word) == {"rig": "lag", "stopped": True, "run": "run-1"}
+    assert device.status()["inputs"][0] == 0
+    eventually(lambda: not lab.json("stop", word)["stopped"])

@@ -4,20 +4,24 @@
 
 namespace flyball {
 
+absl::StatusOr<LocalRig> FindLocalRigNamed(const std::string& name) {
+  ASSIGN_OR_RETURN(const GatewayFolder folder, GatewayFolder::For(name));
+  LocalRig rig = {name, folder, NearbyGateway::In(folder)};
+  const std::optional<GatewayFolder> service = GatewayFolder::OfService(name);
+  if (!rig.gateway && service && (rig.gateway = NearbyGateway::In(*service))) rig.folder = *service;
+  return rig;
+}
+
 absl::StatusOr<LocalRig> FindLocalRig(const std::string& word) {
+  if (!NamesFile(word)) return FindLocalRigNamed(word);
   // By its path first, so that a run can be stopped while its rig file is being edited.
-  std::optional<NearbyGateway> gateway =
-      NamesFile(word) ? NearbyGateway::Serving(word) : std::nullopt;
+  const std::optional<NearbyGateway> serving = NearbyGateway::Serving(word);
   ASSIGN_OR_RETURN(
       const std::string name,
-      gateway ? absl::StatusOr<std::string>(gateway->description().rig_name()) : RigName(word));
-  ASSIGN_OR_RETURN(GatewayFolder folder, GatewayFolder::For(name));
-  if (!gateway) gateway = NearbyGateway::In(folder);
-  if (const std::optional<GatewayFolder> service = GatewayFolder::OfService(name);
-      service && !gateway) {
-    if ((gateway = NearbyGateway::In(*service))) folder = *service;
-  }
-  return LocalRig{name, folder, std::move(gateway), NamesFile(word)};
+      serving ? absl::StatusOr<std::string>(serving->description().rig_name()) : RigName(word));
+  ASSIGN_OR_RETURN(LocalRig rig, FindLocalRigNamed(name));
+  rig.is_file = true;
+  return rig;
 }
 
 bool NamesServer(const Arguments& arguments) {

@@ -20,6 +20,7 @@ struct LocalRig {
 };
 
 absl::StatusOr<LocalRig> FindLocalRig(const std::string& word);
+absl::StatusOr<LocalRig> FindLocalRigNamed(const std::string& name);
 
 // Whether --server or FLYBALL_SERVER is set.
 bool NamesServer(const Arguments& arguments);
