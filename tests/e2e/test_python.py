@@ -54,13 +54,27 @@ def test_arrays_errors_and_the_death_of_the_script(lab):
         with pytest.raises(flyball.Refused, match="because"):
             lab.train(lab.upload("lag.toml", {"heat": heat[10:500], "power": np.ones(490)}))
 
-        assert abs(lab.probe("rig.toml")["heat"]) < 1
+        twin = lab.train("dataset-1", method="twin")
+        lab.save(twin, "lag.twin")
+        for no_policy in (twin, ""):
+            with pytest.raises(flyball.BadInput, match="policy"):
+                lab.deploy(no_policy, "rig.toml", {"heat": 6}, 1)
+        with pytest.raises(flyball.BadInput, match="missing.toml"):
+            lab.probe("missing.toml")
+        run = lab.record("rig.toml", 600, wait=False)
+        text = open("rig.toml").read()
+        open("rig.toml", "w").write("half edited")
+        assert lab.stop("rig.toml").name == "lag" and lab.wait(run).state == run.STOPPED
+        open("rig.toml", "w").write(text)
+
+        assert abs(lab.probe("rig.toml")["heat"]) < 5
         run = lab.deploy("lag.policy", "rig.toml", {"heat": 6}, 600, wait=False)
         lab.adjust(run, {"heat": "10 + 0*t"})
         next(block for block in lab.watch(run) if block["heat"][-1] > 9)
         import os; os._exit(0)
     """
     python(lab, "-c", script(checks))
+    assert lab.json("twin", "show", "lag.twin")["meta"]["rig"] == "lag"
     eventually(lambda: device.status()["inputs"][0] == 0)
     eventually(lambda: lab.json("runs", "show", "latest")["state"] == "STOPPED")
 

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,6 +34,9 @@ Item = str | _Stored
 Rig = str | os.PathLike[str]
 Page = TypeVar("Page", runs_pb2.RunPage, jobs_pb2.JobPage, datasets_pb2.DatasetPage, models_pb2.ModelPage)
 
+# To the API, this is a deployment with no policy.
+_OWN_PID = "rig-pid"
+
 
 def figures(item: Run | Job | Model | common_pb2.Report) -> dict[str, float]:
     """A run's metrics, or the figures of a report, by name."""
@@ -52,6 +55,22 @@ def _is_file(word: object) -> bool:
     )
 
 
+def _names(text: str, rig: Rig) -> tuple[str, list[str], list[str]]:
+    """The names of a rig, of its outputs and of its inputs."""
+    try:
+        tables = tomllib.loads(text)
+        outputs, inputs = ([signal["name"] for signal in tables[kind]] for kind in ("output", "input"))
+        return tables["name"], outputs, inputs
+    except (tomllib.TOMLDecodeError, KeyError, TypeError) as error:
+        raise errors.BadInput(f"{rig} is not a rig file with named inputs and outputs: {error}") from None
+
+
+class _Gateway(NamedTuple):
+    rig: str
+    rig_file: str
+    process: ExitStack
+
+
 class Client:
     """A connection to a server, by default the private local one. Close it, or use it in a `with` block.
 
@@ -63,7 +82,7 @@ class Client:
         self, server: str | os.PathLike[str] = "", *, token: str = "", ca_file: str = "", program: str = "flyball"
     ) -> None:
         self._program = program
-        self._gateways: dict[Path, tuple[str, ExitStack]] = {}
+        self._gateways: dict[Path, _Gateway] = {}
         self._stack = ExitStack()
         server = os.fspath(server) or os.environ.get("FLYBALL_SERVER", "")
         self._remote = Endpoint.resolve(server, token, ca_file) if server else None
@@ -74,7 +93,7 @@ class Client:
     def close(self) -> None:
         """Also stops any run that was started from a rig file."""
         while self._gateways:
-            self._gateways.popitem()[1][1].close()
+            self._gateways.popitem()[1].process.close()
         self._stack.close()
 
     def __enter__(self) -> Self:
@@ -88,11 +107,7 @@ class Client:
     ) -> Dataset:
         """Stores an array for each of the rig's signals, by name. Without `time`, rows are one period apart."""
         text = self._rig_text(rig)
-        try:
-            tables = tomllib.loads(text)
-            names = [[signal["name"] for signal in tables[kind]] for kind in ("output", "input")]
-        except (tomllib.TOMLDecodeError, KeyError, TypeError) as error:
-            raise errors.BadInput(f"{rig} is not a rig file with named inputs and outputs: {error}") from None
+        _, *names = _names(text, rig)
         if missing := [name for name in itertools.chain(*names) if name not in signals]:
             raise errors.BadInput(f"There are no values for {', '.join(missing)}.")
         outputs, inputs = ([np.asarray(signals[name], float) for name in group] for group in names)
@@ -127,7 +142,7 @@ class Client:
         method: str = "",
         seed: int = 0,
         options: Mapping[str, str | float] | None = None,
-        previous: Item = "",
+        previous: Item | os.PathLike[str] = "",
         labels: Labels | None = None,
         progress: Callable[[Job], object] | None = None,
     ) -> Job:
@@ -152,7 +167,9 @@ class Client:
         return job
 
     def save(self, model: Item, path: str | os.PathLike[str]) -> None:
-        """Writes a policy, or a twin given by its id, to a file."""
+        """Writes a policy or a twin, or what a job learned, to a file."""
+        if isinstance(model, Job):
+            model = model.policy or model.twin
         request = models_pb2.GetModelRequest(id=_id(model), with_file=True)
         Path(path).write_bytes(self.channel.call("Models/Get", request, Model).file)
 
@@ -176,9 +193,11 @@ class Client:
         labels: Labels | None = None,
     ) -> Run:
         """Runs a policy (a file, a stored one, or the job that made it) with a reference for each tracked output."""
+        if not policy:
+            raise errors.BadInput(f'Name a policy, or "{_OWN_PID}" for the PID of the rig file.')
         name = self._rig_name(rig)
         plan = experiment_pb2.Deployment(
-            policy=self._policy_id(policy),
+            policy="" if policy == _OWN_PID else self._policy_id(policy),
             references=references.encode(follow),
             shadow_policy=self._policy_id(shadow),
             overrides=overrides,
@@ -263,6 +282,8 @@ class Client:
 
     def _policy_id(self, policy: Item | os.PathLike[str]) -> str:
         if isinstance(policy, Job):
+            if not policy.policy:
+                raise errors.BadInput(f"{policy.meta.id} has made no policy.")
             return policy.policy
         if isinstance(policy, os.PathLike | str) and _is_file(policy):
             request = models_pb2.UploadModelRequest(file=Path(policy).read_bytes())
@@ -272,25 +293,33 @@ class Client:
 
     def _rig_text(self, rig: Rig) -> str:
         if _is_file(rig):
-            return Path(rig).read_text("utf-8-sig")
+            try:
+                return Path(rig).read_text("utf-8-sig")
+            except (OSError, UnicodeError) as error:
+                raise errors.BadInput(f"Cannot read the rig file {rig}: {error}") from None
         return self.channel.call("Rigs/Get", rigs_pb2.RigRequest(rig=str(rig)), rigs_pb2.Rig).rig_file
 
     def _known_name(self, rig: Rig) -> str:
-        return str(tomllib.loads(self._rig_text(rig))["name"] if _is_file(rig) else rig)
+        """Starts nothing. A run can be stopped while its rig file is being edited."""
+        if not _is_file(rig):
+            return str(rig)
+        gateway = self._gateways.get(Path(rig).resolve())
+        return gateway.rig if gateway else _names(self._rig_text(rig), rig)[0]
 
     def _rig_name(self, rig: Rig) -> str:
         """Given a file, keeps a gateway running for it, which is replaced when the file has changed."""
-        if _is_file(rig):
-            path, text = Path(rig).resolve(), self._rig_text(rig)
-            served, gateway = self._gateways.pop(path, ("", ExitStack()))
-            if served != text:
-                gateway.close()
-                gateway.enter_context(self._gateway(path))
-            self._gateways[path] = text, gateway
-        return self._known_name(rig)
+        if not _is_file(rig):
+            return str(rig)
+        path, text = Path(rig).resolve(), self._rig_text(rig)
+        if path in self._gateways and self._gateways[path].rig_file != text:
+            self._gateways.pop(path).process.close()
+        if path not in self._gateways:
+            process = ExitStack()
+            self._gateways[path] = _Gateway(process.enter_context(self._attach(path)), text, process)
+        return self._gateways[path].rig
 
     @contextmanager
-    def _gateway(self, path: Path) -> Iterator[None]:
+    def _attach(self, path: Path) -> Iterator[str]:
         with tempfile.NamedTemporaryFile("w") as authority:
             environment = {}
             if self._remote:
@@ -300,5 +329,5 @@ class Client:
                     "FLYBALL_TOKEN": self._remote.token,
                     "FLYBALL_CA": authority.name if self._remote.certificate else "",
                 }
-            with attach(self._program, [str(path)], environment):
-                yield
+            with attach(self._program, [str(path)], environment) as attached:
+                yield attached["rig"]
