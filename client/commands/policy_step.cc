@@ -1,10 +1,13 @@
 #include <unistd.h>
 
+#include <algorithm>
+#include <cmath>
+#include <span>
 #include <string_view>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "client/api/operands.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
@@ -28,9 +31,9 @@ class StepFilter {
         command_(inputs_) {}
 
   absl::Status Answer(absl::string_view line, std::string& answers) {
-    ++line_number_;
+    if (++line_number_ == 1) absl::ConsumePrefix(&line, "\uFEFF");
     if (absl::StripAsciiWhitespace(line).empty()) return absl::OkStatus();
-    RETURN_IF_ERROR(Parse(line));
+    RETURN_IF_ERROR(Parse({line.data(), line.size()}));
     const std::span<const double> values = values_;
     controller_.Step({values.first(outputs_), values.subspan(outputs_, inputs_),
                       values.subspan(outputs_ + inputs_)},
@@ -49,14 +52,16 @@ class StepFilter {
   }
 
  private:
-  absl::Status Parse(absl::string_view line) {
+  absl::Status Parse(std::string_view line) {
     values_.clear();
-    for (const absl::string_view cell : absl::StrSplit(line, ',')) {
-      const std::optional<double> value = ParseNumber({cell.data(), cell.size()});
+    for (std::size_t start = 0, end = 0; end != line.npos; start = end + 1) {
+      end = line.find(',', start);
+      const std::string_view cell = line.substr(start, end - start);
+      const std::optional<double> value = ParseNumber(cell);
       if (!value) {
         return absl::InvalidArgumentError(
             absl::StrFormat("Line %d: value %d, \"%s\", is not a finite number.", line_number_,
-                            values_.size() + 1, Shortened({cell.data(), cell.size()}, 40)));
+                            values_.size() + 1, Shortened(cell, 40)));
       }
       values_.push_back(*value);
     }

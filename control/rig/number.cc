@@ -20,8 +20,12 @@ std::string FormatNumber(double value) {
 
 std::optional<double> ParseNumber(std::string_view text) {
   double value = 0;
-  if (!absl::SimpleAtod({text.data(), text.size()}, &value) || !std::isfinite(value)) return {};
-  return value;
+  // from_chars is three times as fast, but takes no blank or plus sign, and nothing that
+  // underflows.
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const bool read = (error == std::errc() && end == text.data() + text.size()) ||
+                    absl::SimpleAtod({text.data(), text.size()}, &value);
+  return read && std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
 
 }  // namespace flyball

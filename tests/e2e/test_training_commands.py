@@ -21,7 +21,7 @@ def test_policy_step_closes_a_loop_line_by_line_with_no_server(lab):
         heat = first_order.advance(heat, power - 0.5)
     assert heat == pytest.approx(10, abs=0.05)
 
-    assert lab.run("policy", "step", "lag.policy", stdin="".join(lines).rstrip()).stdout == "".join(answers)
+    assert lab.run("policy", "step", "lag.policy", stdin="\ufeff" + "".join(lines).rstrip()).stdout == "".join(answers)
     short = lab.run("policy", "step", "lag.policy", stdin=lines[0] + "1,2,3\n", status=2)
     assert short.stdout == answers[0] and "Line 2 has 3 values, but this policy takes 5" in short.stderr
     assert 'value 2, "nan"' in lab.run("policy", "step", "lag.policy", stdin="1,nan,3,3,3\n", status=2).stderr
@@ -43,6 +43,9 @@ def test_a_twin_runs_freely_and_reads_no_output_after_the_warm_up(lab):
     printed = simulate("lag.twin", "")
     assert columns(printed) == {"heat": pytest.approx([heat for _, heat in rows], abs=0.15)}
     assert simulate(twin, 99) == simulate(twin, "", "power,heat\n") == printed
+    rows *= 500  # Many blocks.
+    assert simulate(twin, "").startswith(printed)
+    assert columns(simulate(twin, ""))["heat"][-300:] == pytest.approx([heat for _, heat in rows[-300:]], abs=0.15)
 
 
 def test_a_job_is_described_rerun_and_traced(lab):
