@@ -106,6 +106,10 @@ std::string FormatSeconds(double seconds) {
   return absl::FormatDuration(absl::Seconds(std::round(seconds)));
 }
 
+std::string DurationWord(double seconds) {
+  return absl::FormatDuration(absl::Seconds(std::ceil(seconds - 1e-9)));
+}
+
 int TextWidth(std::string_view text) {
   return static_cast<int>(std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; }));
 }

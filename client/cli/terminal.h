@@ -36,6 +36,8 @@ std::string ShellWord(std::string_view text);
 std::string Rounded(double value);
 // "250 ms", "12.5 s", "3m20s".
 std::string FormatSeconds(double seconds);
+// As an option takes it, rounded up to seconds: "30s", "40m".
+std::string DurationWord(double seconds);
 std::string Wrap(std::string_view text, int width);
 std::string Shortened(std::string_view text, int width);
 // In characters.

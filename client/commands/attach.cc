@@ -1,3 +1,4 @@
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <semaphore>
@@ -13,16 +14,21 @@
 namespace flyball {
 namespace {
 
-void WaitForEndOfInput() {
-  static std::counting_semaphore<2> ended(0);
-  const std::stop_callback on_interrupt(CatchInterrupts(), [] { ended.release(); });
-  std::thread([] {
-    char ignored[256];
-    while (read(STDIN_FILENO, ignored, sizeof ignored) > 0) {
-    }
-    ended.release();
-  }).detach();
-  ended.acquire();
+// Only a pipe is watched. To read a terminal would suspend `flyball attach &`, and a script's
+// /dev/null would end it at once.
+void AwaitRelease() {
+  static std::counting_semaphore<2> released(0);
+  const std::stop_callback on_interrupt(CatchInterrupts(), [] { released.release(); });
+  struct stat input = {};
+  if (fstat(STDIN_FILENO, &input) == 0 && (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode))) {
+    std::thread([] {
+      char ignored[256];
+      while (read(STDIN_FILENO, ignored, sizeof ignored) > 0) {
+      }
+      released.release();
+    }).detach();
+  }
+  released.acquire();
 }
 
 absl::Status Attach(const Arguments& arguments) {
@@ -40,7 +46,7 @@ absl::Status Attach(const Arguments& arguments) {
                        server.address(), ". Ctrl-C ends this."));
   }
   RETURN_IF_ERROR(FlushOutput());
-  WaitForEndOfInput();
+  AwaitRelease();
   return absl::OkStatus();
 }
 
@@ -50,7 +56,8 @@ std::vector<Command> AttachCommands() {
   return {{
       .name = "attach",
       .summary = "Keep the local server and a rig file's gateway running, for other clients",
-      .details = "It lasts until it is interrupted or its standard input ends. Meanwhile the "
+      .details = "It lasts until it is interrupted or a pipe to its standard input is closed. "
+                 "Meanwhile the "
                  "dashboard, scripts and other commands can use the rig by its name.",
       .example = "flyball attach tank.toml",
       .parameters = {{"RIG", "A rig file", Takes::kPath}},

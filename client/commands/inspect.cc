@@ -8,6 +8,12 @@ namespace flyball {
 namespace {
 
 absl::Status InspectSources(const Arguments& arguments) {
+  for (const std::string& id : arguments.All("ID")) {
+    if (!NamesFile(id)) continue;
+    return absl::InvalidArgumentError(
+        "This takes what is stored. `flyball import` stores a log file, and gives the same "
+        "report.");
+  }
   RigFile rig;
   if (arguments.Has("--rig")) {
     ASSIGN_OR_RETURN(rig, LoadRig(arguments, arguments.Text("--rig")));

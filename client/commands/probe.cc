@@ -47,6 +47,14 @@ absl::StatusOr<v1::ProbeResult> Measure(const Arguments& arguments) {
   return reply.probe();
 }
 
+// Enough samples for a good twin.
+std::string RecordingTime(const std::string& word) {
+  constexpr int kSamples = 2400;
+  if (!NamesFile(word)) return "DURATION";
+  const absl::StatusOr<RigFile> file = ReadRigFile(word);
+  return file.ok() ? DurationWord(kSamples * file->rig.period_s) : "DURATION";
+}
+
 absl::Status Probe(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const v1::ProbeResult result, Measure(arguments));
   Json::Members values, raw;
@@ -70,7 +78,9 @@ absl::Status Probe(const Arguments& arguments) {
       Print(absl::StrCat("One read and write takes about ", FormatSeconds(result.cycle_s()), "."));
   }
   for (const std::string& warning : result.warnings()) Warn(warning);
-  SuggestNext(absl::StrCat("flyball record ", ShellWord(arguments.Text("RIG")), " --duration 60s"));
+  const std::string word = arguments.Text("RIG");
+  SuggestNext(arguments, absl::StrCat("flyball record ", ShellWord(word), " --duration ",
+                                      RecordingTime(word)));
   return absl::OkStatus();
 }
 

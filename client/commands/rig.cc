@@ -42,7 +42,7 @@ absl::Status Init(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const std::string text, InitialText(arguments));
   const std::string path = arguments.Text("FILE", "rig.toml");
   if (path == "-") {
-    PrintRaw(text);
+    arguments.json() ? PrintJson(Json::Object({{"rig_file", text}})) : PrintRaw(text);
     return absl::OkStatus();
   }
   RETURN_IF_ERROR(WriteNewFile(path, text));

@@ -107,8 +107,9 @@ absl::Status ListAudit(const Arguments& arguments) {
   query.set_rig(arguments.Text("--rig"));
   query.set_user(arguments.Text("--user"));
   std::vector<Json> entries;
-  TextTable table = {{"time", "user", "from", "action", "rig", "result", "detail"}};
-  for (std::int64_t left = arguments.Count("--limit").value_or(kDefaultAuditEntries); left > 0;) {
+  TextTable table = {{"TIME", "USER", "FROM", "ACTION", "RIG", "RESULT", "DETAIL"}};
+  const std::int64_t limit = arguments.Count("--limit").value_or(kDefaultAuditEntries);
+  for (std::int64_t left = limit == 0 ? INT64_MAX : limit; left > 0;) {
     query.set_page_size(static_cast<int>(std::min<std::int64_t>(left, 1000)));
     ASSIGN_OR_RETURN(const v1::AuditPage page, server.Call(&Admin::ListAudit, query));
     for (const v1::AuditEntry& entry : page.entries()) {
@@ -163,7 +164,8 @@ std::vector<Command> ServerCommands() {
        .example = "flyball server audit --rig surge-tank",
        .parameters = {{"--rig NAME", "Only this rig"},
                       {"--user NAME", "Only this user"},
-                      {"--limit N", "How many, newest first; 50 by default", Takes::kCount}},
+                      {"--limit N", "How many, newest first; 50 by default, 0 for all",
+                       Takes::kCount}},
        .run = ListAudit},
   };
 }

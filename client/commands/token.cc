@@ -58,7 +58,7 @@ absl::Status CreateToken(const Arguments& arguments) {
 absl::Status ListTokens(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
   ASSIGN_OR_RETURN(const v1::TokenList list, server.Call(&Admin::ListTokens, {}));
-  TextTable table = {{"name", "role", "rig", "created", "revoked"}};
+  TextTable table = {{"NAME", "ROLE", "RIG", "CREATED", "REVOKED"}};
   for (const v1::Token& token : list.tokens()) {
     table.push_back({token.name(), StateName(v1::Role_Name(token.role())), token.rig(),
                      LocalTime(token.create_time()),

@@ -1,4 +1,5 @@
 // train and identify.
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -8,6 +9,7 @@
 #include "client/api/jobs.h"
 #include "client/api/operands.h"
 #include "client/api/upload.h"
+#include "client/cli/process.h"
 #include "client/commands/commands.h"
 #include "client/commands/shared/job_result.h"
 #include "client/commands/shared/labels.h"
@@ -51,10 +53,34 @@ absl::StatusOr<v1::CreateJobRequest> RequestFrom(const Arguments& arguments) {
   return request;
 }
 
+// A log that can be read only once, such as a pipe.
+bool IsStream(const std::string& path) {
+  std::error_code absent;
+  return path == "-" || std::filesystem::is_other(path, absent);
+}
+
+// The sources that are files, each once. Streams come first, since only their upload can check
+// them.
+std::vector<std::string> LogsOf(const Arguments& arguments) {
+  std::vector<std::string> logs;
+  for (const std::string& source : arguments.All("SOURCE")) {
+    if (NamesFile(source) && std::ranges::count(logs, source) == 0) logs.push_back(source);
+  }
+  std::ranges::stable_partition(logs, IsStream);
+  return logs;
+}
+
 // Checks all that can be checked before anything is stored: the request, and every log but the
 // first, whose upload is its check.
 absl::Status CheckJob(const Arguments& arguments, const Connection& server,
                       v1::CreateJobRequest request, const Rig& rig, const LogOptions& options) {
+  const std::vector<std::string> logs = LogsOf(arguments);
+  if (!logs.empty() && !arguments.Has("--rig")) {
+    return absl::InvalidArgumentError(
+        logs[0].ends_with(".toml")
+            ? absl::StrCat("A rig file is no source. Write --rig ", ShellWord(logs[0]), ".")
+            : absl::StrCat("Reading ", logs[0], " needs --rig, which says what its columns are."));
+  }
   request.set_validate_only(true);
   if (const std::string previous = arguments.Text("--previous"); NamesFile(previous)) {
     ASSIGN_OR_RETURN(const Policy policy, LoadPolicy(arguments, previous));
@@ -62,33 +88,26 @@ absl::Status CheckJob(const Arguments& arguments, const Connection& server,
   } else {
     request.mutable_spec()->set_previous_policy(previous);
   }
-  int logs = 0;
   for (const std::string& source : arguments.All("SOURCE")) {
-    if (!NamesFile(source)) {
-      request.mutable_spec()->add_sources(source);
-    } else if (!arguments.Has("--rig")) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("Reading ", source, " needs --rig, which says what its columns are."));
-    } else if (std::error_code error;
-               logs++ > 0 && source != "-" && !std::filesystem::is_fifo(source, error)) {
-      RETURN_IF_ERROR(CheckLog(source, rig, options));
-    }
+    if (!NamesFile(source)) request.mutable_spec()->add_sources(source);
   }
-  return NeitherFile(server.Call(&v1::Jobs::Stub::Create, request).status());
+  RETURN_IF_ERROR(NeitherFile(server.Call(&v1::Jobs::Stub::Create, request).status()));
+  for (std::size_t i = 1; i < logs.size(); ++i) {
+    if (!IsStream(logs[i])) RETURN_IF_ERROR(CheckLog(logs[i], rig, options));
+  }
+  return absl::OkStatus();
 }
 
 // Stores the files that the job needs, and names them in it.
 absl::Status StoreFiles(const Arguments& arguments, const Connection& server, const RigFile& rig,
                         const LogOptions& options, v1::JobSpec& spec) {
+  std::vector<std::string> sources = arguments.All("SOURCE");
   std::set<std::string> said;
-  for (std::string source : arguments.All("SOURCE")) {
-    if (NamesFile(source)) {
-      ASSIGN_OR_RETURN(const v1::Dataset dataset,
-                       UploadLog(server, source, rig, options, {}, said));
-      source = dataset.meta().id();
-    }
-    spec.add_sources(source);
+  for (const std::string& log : LogsOf(arguments)) {
+    ASSIGN_OR_RETURN(const v1::Dataset dataset, UploadLog(server, log, rig, options, {}, said));
+    std::ranges::replace(sources, log, dataset.meta().id());
   }
+  spec.mutable_sources()->Assign(sources.begin(), sources.end());
   ASSIGN_OR_RETURN(*spec.mutable_previous_policy(), PolicyId(server, arguments.Text("--previous")));
   return absl::OkStatus();
 }
@@ -142,6 +161,7 @@ absl::Status Learn(const Arguments& arguments, v1::CreateJobRequest request) {
   ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
   RETURN_IF_ERROR(CheckJob(arguments, server, request, rig.rig, options));
   RETURN_IF_ERROR(StoreFiles(arguments, server, rig, options, spec));
+  CatchInterrupts();  // So that whoever interrupts learns that the job goes on.
   ASSIGN_OR_RETURN(const v1::JobPage queued, server.Call(&v1::Jobs::Stub::Create, request));
 
   // The job reports again whatever goes wrong with this.

@@ -60,7 +60,7 @@ absl::Status ExportTwin(const Arguments& arguments) {
                             {"y0", Json::ArrayOf(model.y0)}}));
     return absl::OkStatus();
   }
-  TextTable table = {{"", "signal", "at rest", "unit"}};
+  TextTable table = {{"", "SIGNAL", "AT REST", "UNIT"}};
   const auto add = [&](const char* vector, const auto& signals, const std::vector<double>& values) {
     for (int i = 0; i < values.size(); ++i) {
       table.push_back({absl::StrFormat("%s(%d)", vector, i + 1), signals[i].name,

@@ -1,6 +1,7 @@
 #include "client/views/table_output.h"
 
 #include "client/cli/json.h"
+#include "client/cli/process.h"
 #include "client/cli/terminal.h"
 #include "control/rig/status.h"
 
@@ -31,25 +32,27 @@ class JsonTable final : public TableWriter {
   const char* separator_ = "\n";
 };
 
-// A file, whose name is then all that --json prints.
-class AnnouncedTable final : public TableWriter {
+// Ctrl-C leaves no part of the file behind. Its name is all that --json prints.
+class FileTable final : public TableWriter {
  public:
-  AnnouncedTable(std::unique_ptr<TableWriter> file, std::string path)
-      : file_(std::move(file)), path_(std::move(path)) {}
+  FileTable(std::unique_ptr<TableWriter> file, std::string path, bool json)
+      : file_(std::move(file)), path_(std::move(path)), json_(json) {}
 
   absl::Status Write(std::span<const std::span<const double>> columns) override {
-    return file_->Write(columns);
+    if (!CatchInterrupts().stop_requested()) return file_->Write(columns);
+    return absl::CancelledError("Interrupted, so " + path_ + " was not written.");
   }
 
   absl::Status Finish() override {
     RETURN_IF_ERROR(file_->Finish());
-    PrintJson(Json::Object({{"file", path_}}));
+    json_ ? PrintJson(Json::Object({{"file", path_}})) : Note("Wrote " + path_ + ".");
     return absl::OkStatus();
   }
 
  private:
   std::unique_ptr<TableWriter> file_;
   std::string path_;
+  bool json_;
 };
 
 }  // namespace
@@ -57,10 +60,11 @@ class AnnouncedTable final : public TableWriter {
 absl::StatusOr<std::unique_ptr<TableWriter>> OpenTableOutput(
     const Arguments& arguments, const std::vector<std::string>& names) {
   const std::string path = arguments.Text("--out", "-");
-  if (!arguments.json()) return CreateTableWriter(path, names);
-  if (path == "-") return std::make_unique<JsonTable>(names);
+  if (path == "-" && arguments.json()) return std::make_unique<JsonTable>(names);
+  if (path == "-") return CreateTableWriter(path, names);
+  CatchInterrupts();
   ASSIGN_OR_RETURN(auto file, CreateTableWriter(path, names));
-  return std::make_unique<AnnouncedTable>(std::move(file), path);
+  return std::make_unique<FileTable>(std::move(file), path, arguments.json());
 }
 
 }  // namespace flyball

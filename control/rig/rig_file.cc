@@ -117,6 +117,8 @@ absl::StatusOr<RigFile> ParseRigFile(std::string_view text, std::string_view fil
     return absl::InvalidArgumentError(absl::StrCat(std::string(filename), ":1: ", message));
   };
   if (text.size() > kMaxRigFileBytes) return refuse("A rig file may be at most 1 MiB.");
+  if (text.empty())
+    return refuse("It is empty. `flyball rig init` writes a rig file to start from.");
   ASSIGN_OR_RETURN(const TomlSection root, TomlSection::Parse(text, filename));
   if (const int version = root.Integer("version", 1, INT_MAX).value_or(1);
       version > kRigFileVersion) {

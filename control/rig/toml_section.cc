@@ -9,6 +9,7 @@
 #include <set>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "control/rig/number.h"
 #include "control/rig/suggest.h"
@@ -104,10 +105,12 @@ absl::StatusOr<TomlSection> TomlSection::Parse(std::string_view text, std::strin
   try {
     document->root = toml::parse(text);
   } catch (const toml::parse_error& error) {
+    const std::string cause(error.description());
     return document->At(
         std::max<int>(1, error.source().begin.line),
-        absl::StrCat(std::string(error.description()),
-                     ". A rig file is TOML in UTF-8, with text in quotes and decimals as in 0.5."));
+        absl::StrContains(cause, "utf-8")
+            ? "This is not text in UTF-8. In your editor, save the rig file with that encoding."
+            : cause + ". A rig file is TOML, with text in straight quotes and decimals as in 0.5.");
   }
   return TomlSection(document, &document->entries.emplace_back(Entry{&document->root, "", 1}));
 }

@@ -1,5 +1,7 @@
 """Each mistake gets one clear message and the documented exit status, and stores nothing."""
 
+import os
+
 import pytest
 from support import first_order
 from support.programs import free_port
@@ -58,6 +60,35 @@ def test_a_mistake_in_the_request_stores_no_log(lab):
     assert "overwrite" in refused(lab, 2, *train, "--out", "log.csv")
     assert "--seed" in refused(lab, 2, *train, "--seed", "-1")
     assert "--rig" in refused(lab, 2, "train", "log.csv")
+    assert "--rig lag.toml" in refused(lab, 2, "train", "lag.toml")
+    assert "Did you mean `units`" in refused(lab, 2, *train, "--set", "unts=3")
+    lab.run(*train, "-", stdin="heat,power\n1,high\n", status=2)
+    assert stored(lab)["datasets"] == []
+
+
+def test_an_output_file_is_checked_before_the_work_and_never_replaces_an_input(lab):
+    job = first_order.train(lab, "--method", "pid")["job"]
+    before = {path: path.read_bytes() for path in lab.folder.iterdir() if path.is_file()}
+    assert "nowhere" in refused(lab, 2, "jobs", "rerun", job, "--out", "nowhere/policy")
+    assert "--out is empty" in refused(lab, 2, "jobs", "rerun", job, "--out", "")
+    for victim in ("./log.csv", "lag.policy"):
+        assert "overwrite" in refused(lab, 2, "twin", "simulate", "lag.policy", "log.csv", "--out", victim)
+    if os.geteuid() != 0:
+        (lab.folder / "lag.policy").chmod(0o444)
+        assert "denied" in refused(lab, 2, "datasets", "export", "latest", "--out", "lag.policy")
+    assert before == {path: path.read_bytes() for path in lab.folder.iterdir() if path.is_file()}
+    lab.run("train", "latest", "--method", "pid", "--previous", "./lag.policy", "--out", "new.policy")
+    lab.run("train", "latest", "--method", "pid", "--previous", "new.policy", "--out", "new.policy")
+
+
+def test_a_rig_file_from_windows_is_read_or_its_encoding_is_named(lab):
+    text = first_order.RIG.replace('"K"', '"°C"').replace("\n", "\r\n")
+    path = lab.folder / "Mön tag.toml"
+    path.write_bytes(text.encode("utf-8-sig"))
+    assert lab.json("rig", "check", path)["outputs"][0]["unit"] == "°C"
+    for encoding in ("cp1252", "utf-16"):
+        path.write_bytes(text.encode(encoding))
+        assert "not text in UTF-8" in lab.run("rig", "check", path, status=2).stderr
 
 
 def test_an_unreachable_device_or_server_is_named(lab):

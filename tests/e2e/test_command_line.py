@@ -1,13 +1,15 @@
 """What holds for every command: help, completion, the man page and the terminal."""
 
+import contextlib
 import os
 import re
 import shlex
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from support import first_order
-from support.programs import ROOT
+from support.programs import ROOT, eventually
 from support.simulator import Simulator
 
 
@@ -51,10 +53,11 @@ def test_bash_completes_commands_and_options(lab):
 
 
 def test_bad_usage_says_how_to_use_it(lab):
-    assert "flyball --help" in lab.run("trian", status=2).stderr
+    assert "Did you mean `train`" in lab.run("trian", status=2).stderr
+    assert "--limit is given twice" in lab.run("runs", "list", "--limit", 1, "--limit", 2, status=2).stderr
     assert "runs compare" in lab.run("runs", status=2).stderr
     assert "Usage: flyball import FILE --rig RIG" in lab.run("import", "log.csv", status=2).stderr
-    assert '"--sinse"' in lab.run("runs", "list", "--sinse", "2h", status=2).stderr
+    assert '"--sinse". Did you mean `--since`' in lab.run("runs", "list", "--sinse", "2h", status=2).stderr
     assert "30s" in lab.run("record", "rig.toml", "--duration", "soon", status=2).stderr
 
 
@@ -82,11 +85,50 @@ def test_at_a_terminal_nothing_moves_until_it_is_confirmed(lab):
     def record(typed, *options):
         keyboard, terminal = os.openpty()
         os.write(keyboard, typed)
+        os.set_blocking(keyboard, False)
         process = lab.start("flyball", "record", simulator.rig, "--duration", "0.1s", *options, stdin=terminal)
-        return process.wait(60)
+        status = process.wait(60)
+        # The question is put at the terminal, wherever standard error goes.
+        assert (b"[y/N]" in os.read(keyboard, 1000)) == ("--yes" not in options)
+        return status
 
     assert record(b"\n") == 3
     assert simulator.status()["writes"] == 0
     assert record(b"y\n") == 0
     assert record(b"n\n", "--yes") == 0
     assert len(lab.json("runs", "list")) == 2
+
+
+def test_a_closed_pipe_does_not_lose_the_policy_file(lab):
+    first_order.write_files(lab)
+    command = ["train", "log.csv", "--rig", "lag.toml", "--method", "pid", "--out", "lag.policy"]
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert lab.start("flyball", *command, stdout=writer).wait(60) == 1
+    assert lab.json("policy", "show", "lag.policy")["method"] == "pid"
+
+
+def test_an_interrupted_export_leaves_no_file(lab):
+    lab.write("lag.toml", first_order.RIG)
+    lab.run("import", lab.write("log.csv", first_order.log_text(300_000)), "--rig", "lag.toml")
+    process = lab.start("flyball", "datasets", "export", "latest", "--out", "out.csv")
+    eventually(lambda: [path for path in lab.folder.glob("out.csv*") if size(path)] or process.poll() is not None)
+    process.send_signal(signal.SIGINT)
+    finished = process.wait(60) == 0
+    assert [path.name for path in lab.folder.glob("out.csv*")] == ["out.csv"] * finished
+
+
+def size(path):
+    with contextlib.suppress(FileNotFoundError):
+        return path.stat().st_size
+
+
+def test_each_suggested_command_can_be_run(lab):
+    rig = Simulator(lab, first_order.RIG).rig
+    assert f"Next: flyball record {rig} --duration 48s" in lab.run("probe", rig).stderr
+    dataset = lab.json("import", lab.write("log.csv", first_order.log_text()), "--rig", rig)["id"]
+    assert "--rig RIG_FILE " in lab.run("train", dataset, "--method", "pid").stderr
+    # With nothing on its standard input, as in a script.
+    lab.start("flyball", "attach", rig, stdout=subprocess.PIPE).stdout.readline()
+    suggested = shlex.split(lab.run("train", dataset, "--method", "pid").stderr.split("Next: flyball ")[1])
+    assert lab.json(*suggested[:-1], "0.01min")["spec"]["duration_s"] == 0.6

@@ -1,18 +1,24 @@
 #include "client/commands/shared/job_result.h"
 
-#include <cmath>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/api/jobs.h"
 #include "client/api/operands.h"
 #include "client/views/item.h"
+#include "flyball/v1/rigs.grpc.pb.h"
 
 namespace flyball {
 namespace {
 
-void SuggestUse(const Arguments& arguments, const v1::Job& job) {
+// A rig's name will do only while its gateway is connected.
+std::string RigWord(const Arguments& arguments, const Connection& server, const std::string& name) {
+  if (const std::string word = arguments.Text("--rig"); NamesFile(word)) return ShellWord(word);
+  const absl::StatusOr<v1::Rig> rig = server.Call(&v1::Rigs::Stub::Get, ByRig(name));
+  return rig.ok() && rig->state() != v1::Rig::OFFLINE ? ShellWord(name) : "RIG_FILE";
+}
+
+void SuggestUse(const Arguments& arguments, const Connection& server, const v1::Job& job) {
   const std::string product = ShellWord(arguments.Text("--out", ProductOf(job)));
   if (job.spec().method() == kTwinMethod) {
     SuggestNext(arguments, absl::StrCat("flyball twin simulate ", product, " LOG --warmup 50"));
@@ -24,13 +30,13 @@ void SuggestUse(const Arguments& arguments, const v1::Job& job) {
     return;
   }
   const Rig& rig = file->rig;
-  std::string line = absl::StrCat("flyball deploy ", product, " --rig ",
-                                  ShellWord(arguments.Text("--rig", rig.name)));
+  std::string line =
+      absl::StrCat("flyball deploy ", product, " --rig ", RigWord(arguments, server, rig.name));
   for (const Track& track : rig.task.tracks) {
     const std::string middle = Rounded((track.min + track.max) / 2);
     line += " --setpoint " + ShellWord(rig.outputs[track.output].name + "=" + middle);
   }
-  SuggestNext(arguments, absl::StrCat(line, " --duration ", std::ceil(600 * rig.period_s), "s"));
+  SuggestNext(arguments, absl::StrCat(line, " --duration ", DurationWord(600 * rig.period_s)));
 }
 
 void PrintResult(const v1::Job& job) {
@@ -67,17 +73,17 @@ absl::Status FinishJob(const Arguments& arguments, const Connection& server, con
     return absl::OkStatus();
   }
   ASSIGN_OR_RETURN(const v1::Job job, AwaitJob(server, id));
+  absl::Status result = JobResult(job);
+  if (result.ok() && arguments.Has("--out")) {
+    const v1::Model::Kind kind = job.policy().empty() ? v1::Model::TWIN : v1::Model::POLICY;
+    result = SaveModel(server, kind, ProductOf(job), arguments.Text("--out"));
+  }
   PrintRemarks(job.report(), shown);
   if (job.state() == v1::Job::ACCEPTED || job.state() == v1::Job::REJECTED) {
     arguments.json() ? PrintJson(ResultJson(job)) : PrintResult(job);
   }
-  RETURN_IF_ERROR(JobResult(job));
-  if (arguments.Has("--out")) {
-    const v1::Model::Kind kind = job.policy().empty() ? v1::Model::TWIN : v1::Model::POLICY;
-    RETURN_IF_ERROR(SaveModel(server, kind, ProductOf(job), arguments.Text("--out")));
-  }
-  SuggestUse(arguments, job);
-  return absl::OkStatus();
+  if (result.ok()) SuggestUse(arguments, server, job);
+  return result;
 }
 
 }  // namespace flyball

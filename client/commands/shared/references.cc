@@ -14,7 +14,7 @@
 namespace flyball {
 namespace {
 
-constexpr int kMaxProfileValues = 2'000'000;
+constexpr int kMaxProfileValues = 1'000'000;  // The server's limit, found before it is sent.
 
 absl::Status ReadPoints(const std::string& option, const std::string& text,
                         v1::Reference::Points& points) {
@@ -135,6 +135,9 @@ absl::StatusOr<References> ReferencesFrom(const Arguments& arguments,
       }
       references.Add(std::move(reference));
     }
+  }
+  if (arguments.Has("--hold") && !arguments.Has("--profile")) {
+    return absl::InvalidArgumentError("--hold goes with --profile. --steps holds values too.");
   }
   if (arguments.Has("--profile")) {
     Rig columns = {.name = "profile", .period_s = period_s};
