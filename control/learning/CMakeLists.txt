@@ -1,7 +1,7 @@
 pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
 
-flyball_library(flyball_learning SOURCES *.cc */*.cc HEADERS eigen
+flyball_library(flyball_learning SOURCES *.cc */*.cc */*/*.cc HEADERS eigen
   USES flyball_runtime PkgConfig::OpenBLAS)
 # Lets the loops over batches be vectorised.
-set_source_files_properties(irl/batch.cc PROPERTIES
+set_source_files_properties(numerics/batch.cc PROPERTIES
   COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)

@@ -35,21 +35,19 @@ class Lesson final : public Controller {
   Lesson(const Policy& teacher, const Policy& actor, const Matrix& blend, bool actor_drives,
          int samples)
       : teacher_(*PolicyController::Create(teacher)),
+        actor_(*PolicyController::Create(actor)),
+        view_(actor_->Inspect(fb_actor_bind)),
         blend_(blend),
-        tables_(ViewTables(actor.tables)),
-        state_(fb_actor_size(tables_.data())),
         taught_(actor.signature.inputs.size()),
         actor_drives_(actor_drives),
-        features_(fb_actor_width(tables_.data()) * blend.rows(), samples),
+        features_(view_.width * blend.rows(), samples),
         moves_(taught_.size(), samples) {}
 
   void Reset() noexcept override {}
   int preview() const noexcept override { return teacher_->preview(); }
 
   void Step(const Observation& seen, std::span<double> command) noexcept override {
-    const fb_sample sample = {seen.measured.data(), seen.applied.data(), seen.reference.data(),
-                              std::exchange(first_, false)};
-    fb_actor_step(tables_.data(), state_.data(), &sample, command.data());
+    actor_->Step(seen, command);
     teacher_->Step(seen, taught_);
     if (!actor_drives_) std::ranges::copy(taught_, command.begin());
     Note();
@@ -62,13 +60,12 @@ class Lesson final : public Controller {
 
  private:
   void Note() {
-    double* memory = state_.data();
-    const fb_actor a = fb_actor_bind(tables_.data(), &memory);
+    const fb_actor& a = view_;
     const int n = a.observer.n;
     const Eigen::Map<const Vector> v(a.v, a.width);
     const double weight = 1 / std::hypot(kFineError, v.segment(n, a.tracks).norm());
     for (int i = 0; i < taught_.size(); ++i) {
-      const double u = fb_normalise(&tables_[FB_TWIN_U_SCALE], i, taught_[i]);
+      const double u = fb_normalise(a.observer.tables + FB_TWIN_U_SCALE, i, taught_[i]);
       const double last = a.observer.ahead[n + i];
       // At a limit, the teacher's move says little about the move that it wanted.
       for (const double further : {u - 1e-6, u + 1e-6}) {
@@ -81,12 +78,11 @@ class Lesson final : public Controller {
     features_.col(count_++).reshaped(a.width, gates.size()) = weight * v * gates.transpose();
   }
 
-  std::unique_ptr<PolicyController> teacher_;
+  std::unique_ptr<PolicyController> teacher_, actor_;
+  const fb_actor view_;
   const Matrix& blend_;
-  std::vector<fb_table> tables_;
-  std::vector<double> state_, taught_;
+  std::vector<double> taught_;
   bool actor_drives_;
-  bool first_ = true;
   Matrix features_, moves_;
   int count_ = 0;
 };

@@ -8,9 +8,9 @@
 #include "control/learning/h2/excitation.h"
 #include "control/learning/validation/course.h"
 #include "control/rig/status.h"
-#include "control/runtime/kernel.h"
 #include "control/runtime/kernels/neural_h2.h"
 #include "control/runtime/kernels/neural_h2_paper.h"
+#include "control/runtime/policy_controller.h"
 
 namespace flyball {
 namespace {
@@ -23,45 +23,29 @@ constexpr int kPlottedWeights = 10;
 using Values = Eigen::Map<const Vector>;
 using Rows = Eigen::Map<const RowMatrix>;
 
-// Runs a policy with its kernel's state in view, and calls `watch` after every step.
-class Probe final : public Controller {
+// Calls `watch` after every step of a controller.
+class Watched final : public Controller {
  public:
-  Probe(const Policy& policy, int state_size)
-      : policy_(policy), tables_(ViewTables(policy.tables)), state_(state_size) {}
+  Watched(Controller& controller, std::function<void(int step)> watch)
+      : controller_(controller), watch_(std::move(watch)) {}
 
-  template <typename View>
-  View Bind(View (*bind)(const fb_table*, fb_real**)) {
-    double* memory = state_.data();
-    return bind(tables_.data(), &memory);
-  }
-
-  void Reset() noexcept override {
-    std::ranges::fill(state_, 0.0);
-    steps_ = 0;
-  }
+  void Reset() noexcept override { controller_.Reset(); }
+  int preview() const noexcept override { return controller_.preview(); }
 
   void Step(const Observation& seen, std::span<double> command) noexcept override {
-    const fb_sample sample = {seen.measured.data(), seen.applied.data(), seen.reference.data(),
-                              steps_ == 0};
-    FindKernel(policy_.kernel)->step(tables_.data(), state_.data(), &sample, command.data());
-    if (watch) watch(steps_);
-    ++steps_;
+    controller_.Step(seen, command);
+    watch_(steps_++);
   }
 
-  int preview() const noexcept override { return policy_.preview; }
-
-  std::function<void(int step)> watch;
-
  private:
-  const Policy& policy_;
-  std::vector<fb_table> tables_;
-  std::vector<double> state_;
+  Controller& controller_;
+  std::function<void(int step)> watch_;
   int steps_ = 0;
 };
 
 // Shows the probe the longest segment under a constant reference. The first quarter lets the
 // identifier settle. Returns d = e⁺ − Ae − BU₂ for each later sample.
-Matrix Replay(const Problem& problem, Probe& probe, const fb_feedback& feedback,
+Matrix Replay(const Problem& problem, Controller& probe, const fb_feedback& feedback,
               const std::function<void(bool settled)>& watch) {
   const Segment& segment =
       *std::ranges::max_element(problem.segments, {}, [](const Segment& s) { return s.y.cols(); });
@@ -73,7 +57,6 @@ Matrix Replay(const Problem& problem, Probe& probe, const fb_feedback& feedback,
       reference.push_back(track.min + track.span() / 2);
   }
   Matrix d(n, samples), A, B;
-  probe.watch = nullptr;
   probe.Reset();
   for (int k = 0; k < samples; ++k) {
     A = Rows(feedback.lqr.A, n, n);
@@ -101,22 +84,21 @@ Plot WeightsPlot(const Matrix& theta, double period_s) {
 }
 
 // Definition 1 and Theorem 4. Leaves the probe where the tour ends, in the middle of the range.
-absl::Status ReportCritic(Problem& problem, Probe& probe, const fb_feedback& feedback) {
+absl::Status ReportCritic(Problem& problem, Controller& probe, const fb_feedback& feedback) {
   ASSIGN_OR_RETURN(const Identification* identification, problem.Identified());
   const Course course(problem.rig, identification->twin, problem.seed);
   const int hold = course.FindHold(probe), samples = Course::kTourHolds * hold;
   const int features = feedback.features <= kMostFeatures ? feedback.features : 0;
   Matrix q = Matrix::Zero(features, samples), theta(features, samples);
   Vector costs = Vector::Zero(samples);
-  probe.watch = [&](int k) {
+  Watched watched(probe, [&](int k) {
     theta.col(k) = Values(feedback.theta, features);
     if (k == 0 || features == 0) return;
     fb_critic_follow(&feedback);
     costs[k] = fb_critic_observe(&feedback);
     q.col(k) = Values(feedback.q, features);
-  };
-  const bool completed = !course.Run(probe, course.Tour(hold)).escaped;
-  probe.watch = nullptr;
+  });
+  const bool completed = !course.Run(watched, course.Tour(hold)).escaped;
   if (!completed || features == 0 || !q.allFinite()) return absl::OkStatus();
 
   Report& report = problem.report;
@@ -160,12 +142,11 @@ std::optional<double> ReachableError(const Matrix& closed, const Matrix& d, int 
 }  // namespace
 
 absl::Status ReportPaperGuarantees(const Policy& policy, const PaperSettings& s, Problem& problem) {
-  ASSIGN_OR_RETURN(const int state_size, CheckPolicy(policy));
-  Probe probe(policy, state_size);
-  const fb_paper paper = probe.Bind(fb_paper_bind);
+  ASSIGN_OR_RETURN(const auto probe, PolicyController::Create(policy));
+  const fb_paper paper = probe->Inspect(fb_paper_bind);
   double kappa = 0, xi = 0;
   Vector miss = Vector::Zero(paper.n);
-  const double d = LargestNorm(Replay(problem, probe, paper.feedback, [&](bool settled) {
+  const double d = LargestNorm(Replay(problem, *probe, paper.feedback, [&](bool settled) {
     kappa = std::max(kappa, *paper.kappa);
     if (settled) xi = std::max(xi, (Values(paper.miss, paper.n) - s.A * miss).norm());
     miss = Values(paper.miss, paper.n);
@@ -191,19 +172,18 @@ absl::Status ReportPaperGuarantees(const Policy& policy, const PaperSettings& s,
   if (!(-1 / s.beta < s.A && s.A < 0)) {
     report.notes.emplace_back("A lies outside (−1/β, 0), against the paper's Assumption 2.");
   }
-  return ReportCritic(problem, probe, paper.feedback);
+  return ReportCritic(problem, *probe, paper.feedback);
 }
 
 absl::Status ReportPracticalGuarantees(const Policy& policy, Problem& problem) {
-  ASSIGN_OR_RETURN(const int state_size, CheckPolicy(policy));
-  Probe probe(policy, state_size);
-  const fb_h2 h2 = probe.Bind(fb_h2_bind);
-  RETURN_IF_ERROR(ReportCritic(problem, probe, h2.feedback));
+  ASSIGN_OR_RETURN(const auto probe, PolicyController::Create(policy));
+  const fb_h2 h2 = probe->Inspect(fb_h2_bind);
+  RETURN_IF_ERROR(ReportCritic(problem, *probe, h2.feedback));
   const Matrix closed = Rows(h2.feedback.lqr.closed, h2.nz, h2.nz);
 
   const fb_observer& observer = h2.identifier.observer;
   Vector miss = Vector::Zero(observer.p);
-  const Matrix d = Replay(problem, probe, h2.feedback, [&](bool settled) {
+  const Matrix d = Replay(problem, *probe, h2.feedback, [&](bool settled) {
     if (settled) miss = miss.cwiseMax(Values(observer.innovation, observer.p).cwiseAbs());
   });
   const TwinModel model(problem.identification->twin);

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "control/learning/irl/reservoir.h"
+#include "control/learning/irl/network/reservoir.h"
 #include "control/learning/options.h"
 #include "control/rig/rig.h"
 

@@ -6,8 +6,9 @@
 #include <cstdio>
 #include <ctime>
 
-#include "control/learning/irl/batch.h"
-#include "control/learning/irl/tracking_system.h"
+#include "control/learning/irl/iteration/rollouts.h"
+#include "control/learning/irl/tracking/tracking_system.h"
+#include "control/learning/numerics/batch.h"
 #include "control/rig/rig_file.h"
 
 namespace flyball {

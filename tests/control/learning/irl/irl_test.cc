@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "control/learning/irl/batch.h"
-#include "control/learning/irl/bellman.h"
+#include "control/learning/irl/iteration/bellman.h"
+#include "control/learning/numerics/batch.h"
 #include "control/runtime/policy_controller.h"
 #include "tests/support/status_matchers.h"
 

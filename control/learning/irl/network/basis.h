@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "control/learning/irl/input_law.h"
-#include "control/learning/irl/reservoir.h"
+#include "control/learning/irl/network/input_law.h"
+#include "control/learning/irl/network/reservoir.h"
 #include "control/runtime/table.h"
 
 namespace flyball {

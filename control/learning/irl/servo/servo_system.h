@@ -1,8 +1,8 @@
 #pragma once
 
-#include "control/learning/irl/plant.h"
-#include "control/learning/irl/reference_shape.h"
-#include "control/learning/irl/system.h"
+#include "control/learning/irl/iteration/plant.h"
+#include "control/learning/irl/iteration/system.h"
+#include "control/learning/irl/servo/reference_shape.h"
 
 namespace flyball {
 

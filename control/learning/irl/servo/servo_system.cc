@@ -1,9 +1,9 @@
-#include "control/learning/irl/servo_system.h"
+#include "control/learning/irl/servo/servo_system.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "control/learning/irl/batch.h"
+#include "control/learning/numerics/batch.h"
 
 namespace flyball {
 namespace {

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "control/learning/irl/plant.h"
-#include "control/learning/irl/system.h"
+#include "control/learning/irl/iteration/experience.h"
+#include "control/learning/irl/iteration/plant.h"
+#include "control/learning/irl/iteration/system.h"
 
 namespace flyball {
 
@@ -64,8 +65,8 @@ class TrackingSystem final : public AugmentedSystem {
   double eta_ = 0, beta_ = 1;
   int delay_ = 0;
   bool extrapolates_ = false;
-  Vector low_, high_,
-      anchor_;  // The references' range, and zero if that is in it or else its middle.
+  Vector low_, high_;  // The references' range.
+  Vector anchor_;      // Zero if that is in the range, or else its middle.
   Vector mean_input_, probing_;
   Matrix x_;               // Recorded.
   Matrix output_;          // y ≈ output_·[x; 1].

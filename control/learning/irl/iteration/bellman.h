@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "control/learning/context.h"
-#include "control/learning/irl/basis.h"
-#include "control/learning/irl/regression.h"
+#include "control/learning/irl/network/basis.h"
+#include "control/learning/numerics/regression.h"
 
 namespace flyball {
 

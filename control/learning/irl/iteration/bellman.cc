@@ -1,10 +1,10 @@
-#include "control/learning/irl/bellman.h"
+#include "control/learning/irl/iteration/bellman.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "control/learning/irl/batch.h"
+#include "control/learning/numerics/batch.h"
 #include "control/learning/numerics/parallel.h"
 
 namespace flyball {

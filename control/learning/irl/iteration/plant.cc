@@ -1,10 +1,10 @@
-#include "control/learning/irl/plant.h"
+#include "control/learning/irl/iteration/plant.h"
 
 #include <memory>
 #include <mutex>
 
 #include "control/learning/design/observer.h"
-#include "control/learning/irl/batch.h"
+#include "control/learning/numerics/batch.h"
 #include "control/rig/expression.h"
 #include "control/rig/status.h"
 #include "control/runtime/kernels/observer.h"

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "control/learning/identification/identify.h"
-#include "control/learning/irl/regression.h"
+#include "control/learning/numerics/regression.h"
 
 namespace flyball {
 

@@ -1,10 +1,11 @@
-#include "control/learning/irl/tracking_system.h"
+#include "control/learning/irl/tracking/tracking_system.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "control/learning/irl/batch.h"
+#include "control/learning/irl/iteration/rollouts.h"
+#include "control/learning/numerics/batch.h"
 #include "control/rig/status.h"
 
 namespace flyball {

@@ -1,4 +1,4 @@
-#include "control/learning/irl/batch.h"
+#include "control/learning/numerics/batch.h"
 
 #include <algorithm>
 #include <bit>
@@ -6,13 +6,7 @@
 #include <cstdint>
 #include <numbers>
 
-// Compiles a function for each width of vector instructions, to be chosen at run time.
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define FLYBALL_VECTORISED \
-  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define FLYBALL_VECTORISED
-#endif
+#include "control/learning/numerics/vectorised.h"
 
 namespace flyball {
 namespace {

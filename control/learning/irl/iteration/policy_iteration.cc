@@ -1,12 +1,13 @@
-#include "control/learning/irl/policy_iteration.h"
+#include "control/learning/irl/iteration/policy_iteration.h"
 
 #include <algorithm>
 #include <cmath>
 #include <memory>
 
 #include "absl/strings/str_cat.h"
-#include "control/learning/irl/batch.h"
-#include "control/learning/irl/model_improver.h"
+#include "control/learning/irl/iteration/experience.h"
+#include "control/learning/irl/iteration/model_improver.h"
+#include "control/learning/numerics/batch.h"
 #include "control/rig/status.h"
 
 namespace flyball {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "control/learning/irl/system.h"
+#include "control/learning/irl/iteration/system.h"
 
 namespace flyball {
 

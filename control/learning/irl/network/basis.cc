@@ -1,9 +1,9 @@
-#include "control/learning/irl/basis.h"
+#include "control/learning/irl/network/basis.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "control/learning/irl/batch.h"
+#include "control/learning/numerics/batch.h"
 #include "control/runtime/kernels/esn.h"
 
 namespace flyball {

@@ -1,4 +1,4 @@
-#include "control/learning/irl/input_law.h"
+#include "control/learning/irl/network/input_law.h"
 
 #include <algorithm>
 #include <cmath>

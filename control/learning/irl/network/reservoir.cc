@@ -1,9 +1,9 @@
-#include "control/learning/irl/reservoir.h"
+#include "control/learning/irl/network/reservoir.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "control/learning/irl/batch.h"
+#include "control/learning/numerics/batch.h"
 
 namespace flyball {
 namespace {

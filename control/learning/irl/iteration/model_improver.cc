@@ -1,6 +1,6 @@
-#include "control/learning/irl/model_improver.h"
+#include "control/learning/irl/iteration/model_improver.h"
 
-#include "control/learning/irl/batch.h"
+#include "control/learning/numerics/batch.h"
 
 namespace flyball {
 namespace {

@@ -1,12 +1,12 @@
-#include "control/learning/irl/state_log.h"
+#include "control/learning/irl/tracking/state_log.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_format.h"
-#include "control/learning/irl/basis.h"
-#include "control/learning/irl/batch.h"
+#include "control/learning/irl/network/basis.h"
 #include "control/learning/irl/settings.h"
+#include "control/learning/numerics/batch.h"
 #include "control/rig/status.h"
 
 namespace flyball {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "control/learning/irl/system.h"
+#include "control/learning/irl/iteration/rollouts.h"
 #include "control/rig/report.h"
 
 namespace flyball {

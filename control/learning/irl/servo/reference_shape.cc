@@ -1,4 +1,4 @@
-#include "control/learning/irl/reference_shape.h"
+#include "control/learning/irl/servo/reference_shape.h"
 
 #include <algorithm>
 #include <cmath>

@@ -3,12 +3,12 @@
 
 #include "absl/strings/str_format.h"
 #include "control/learning/design/observer.h"
-#include "control/learning/irl/batch.h"
 #include "control/learning/irl/esn_irl.h"
-#include "control/learning/irl/first_policy.h"
-#include "control/learning/irl/policy_iteration.h"
-#include "control/learning/irl/state_log.h"
-#include "control/learning/irl/tracking_system.h"
+#include "control/learning/irl/iteration/policy_iteration.h"
+#include "control/learning/irl/tracking/first_policy.h"
+#include "control/learning/irl/tracking/state_log.h"
+#include "control/learning/irl/tracking/tracking_system.h"
+#include "control/learning/numerics/batch.h"
 #include "control/rig/status.h"
 #include "control/runtime/kernels/observer.h"
 

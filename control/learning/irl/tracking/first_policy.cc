@@ -1,9 +1,9 @@
-#include "control/learning/irl/first_policy.h"
+#include "control/learning/irl/tracking/first_policy.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "control/learning/irl/batch.h"
+#include "control/learning/numerics/batch.h"
 
 namespace flyball {
 namespace {

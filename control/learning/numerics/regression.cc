@@ -1,4 +1,4 @@
-#include "control/learning/irl/regression.h"
+#include "control/learning/numerics/regression.h"
 
 #include <cblas.h>
 #include <lapack.h>

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "control/learning/irl/tracking_system.h"
+#include "control/learning/irl/iteration/rollouts.h"
+#include "control/learning/irl/tracking/tracking_system.h"
 #include "control/rig/report.h"
 
 namespace flyball {
