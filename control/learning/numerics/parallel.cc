@@ -3,24 +3,39 @@
 #include <algorithm>
 #include <atomic>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace flyball {
+namespace {
+
+bool TakeOne(std::atomic<int>& idle) {
+  for (int seen = idle; seen > 0;) {
+    if (idle.compare_exchange_weak(seen, seen - 1)) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 void ParallelFor(const Context& context, int count, const std::function<void(int)>& task) {
   static const int kCores = static_cast<int>(std::thread::hardware_concurrency());
-  thread_local bool inside = false;
-  const int threads = inside ? 1 : std::min(count, context.threads > 0 ? context.threads : kCores);
-  std::atomic<int> next = 0;
+  const int threads = context.threads > 0 ? context.threads : kCores;
+  // The outermost call counts the threads that are not at work, for itself and the calls inside it.
+  thread_local std::atomic<int>* outer = nullptr;
+  std::atomic<int> own = threads - 1, next = 0;
+  std::atomic<int>& idle = outer != nullptr ? *outer : own;
   const auto work = [&] {
-    const bool was_inside = inside;
-    inside = inside || threads > 1;
+    std::atomic<int>* const before = std::exchange(outer, &idle);
     for (int i = next++; i < count; i = next++) task(i);
-    inside = was_inside;
+    outer = before;
+    ++idle;
   };
   std::vector<std::jthread> helpers;
-  for (int i = 1; i < threads; ++i) helpers.emplace_back(work);
+  for (int i = 1; i < std::min(count, threads) && TakeOne(idle); ++i) helpers.emplace_back(work);
   work();
+  helpers.clear();
+  --idle;
 }
 
 }  // namespace flyball
