@@ -102,6 +102,9 @@ void Dashboard::Route() {
     response.set_content("Open the address that `flyball ui` printed.\n", "text/plain");
     return httplib::Server::HandlerResponse::Handled;
   });
+  http_->set_error_handler([](const Request&, Response& response) {
+    if (response.status == 413) response.set_content("A request is at most 4 MiB.\n", "text/plain");
+  });
   http_->set_exception_handler([](auto&, Response& response, auto) { response.status = 500; });
   http_->Get("/[a-z./_]{0,80}", ServeFile);
   http_->Post(R"(/api/(\w{1,40}/\w{1,40}))", [this](const Request& request, Response& response) {

@@ -13,6 +13,8 @@
 namespace flyball {
 namespace {
 
+constexpr size_t kMaxItems = 100;
+
 std::string NameOf(const v1::Meta& meta) {
   return meta.labels().name().empty() ? meta.id() : meta.labels().name();
 }
@@ -31,10 +33,11 @@ void AddReport(const v1::Report& report, Chapter& chapter) {
     Drawing drawing = {plot.title(), plot.x_label(), plot.y_label(), {}, plot.logarithmic()};
     for (int colour = 0; const v1::Plot::Series& series : plot.series()) {
       const bool is_reference = series.name() == "reference";
+      const auto line = series.name() == "measured" ? Curve::Style::kWide : Curve::Style::kLine;
       drawing.curves.push_back({series.name(),
                                 {plot.x().begin(), plot.x().end()},
                                 {series.y().begin(), series.y().end()},
-                                is_reference ? Curve::Style::kReference : Curve::Style::kLine,
+                                is_reference ? Curve::Style::kReference : line,
                                 is_reference ? 0 : colour++});
     }
     chapter.drawings.push_back(std::move(drawing));
@@ -71,8 +74,11 @@ std::vector<Curve>& CurvesOf(const v1::Signal& signal, const std::string& kind, 
       signal.name() + (signal.unit().empty() ? "" : " (" + signal.unit() + ")");
   const auto found = std::ranges::find(chapter.drawings, label, &Drawing::y_label);
   if (found != chapter.drawings.end()) return found->curves;
-  return chapter.drawings.emplace_back(Drawing{kind + " " + signal.name(), "time (s)", label})
-      .curves;
+  chapter.drawings.push_back({.title = kind + " " + signal.name(),
+                              .x_label = "time (s)",
+                              .y_label = label,
+                              .limits = {signal.min(), signal.max()}});
+  return chapter.drawings.back().curves;
 }
 
 absl::Status AddSignals(const Connection& server, const std::string& id, const std::string& name,
@@ -212,6 +218,14 @@ absl::StatusOr<Chapter> JobChapter(const Connection& server, const std::string& 
   return chapter;
 }
 
+// Every policy that controlled the run, in order.
+std::vector<std::string> PoliciesOf(const v1::Run& run) {
+  std::vector<std::string> ids = {run.spec().deployment().policy()};
+  for (const v1::Change& change : run.changes()) ids.push_back(change.swap_policy());
+  std::erase(ids, "");
+  return ids;
+}
+
 // "latest" is the latest run.
 absl::StatusOr<std::string> Identify(const Connection& server, const std::string& item) {
   v1::ItemRequest request;
@@ -225,6 +239,10 @@ absl::StatusOr<std::string> Identify(const Connection& server, const std::string
 
 absl::StatusOr<std::vector<Chapter>> GatherChapters(const Connection& server,
                                                     const std::vector<std::string>& items) {
+  if (items.size() > kMaxItems) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("A report covers at most %d items, not %d.", kMaxItems, items.size()));
+  }
   std::vector<v1::Run> runs;
   std::vector<std::string> others;
   for (const std::string& item : items) {
@@ -241,8 +259,10 @@ absl::StatusOr<std::vector<Chapter>> GatherChapters(const Connection& server,
                      runs.size() == 1 ? OneRun(server, runs[0]) : SeveralRuns(server, runs));
   }
   for (const v1::Run& run : runs) {
-    const bool is_stored = GetModel(server, v1::Model::POLICY, run.policy()).ok();
-    if (is_stored && std::ranges::count(others, run.policy()) == 0) others.push_back(run.policy());
+    for (const std::string& id : PoliciesOf(run)) {
+      const bool is_new = std::ranges::count(others, id) == 0;
+      if (is_new && GetModel(server, v1::Model::POLICY, id).ok()) others.push_back(id);
+    }
   }
   for (const std::string& id : others) {
     const auto gather = id.starts_with("dataset") ? DatasetChapter

@@ -24,6 +24,7 @@ Markup Table(const TextTable& table) {
   for (const std::vector<std::string>& row : table) {
     std::vector<Markup> cells;
     for (const std::string& cell : row) cells.push_back(Tag(rows.empty() ? "th" : "td", {cell}));
+    cells.resize(table[0].size(), Tag("td", {}));
     rows.push_back(Tag("tr", cells));
   }
   return Tag("table", rows);
@@ -56,8 +57,9 @@ Markup Section(const Chapter& chapter) {
   for (const TextTable& table : chapter.tables) parts.push_back(Table(table));
   parts.push_back(List("notes", chapter.notes));
   if (chapter.details.size() > 1) parts.push_back(Folded("All figures", Table(chapter.details)));
-  if (!chapter.rig_file.empty())
+  if (!chapter.rig_file.empty()) {
     parts.push_back(Folded("Rig file", Tag("pre", {chapter.rig_file})));
+  }
   return Tag("section", parts);
 }
 

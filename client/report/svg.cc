@@ -94,7 +94,8 @@ Markup Stroke(const std::string& path, const char* colour, double width, bool da
 
 Markup Stroke(const std::string& path, const Curve& curve) {
   if (curve.style == Curve::Style::kReference) return Stroke(path, "#222222", 0.8, true);
-  return Stroke(path, kColours[curve.colour % kColours.size()], 1.1);
+  return Stroke(path, kColours[curve.colour % kColours.size()],
+                curve.style == Curve::Style::kWide ? 2.4 : 1.1);
 }
 
 std::string Path(const Curve& curve, const Axis& x, const Axis& y) {
@@ -167,6 +168,11 @@ Markup DrawSvg(const Drawing& drawing) {
   x.Place(kLeft, kRight, 0);
   y.Place(bottom, top, 0.05);
   AddAxes(x, y, top, parts);
+  for (const double limit : drawing.limits) {
+    if (y(limit) < top || y(limit) > bottom) continue;
+    const std::string line = absl::StrFormat("M%g %.2fH%g", kLeft, y(limit), kRight);
+    parts.push_back(Stroke(line, "#c62f3b", 0.5, true));
+  }
   for (const Curve& curve : drawing.curves) parts.push_back(Stroke(Path(curve, x, y), curve));
   parts.push_back(Text((kLeft + kRight) / 2, bottom + 26, "middle", drawing.x_label));
   parts.push_back(Markup::Element("g", {{"transform", "rotate(-90)"}},

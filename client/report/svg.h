@@ -8,7 +8,8 @@
 namespace flyball {
 
 struct Curve {
-  enum class Style { kLine, kSteps, kReference };
+  // A wide line still shows under another that matches it.
+  enum class Style { kLine, kWide, kSteps, kReference };
 
   std::string name;
   std::vector<double> x;
@@ -23,6 +24,7 @@ struct Drawing {
   std::string y_label;
   std::vector<Curve> curves;
   bool logarithmic = false;
+  std::vector<double> limits;  // Of y, drawn where the curves come near them.
 };
 
 // A plot with axes and a legend, which needs no style sheet. The title is not drawn, since a paper

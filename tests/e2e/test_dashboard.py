@@ -14,7 +14,7 @@ from selenium.webdriver import ActionChains
 from support.browser import Browser, attach, open_dashboard
 from support.programs import eventually, free_port
 from support.simulator import Simulator, example, with_timeout
-from support.surge_tank import HEADER, Tank
+from support.surge_tank import HEADER, Tank, rig_text
 
 RIG = "<script>"
 MARKUP = "<script>alert(1)</script><img src=x>"
@@ -116,6 +116,76 @@ def test_record_train_deploy_stop_and_compare(lab, browser):
     browser.press("History")
     browser.enter("outcome", "stopped")
     eventually(lambda: "run-2" in browser.text("table") and "run-1" not in browser.text("table"))
+
+
+def confirm(browser, action):
+    browser.press(CONFIRMATION)
+    browser.press(action)
+    eventually(lambda: not browser.text(".dialog"))
+
+
+def test_swap_roll_back_trip_reset_and_label(lab, browser):
+    simulator = surge_tank(lab)
+    dataset = import_log(lab, simulator.rig)
+    first, second = (lab.json("train", dataset, "--method", "pid", "--name", name)["id"] for name in ("one", "two"))
+    url = open_dashboard(lab)
+    deployment = {"policy": second, "references": [{"setpoint": 2}]}
+    post(url, "Runs/Start", {"rig": RIG, "spec": {"duration_s": 600, "deployment": deployment}})
+    browser.get(url)
+    browser.press(RIG)
+
+    browser.see("Swap policy", ".actions")
+    assert "Roll back" not in browser.text(".actions")
+    browser.press("Swap policy")
+    confirm(browser, "Swap policy")  # The policy in control is not on offer.
+    browser.see(first, ".run-line")
+    browser.press("Roll back")
+    confirm(browser, "Roll back")
+    browser.see(second, ".run-line")
+    eventually(lambda: "Roll back" not in browser.text(".actions"))
+    browser.press("Change reference")
+    browser.enter("reference0", "1.5")
+    confirm(browser, "Change reference")
+    browser.see("→ 1.5", ".readout")
+
+    simulator.do("set level 9")
+    browser.see("Tripped.")
+    browser.see("–", ".input .value")
+    simulator.do("clear")
+    browser.press("Reset fault")
+    browser.see("Resetting allows new runs")
+    browser.press("Reset fault")
+    browser.see("idle", ".title")
+    assert is_safe(simulator)
+
+    browser.press("run-1")
+    for name, tags in (("first try", "a, b"), ("", "b")):
+        browser.press("Label")
+        for field, value in (("name", name), ("tags", tags), ("note", MARKUP)):
+            browser.enter(field, value)
+        browser.press("Save")
+        browser.see(name or "run-1", "h1")
+    labels = post(url, "Runs/Get", {"id": "run-1"})[1]["result"]["meta"]["labels"]
+    assert labels == {"name": "", "tags": ["b"], "note": MARKUP}
+
+    browser.execute_cdp_cmd("Page.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(lab.folder)})
+    browser.press("Report")
+    report = lab.folder / "run-1.html"
+    eventually(lambda: report.exists() and report.read_text().endswith("</html>\n"))
+    assert report.read_text().count(": policy for ") == 2
+
+
+def test_a_long_log_is_plotted_in_hours_and_nothing_overflows_a_phone(lab, browser):
+    rig = lab.write("rig.toml", rig_text(60))
+    np.savetxt(lab.folder / "log.csv", np.c_[60 * np.arange(600), np.ones((600, 2))], header=" ".join(HEADER))
+    dataset = lab.json("import", "log.csv", "--rig", rig)["id"]
+    browser.get(open_dashboard(lab))
+    browser.go(f"#/dataset/{dataset}")
+    browser.see("6:00:00", ".plot")
+    phone = {"width": 380, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    fits = "return [document.body, document.querySelector('nav')].every((e) => e.scrollWidth <= e.clientWidth)"
+    eventually(lambda: browser.execute_script(fits))
 
 
 LIVE_VIEWS = """

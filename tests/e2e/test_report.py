@@ -55,6 +55,21 @@ def test_a_plot_of_a_long_log_keeps_its_spike_and_its_gap(lab):
     assert curve.count("M") == 2 and len(heights) <= 4000
 
 
+def test_a_plot_shows_the_limit_that_was_passed(lab):
+    dataset = import_rows(lab, np.c_[0.05 * np.arange(3), [7, 7.5, 9], [1, 2, 3]])
+    svg = ElementTree.parse(lab.folder / lab.json("report", dataset, "--svg", "figures")["files"][0])
+    (limit,) = [path.get("d") for path in svg.findall(SVG + "path") if path.get("stroke-dasharray") != "none"]
+    ticks = {text.text: float(text.get("y")) - 3 for text in svg.findall(SVG + "text")}
+    assert abs(float(re.search(r" ([\d.]+)H", limit)[1]) - ticks["8"]) < 0.02
+
+
+def test_a_log_of_one_row_has_a_report_and_a_report_has_a_limit(lab):
+    dataset = import_rows(lab, [[0, 1, 2]])
+    lab.run("report", dataset)
+    assert "svg" in Page(lab.folder / f"{dataset}.html").tags
+    assert "at most 100" in lab.run("report", *[dataset] * 101, status=2).stderr
+
+
 def test_an_unknown_item_writes_nothing(lab):
     assert "run-9" in lab.run("report", "run-9", status=2).stderr
     assert not list(lab.folder.glob("*.html*"))

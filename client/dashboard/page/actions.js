@@ -1,6 +1,6 @@
 // What an operator can do. Whatever moves a rig is confirmed first; stopping never is.
 import { call, fetchReport, stopRig } from "./api.js";
-import { button, choice, dialog, field, h, tell } from "./dom.js";
+import { button, choice, closeDialog, dialog, field, h, tell } from "./dom.js";
 import { address, itemAddress, nameOf, number } from "./format.js";
 import { findRig, lab, refreshLab } from "./lab.js";
 import { notice } from "./parts.js";
@@ -60,10 +60,11 @@ function references({ signature, tracks }, form) {
 }
 
 // Rejected policies are not offered: overriding a verdict is left to the command line.
-async function policyField(rig, chosen) {
-  const { models } = await call("Models/ListPolicies", { rig: rig.name, outcome: "accepted", page_size: 200 });
+async function policyField(rig, { chosen, except }) {
+  const page = await call("Models/ListPolicies", { rig: rig.name, outcome: "accepted", page_size: 200 });
+  const models = page.models.filter(({ meta }) => meta.id !== except);
   if (chosen && !models.some(({ meta }) => meta.id === chosen.meta.id)) models.push(chosen);
-  if (!models.length) throw new Error(`${rig.name} has no accepted policy yet. Record it, then train on the recording.`);
+  if (!models.length) throw new Error(`${rig.name} has no ${except ? "other " : ""}accepted policy yet. Train one on a recording.`);
   const options = models.map(({ meta, method }) => [meta.id, `${nameOf(meta)} (${method})`]);
   return field("Policy", choice("policy", options, chosen?.meta.id));
 }
@@ -72,7 +73,7 @@ export async function deploy(rigName, policy) {
   const rig = findRig(rigName);
   if (!rig || rig.state === "OFFLINE") throw new Error(`The gateway of ${rigName} is not connected.`);
   const id = crypto.randomUUID();
-  const content = [await policyField(rig, policy), referenceFields(rig, true), durationField(rig, 3000), noteField(), confirmation(rig)];
+  const content = [await policyField(rig, { chosen: policy }), referenceFields(rig, true), durationField(rig, 3000), noteField(), confirmation(rig)];
   dialog(`Deploy on ${rig.name}`, content, "Deploy",
     (form) => startRun(rig, form, { deployment: { policy: form.get("policy"), references: references(rig, form) } }, id));
 }
@@ -84,8 +85,8 @@ function adjust(rig, title, content, change) {
 export const changeReferences = (rig) => adjust(rig, "Change reference", referenceFields(rig, rig.tracks.length === 1),
   (form) => ({ references: { references: references(rig, form) } }));
 
-export const swapPolicy = async (rig) =>
-  adjust(rig, "Swap policy", await policyField(rig), (form) => ({ swap_policy: form.get("policy") }));
+export const swapPolicy = async (rig, run) =>
+  adjust(rig, "Swap policy", await policyField(rig, { except: run.policy }), (form) => ({ swap_policy: form.get("policy") }));
 
 export const rollBack = (rig) =>
   adjust(rig, "Roll back", h("p", "The policy from before the last swap takes over."), () => ({ roll_back: true }));
@@ -107,7 +108,7 @@ export const stoppable = () => lab.rigs.filter((rig) => rig.state === "RUNNING" 
 // With several rigs running, some may be other people's.
 export function chooseStop() {
   const rigs = stoppable();
-  const one = (rig) => button(`Stop ${rig.name} (${rig.owner})`, () => stop([rig]), "stop");
+  const one = (rig) => button(`Stop ${rig.name} (${rig.owner})`, () => stop([rig]).then(closeDialog), "stop");
   dialog("Stop which rig?", h(".stack", rigs.map(one)), "Stop all", () => stop(rigs));
 }
 

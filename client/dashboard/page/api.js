@@ -16,7 +16,7 @@ async function post(path, body, options) {
   const headers = { Authorization: `Bearer ${localStorage.getItem("secret")}` };
   const response = await fetch(path, { method: "POST", body, headers, ...options }).catch(() => null);
   const answer = response?.ok ? await response.json() : {
-    error: response ? "Open the address that “flyball ui” printed." : "“flyball ui” has ended.",
+    error: (await response?.text()) || "“flyball ui” does not answer.",
   };
   if ("error" in answer) throw new Refusal(answer.error);
   return answer.result;

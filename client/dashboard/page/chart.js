@@ -1,6 +1,6 @@
 // A time plot on dygraphs. Its own legend is left out, since it takes names as markup.
 import { fill, h } from "./dom.js";
-import { number } from "./format.js";
+import { number, stopwatch } from "./format.js";
 
 const COLOURS = ["#4cc2ff", "#f0b44c", "#5fdba7", "#f58bc0", "#b79cff", "#ff8f66", "#c6dd5c", "#9fb2c8"];
 export const colour = (index) => COLOURS[index % COLOURS.length];
@@ -18,19 +18,36 @@ function toRows(traces) {
   return [...rows.values()].sort((a, b) => a[0] - b[0]);
 }
 
-function drawLimits(canvas, area, graph, limits) {
+const ROUND_SECONDS = [5, 10, 15, 30, ...[1, 2, 5, 10, 15, 30].map((m) => 60 * m), ...[1, 2, 3, 6, 12].map((h) => 3600 * h)];
+
+// Seconds for short runs and close views, and otherwise minutes and hours.
+function timeTicks(from, to, pixels, option, ...rest) {
+  const least = ((to - from) * option("pixelsPerLabel")) / pixels;
+  if (to < 300 || from < 0 || !(least > 2 && least < Infinity)) return Dygraph.numericTicks(from, to, pixels, option, ...rest);
+  const step = ROUND_SECONDS.find((seconds) => seconds >= least) ?? 86400 * Math.ceil(least / 86400);
+  const ticks = [];
+  for (let v = Math.ceil(from / step) * step; v <= to; v += step) ticks.push({ v, label: stopwatch(v) });
+  return ticks;
+}
+
+function drawGuide(canvas, colour, [x0, y0], [x1, y1]) {
   canvas.save();
   canvas.setLineDash([2, 4]);
-  canvas.strokeStyle = "#ff6b74";
-  for (const limit of limits) {
-    const y = Math.round(graph.toDomYCoord(limit)) + 0.5;
-    if (y < area.y || y > area.y + area.h) continue;
-    canvas.beginPath();
-    canvas.moveTo(area.x, y);
-    canvas.lineTo(area.x + area.w, y);
-    canvas.stroke();
-  }
+  canvas.strokeStyle = colour;
+  canvas.beginPath();
+  canvas.moveTo(x0, y0);
+  canvas.lineTo(x1, y1);
+  canvas.stroke();
   canvas.restore();
+}
+
+function drawGuides(canvas, area, graph, { limits = [], marks = [] }) {
+  for (const y of limits.map((limit) => Math.round(graph.toDomYCoord(limit)) + 0.5)) {
+    if (y >= area.y && y <= area.y + area.h) drawGuide(canvas, "#ff6b74", [area.x, y], [area.x + area.w, y]);
+  }
+  for (const x of marks.map((time) => Math.round(graph.toDomXCoord(time)) + 0.5)) {
+    if (x >= area.x && x <= area.x + area.w) drawGuide(canvas, colour(4), [x, area.y], [x, area.y + area.h]);
+  }
 }
 
 export class Chart {
@@ -40,7 +57,8 @@ export class Chart {
   #traces = [];
   #options;
 
-  // options: title, unit, xLabel, limits, logarithmic, fixed (no zoom), onZoom(range or null).
+  // options: title, unit, xLabel, isTime (x is in seconds), hideX, limits, marks (on x), logarithmic,
+  // fixed (no zoom), onZoom(range or null).
   constructor(signal, options) {
     this.#options = options;
     const title = h("span.name", options.title, options.unit && h("span.dim", ` ${options.unit}`));
@@ -85,7 +103,8 @@ export class Chart {
   }
 
   #settings() {
-    const { limits = [], logarithmic = false, fixed, onZoom, xUnit = "" } = this.#options;
+    const options = this.#options;
+    const { logarithmic = false, fixed, onZoom, isTime, hideX } = options;
     const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
     return {
       customBars: true,
@@ -98,11 +117,18 @@ export class Chart {
       axisLineColor: "#2a3646",
       axisLabelFontSize: 0.85 * rem,
       axes: {
-        x: { drawGrid: false, pixelsPerLabel: 6 * rem, axisLabelWidth: 6 * rem, axisLabelFormatter: (x) => number(x, 9) + xUnit },
-        y: { pixelsPerLabel: 1.8 * rem, axisLabelWidth: 3.3 * rem, axisLabelFormatter: (y) => number(y, 6) },
+        x: {
+          drawAxis: !hideX,
+          drawGrid: false,
+          pixelsPerLabel: 5 * rem,
+          axisLabelWidth: 6 * rem,
+          axisLabelFormatter: (x) => number(x, 9) + (isTime ? " s" : ""),
+          ...(isTime && { ticker: timeTicks }),
+        },
+        y: { pixelsPerLabel: 1.4 * rem, axisLabelWidth: 3.3 * rem, axisLabelFormatter: (y) => number(y, 6) },
       },
       ...(fixed && { interactionModel: {} }),
-      underlayCallback: (canvas, area, graph) => drawLimits(canvas, area, graph, limits),
+      underlayCallback: (canvas, area, graph) => drawGuides(canvas, area, graph, options),
       highlightCallback: (event, x, points) => this.#showLegend(points),
       unhighlightCallback: () => this.#showLegend(),
       zoomCallback: (from, to) => {

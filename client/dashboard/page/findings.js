@@ -27,11 +27,12 @@ export const details = (report) => report && [
 
 export function plots(signal, report) {
   return report?.plots.map(({ title, x_label, y_label, x, series, logarithmic }) => {
-    const chart = new Chart(signal, { title, unit: y_label && `· ${y_label}`, xLabel: x_label, logarithmic });
+    const unit = y_label.match(/\((.*)\)$/)?.[1] ?? y_label;
+    const chart = new Chart(signal, { title, unit: !title.endsWith(unit) && unit, xLabel: x_label, logarithmic });
     let colours = 0;
     // Measurements are wide, so that they show beside a twin that matches them.
     const look = (name) =>
-      (name === "reference" ? REFERENCE : { colour: colour(colours++), width: name === "measured" ? 3.5 : 1.6 });
+      (name === "reference" ? REFERENCE : { colour: colour(colours++), width: name === "measured" ? 3 : 1.6 });
     const traces = series.map(({ name, y }) => ({ name, x, low: y, ...look(name) }));
     queueMicrotask(() => chart.show(traces)); // By then it is in the page.
     return panel(null, chart.element);
@@ -50,7 +51,7 @@ export async function lineage(id) {
     depths.set(node.meta.id, depth);
     (generations[depth] ??= []).push(h(node.meta.id === id ? ".node.self" : ".node",
       h("div", node.deleted ? nameOf(node.meta) : link(node.meta.id, nameOf(node.meta)),
-        node.deleted ? badge("deleted") : node.outcome && badge(node.outcome)),
+        node.deleted ? badge("deleted") : node.kind !== "twin" && node.outcome && badge(node.outcome)),
       h(".dim", [node.method, parents.length && `from ${parents.join(", ")}`].filter(Boolean).join(" · "))));
   }
   return panel("Lineage", h(".lineage", generations.map((generation) => h(".generation", generation))),

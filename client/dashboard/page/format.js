@@ -22,6 +22,13 @@ export function duration(seconds) {
   return `${Math.floor(whole / 3600)} h ${Math.floor(whole / 60) % 60} min`;
 }
 
+// As on a stopwatch: 1:05:00, or 5:00 within the first hour.
+export function stopwatch(seconds) {
+  const two = (value) => String(Math.floor(value) % 60).padStart(2, "0");
+  const minutes = seconds < 3600 ? Math.floor(seconds / 60) : `${Math.floor(seconds / 3600)}:${two(seconds / 60)}`;
+  return `${minutes}:${two(seconds)}`;
+}
+
 export const moment = (time) =>
   time ? new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }) : "";
 

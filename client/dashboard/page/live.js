@@ -1,7 +1,7 @@
 // A rig's signals as they are now: for each, its value, its place between its limits, and a plot.
 import { call, poll } from "./api.js";
 import { fill, h, redraw } from "./dom.js";
-import { duration, kindOf, number, reading } from "./format.js";
+import { duration, kindOf, moment, number, reading } from "./format.js";
 import { findRig } from "./lab.js";
 import { link } from "./parts.js";
 import { channels, signalChart, traces, view } from "./signals.js";
@@ -9,7 +9,7 @@ import { channels, signalChart, traces, view } from "./signals.js";
 const WINDOW_SAMPLES = 600;
 const LEAST_WINDOW_S = 20;
 
-const latest = (trace) => (trace?.low.at(-1) == null ? NaN : (trace.low.at(-1) + trace.high.at(-1)) / 2);
+const latest = (trace) => trace?.low.at(-1) ?? NaN;
 
 // Steady, so that the plot does not breathe: an input's limits, or the task's range and the data.
 function valueRange({ signal, track, isInput, value, reference }) {
@@ -19,15 +19,17 @@ function valueRange({ signal, track, isInput, value, reference }) {
   return [Math.min(...values), Math.max(...values)];
 }
 
+const ending = (run) => (run.gateway_offline ? "out of contact" : `${run.state.toLowerCase()} ${moment(run.end_time)}`);
+
 class Strip {
   #value = h("span.value");
   #target = h("span.dim");
   #level = h("i");
   #mark = h("b");
 
-  constructor(signal, channel) {
+  constructor(signal, channel, isLast) {
     const { name, unit, min, max } = channel.signal;
-    this.chart = signalChart(signal, channel, { fixed: true, title: "", unit: "" });
+    this.chart = signalChart(signal, channel, { fixed: true, title: "", unit: "", hideX: !isLast });
     const readout = h(".readout",
       h(".name", name),
       h("div", this.#value, h("span.unit", unit)),
@@ -36,10 +38,12 @@ class Strip {
     this.element = h(channel.isInput ? ".strip.input" : ".strip", readout, this.chart.element);
   }
 
-  show(channel, range) {
+  // `now` is the channel's last few samples. After a run, the inputs are no longer at the last values sent.
+  show(channel, now, range, isLive) {
     const { min, max } = channel.signal;
     const place = (x) => `${Math.min(Math.max((100 * (x - min)) / (max - min), 0), 100) || 0}%`;
-    const [value, target] = [latest(channel.value), latest(channel.reference)];
+    const value = isLive || !channel.isInput ? latest(now.value) : NaN;
+    const target = isLive ? latest(now.reference) : NaN;
     this.#value.textContent = reading(value, channel.signal);
     this.#target.textContent = Number.isNaN(target) ? "" : `→ ${reading(target, channel.signal)}`;
     this.#level.style.width = place(value);
@@ -79,31 +83,35 @@ export class LiveView {
     const id = rig.run || (await call("Runs/List", { rig: rig.name, page_size: 1 })).runs[0]?.meta.id;
     const run = id ? await call("Runs/Get", { id }) : null;
     const span = Math.max(WINDOW_SAMPLES * rig.signature.period_s, LEAST_WINDOW_S);
-    const length = Math.min(span, run?.spec.duration_s || span);
+    const length = Math.min(span, (run?.state === "RUNNING" ? run.spec.duration_s : run?.elapsed_s) || span);
     const from = Math.max((run?.elapsed_s ?? 0) - length, 0);
-    const all = channels(run ? await view(id, [from], this.points) : rig);
+    const envelope = run ? await view(id, [from], this.points) : rig;
+    const all = channels(envelope);
+    // A reading must be a sample, which a point of a reduced plot is not.
+    const isReduced = run && !envelope.exact;
+    const now = isReduced ? channels(await view(id, [run.elapsed_s - rig.signature.period_s], 2000)) : all;
     if (this.signal.aborted) return;
     this.run = run;
     redraw(this.#body, [id, all.map((channel) => channel.signal)], () => {
       for (const strip of this.#strips) strip.chart.close();
-      this.#strips = all.map((channel) => new Strip(this.signal, channel));
+      this.#strips = all.map((channel, i) => new Strip(this.signal, channel, i === all.length - 1));
       return this.#strips.map((strip) => strip.element);
     });
-    all.forEach((channel, i) => this.#strips[i].show(channel, [from, from + length]));
-    this.#describe(run);
+    const isLive = run?.state === "RUNNING" && !run.gateway_offline;
+    all.forEach((channel, i) => this.#strips[i].show(channel, now[i], [from, from + length], isLive));
+    this.#describe(run, isLive);
   }
 
-  #describe(run) {
-    const isLive = run?.state === "RUNNING" && !run.gateway_offline;
+  #describe(run, isLive) {
     this.element.classList.toggle("past", !isLive);
     redraw(this.#summary, [run?.meta.id, run?.policy, run?.state, isLive], () => {
       if (!run) return "No runs yet";
       const what = run.policy ? [link(run.policy), ` (${run.method})`] : `${kindOf(run)} (${run.method})`;
-      return [!isLive && "Last seen in ", link(run.meta.id), " · ", what, ` · ${run.meta.user}`];
+      return [!isLive && "Last run: ", link(run.meta.id), " · ", what, ` · ${run.meta.user}`];
     });
     const planned = run?.spec.duration_s;
     const elapsed = run && duration(Math.floor(run.elapsed_s));
-    fill(this.#clock, isLive ? [elapsed, planned > 0 && ` of ${duration(planned)}`] : run?.state.toLowerCase());
+    fill(this.#clock, isLive ? [elapsed, planned > 0 && ` of ${duration(planned)}`] : run && ending(run));
     this.#progress.value = isLive && planned ? run.elapsed_s / planned : 0;
   }
 }

@@ -54,7 +54,7 @@ export function traces({ value, reference, shadow, isInput }, owner) {
 
 export function signalChart(signal, channel, options) {
   const { name, unit, min, max } = channel.signal;
-  return new Chart(signal, { title: name, unit, xUnit: " s", limits: [min, max], ...options });
+  return new Chart(signal, { title: name, unit, isTime: true, limits: [min, max], ...options });
 }
 
 // Overlays the sources, a plot for each signal. Zooming one fetches that range for all, in detail.
@@ -62,6 +62,7 @@ export class Explorer {
   #charts = new Map();
   #plots = h(".plots");
   #reset = button("Show all", () => this.#load(null), "small");
+  #marks = [];
   #range = null;
   #loads = 0;
 
@@ -71,7 +72,9 @@ export class Explorer {
     this.element = h("section.panel", h(".panel-head", h("h2", "Signals"), hint, this.#reset), this.#plots);
   }
 
-  refresh() {
+  // `marks` are times to draw a line at.
+  refresh(marks = []) {
+    this.#marks.splice(0, Infinity, ...marks);
     return this.#load(this.#range);
   }
 
@@ -100,7 +103,7 @@ export class Explorer {
   #chart(channel) {
     const key = `${channel.signal.name}\n${channel.signal.unit}`;
     const onZoom = (range) => this.#load(range).catch((error) => tell(error.message, true));
-    if (!this.#charts.has(key)) this.#charts.set(key, signalChart(this.signal, channel, { onZoom }));
+    if (!this.#charts.has(key)) this.#charts.set(key, signalChart(this.signal, channel, { onZoom, marks: this.#marks }));
     return this.#charts.get(key);
   }
 }

@@ -3,7 +3,7 @@ import { train } from "../actions.js";
 import { call, poll } from "../api.js";
 import { button, choice, field, fill, h, redraw } from "../dom.js";
 import { address, duration, figure, kindOf, moment, nameOf, number } from "../format.js";
-import { mayOperate } from "../lab.js";
+import { lab, mayOperate } from "../lab.js";
 import { badge, empty, heading, link, notice, panel, table, tags, verdictBadge } from "../parts.js";
 
 const TEXT_FILTERS = { rig: "Rig", method: "Method", user: "User", tag: "Tag", note: "Note" };
@@ -22,11 +22,14 @@ function toRequest(query) {
 
 function filters(query, choices) {
   const input = (name, type) => h("input", { name, type, value: query.get(name) ?? "" });
+  const rigs = h("datalist", { id: "rigs" }, lab.rigs.map(({ name }) => h("option", { value: name })));
   const select = ([name, [title, options]]) => field(title, choice(name, options, query.get(name)));
-  return h("form.filters", { onsubmit: (event) => event.preventDefault() },
+  const form = h("form.filters", { onsubmit: (event) => event.preventDefault() },
     Object.entries(TEXT_FILTERS).map(([name, title]) => field(title, input(name, "search"))),
     field("From", input("since", "date")), field("To", input("until", "date")),
-    Object.entries(choices).map(select));
+    Object.entries(choices).map(select), rigs);
+  form.elements.rig.setAttribute("list", rigs.id);
+  return form;
 }
 
 // list: title, method, items (the page's field), head, cells(item), choices, actions(ids), advice.
@@ -45,7 +48,7 @@ function listPage({ root, signal, query }, list) {
   });
   const row = ({ meta, ...item }) => [
     [list.actions && checkbox(meta), link(meta.id, nameOf(meta))], meta.rig, moment(meta.create_time),
-    ...list.cells(item), meta.user, [tags(meta), h("span.dim", meta.labels?.note)],
+    ...list.cells(item), meta.user, h(".remarks", tags(meta), h("span.dim", meta.labels?.note)),
   ];
   const turn = (label, pages) => button(label, () => load(tokens = pages), "small");
   const draw = (page) => (page[list.items].length === 0

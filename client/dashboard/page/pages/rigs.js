@@ -9,6 +9,9 @@ import { badge, empty, faultNotice, heading, link, notice, panel, rigLink, table
 
 const troubles = (rig) => [faultNotice(rig.fault), rig.link_error && notice("warning", rig.link_error)];
 
+const hasSwapped = ({ policy, spec, changes }) => policy !== spec.deployment.policy ||
+  changes.filter((change) => change.swap_policy).length > changes.filter((change) => change.roll_back).length;
+
 function controls(rig, run) {
   if (!mayOperate()) return [];
   const isDeployed = rig.state === "RUNNING" && run?.meta.id === rig.run && kindOf(run) === "deployment";
@@ -22,8 +25,8 @@ function controls(rig, run) {
     ],
     isDeployed && [
       button("Change reference", () => actions.changeReferences(rig), "primary"),
-      button("Swap policy", () => actions.swapPolicy(rig)),
-      button("Roll back", () => actions.rollBack(rig)),
+      button("Swap policy", () => actions.swapPolicy(rig, run)),
+      hasSwapped(run) && button("Roll back", () => actions.rollBack(rig)),
     ],
   ];
 }
@@ -84,9 +87,10 @@ export function rigPage({ root, signal, key }) {
   live.start();
   onLab(signal, () => {
     const rig = findRig(key);
-    const where = rig.state === "OFFLINE" ? "Its gateway is not connected" : `Gateway on ${rig.gateway_host}`;
-    redraw(head, [rig, live.run?.meta.id, live.run?.state], () => [
-      heading(key, badge(rig.state), controls(rig, live.run), `${where} · period ${duration(rig.signature.period_s)}`),
+    const about = [rig.state === "OFFLINE" ? "Its gateway is not connected" : `Gateway on ${rig.gateway_host}`,
+      rig.signature && `period ${duration(rig.signature.period_s)}`];
+    redraw(head, [rig, live.run?.meta.id, live.run?.state, live.run?.changes.length], () => [
+      heading(key, badge(rig.state), controls(rig, live.run), about.filter(Boolean).join(" · ")),
       troubles(rig),
     ]);
   });

@@ -20,9 +20,11 @@ async function showDataReport(element, id) {
 
 function runFacts(run) {
   const { timing } = run;
+  const overrides = run.spec.deployment?.overrides ?? {};
   return facts([
     ...metaFacts(run.meta),
     ["Policy", link(run.policy)],
+    ["Overrides", Object.keys(overrides).filter((name) => overrides[name]).map(words).join(", ")],
     ["Length", duration(run.elapsed_s)],
     ["Samples", number(run.samples) + (run.missing_samples ? `, and ${run.missing_samples} missing` : "")],
     ["Ended", !run.fault && run.end_reason],
@@ -50,7 +52,7 @@ export async function runPage({ root, signal, key }) {
       metrics.length > 0 && panel("Metrics", figureTable(metrics)),
       run.events.length > 0 && panel("Events", table(null, run.events.map((event) => [duration(event.time_s), event.text]))),
       rigFile(run.rig_file));
-    await explorer.refresh();
+    await explorer.refresh(run.events.filter(({ kind }) => kind !== "reference").map((event) => event.time_s));
     if (run.state === "RUNNING") return true;
     if (kindOf(run) === "recording") await showDataReport(data, meta.id);
     return false;

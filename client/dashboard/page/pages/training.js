@@ -5,7 +5,7 @@ import { button, fill, h, redraw } from "../dom.js";
 import { comparison, details, lineage, plots, warnings } from "../findings.js";
 import { duration, itemAddress, nameOf } from "../format.js";
 import { mayOperate } from "../lab.js";
-import { badge, columns, facts, heading, link, metaFacts, notice, panel, rigFile, verdictBadge } from "../parts.js";
+import { badge, columns, facts, folded, heading, link, metaFacts, notice, panel, rigFile, verdictBadge } from "../parts.js";
 
 const isActive = (job) => job.state === "QUEUED" || job.state === "RUNNING";
 
@@ -32,9 +32,10 @@ function jobFacts(job) {
     ["Twin", link(job.twin)],
     ["Seed", String(job.spec.seed)],
     ["Took", job.start_time && job.end_time && duration(seconds)],
-    ["Options", Object.entries(job.resolved_options).map((pair) => pair.join(" = ")).join(", ")],
   ]);
 }
+
+const options = ({ resolved_options: all }) => Object.keys(all).length > 0 && folded("Options", facts(Object.entries(all).sort()));
 
 async function rerun(id) {
   const { jobs } = await call("Jobs/Create", { rerun: id });
@@ -60,8 +61,8 @@ export async function jobPage({ root, signal, key }) {
     const family = await lineage(id);
     fill(root,
       head([button("Report", () => saveReport([id])), mayOperate() && button("Run again", () => rerun(id)), deployButton(policy)]),
-      job.state === "FAILED" ? notice("bad", job.error?.message) : job.state !== "CANCELLED" && verdictNotice(job.verdict),
-      findings(signal, job.report, family, [panel("Job", jobFacts(job)), rigFile(job.spec.rig_file)]));
+      job.state === "FAILED" ? notice("bad", h("strong", "Failed. "), job.error?.message) : job.state !== "CANCELLED" && verdictNotice(job.verdict),
+      findings(signal, job.report, family, [panel("Job", jobFacts(job)), options(job), rigFile(job.spec.rig_file)]));
     return false;
   });
 }
