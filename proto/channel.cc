@@ -4,9 +4,9 @@
 #include <google/protobuf/util/json_util.h>
 #include <grpcpp/grpcpp.h>
 
+#include <algorithm>
 #include <cstdlib>
 
-#include <algorithm>
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -54,7 +54,10 @@ class TokenSender final : public hooks::Interceptor,
 absl::StatusOr<Endpoint> ReadCredentials(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxCredentialBytes));
   v1::Credentials file;
-  if (!google::protobuf::util::JsonStringToMessage(text, &file).ok()) {
+  google::protobuf::util::JsonParseOptions options;
+  options.ignore_unknown_fields = true;
+  if (!google::protobuf::util::JsonStringToMessage(text, &file, options).ok() ||
+      file.token().empty()) {
     return absl::InvalidArgumentError(
         absl::StrCat(path, " is not a credentials file. `flyball token create` writes one."));
   }

@@ -12,8 +12,8 @@ class Channel;
 
 namespace flyball {
 
-// Room for two policy files.
-inline constexpr int kMaxMessageBytes = 64 << 20;
+// Room for two policy files and a long profile.
+inline constexpr int kMaxMessageBytes = 80 << 20;
 inline constexpr int kDefaultPort = 7420;
 
 // As the user gave them. An empty one is taken from the environment.

@@ -60,7 +60,10 @@ absl::StatusOr<AtomicFile> AtomicFile::Create(const std::string& path, int mode)
     file.file_ = Descriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC));
   } else {
     // Replaces what a symbolic link points to, and not the link.
-    if (exists(status)) file.path_ = std::filesystem::canonical(path, ignored);
+    if (exists(status)) {
+      file.path_ = std::filesystem::canonical(path, ignored);
+      mode &= static_cast<int>(status.permissions());  // A private file stays so.
+    }
     file.draft_ = absl::StrCat(file.path_, ".", RandomHex(4), ".part");
     file.file_ =
         Descriptor(open(file.draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
@@ -82,6 +85,9 @@ absl::Status AtomicFile::Commit() {
     return FileError("write", path_);
   }
   file_ = Descriptor();
+  // The new name is on disk only once its folder is. Not every folder can be opened or synced.
+  const std::filesystem::path folder = std::filesystem::path(path_).replace_filename(".");
+  if (!draft_.empty()) fsync(Descriptor(open(folder.c_str(), O_RDONLY | O_CLOEXEC)).get());
   return absl::OkStatus();
 }
 

@@ -10,10 +10,12 @@
 
 #include <array>
 #include <cerrno>
+#include <chrono>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "control/rig/exit_status.h"
 #include "control/rig/status.h"
 #include "proto/file.h"
 #include "proto/home.h"
@@ -21,7 +23,7 @@
 namespace flyball {
 namespace {
 
-constexpr absl::Duration kStartTimeout = absl::Seconds(60);
+constexpr std::chrono::seconds kStartTimeout(60);
 constexpr absl::Duration kRetryInterval = absl::Milliseconds(20);
 
 bool Answers(const std::filesystem::path& path) {
@@ -32,8 +34,17 @@ bool Answers(const std::filesystem::path& path) {
          errno == EAGAIN;
 }
 
-// `flyball-server --local` detaches itself. It closes its standard error once it listens or finds
-// that another server has the home, and writes to it only to say why it cannot start.
+// So that the command exits as the server did.
+absl::StatusCode CodeOfExit(int wait_status) {
+  for (const auto code :
+       {absl::StatusCode::kInvalidArgument, absl::StatusCode::kFailedPrecondition}) {
+    if (WEXITSTATUS(wait_status) == ExitStatus({code, ""})) return code;
+  }
+  return absl::StatusCode::kUnavailable;
+}
+
+// `flyball-server --local` detaches itself, and exits with 0 once it listens or finds that another
+// server has the home. Otherwise it says why on its standard error.
 absl::Status Launch(const std::filesystem::path& program) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return FileError("start", program.string());
@@ -50,14 +61,14 @@ absl::Status Launch(const std::filesystem::path& program) {
   posix_spawn_file_actions_destroy(&actions);
   RETURN_IF_ERROR(spawned);
   writing = Descriptor();
-  TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  int ending = 0;
+  TEMP_FAILURE_RETRY(waitpid(child, &ending, 0));
+  if (ending == 0) return absl::OkStatus();
 
   std::array<char, 4096> complaint{};
-  if (TEMP_FAILURE_RETRY(read(reading.get(), complaint.data(), complaint.size() - 1)) <= 0) {
-    return absl::OkStatus();
-  }
-  return absl::UnavailableError(absl::StrCat("The local server cannot start. ",
-                                             absl::StripAsciiWhitespace(complaint.data())));
+  TEMP_FAILURE_RETRY(read(reading.get(), complaint.data(), complaint.size() - 1));
+  return {CodeOfExit(ending), absl::StrCat("The local server cannot start. ",
+                                           absl::StripAsciiWhitespace(complaint.data()))};
 }
 
 }  // namespace
@@ -70,9 +81,9 @@ absl::StatusOr<std::string> EnsureLocalServer(const std::filesystem::path& progr
     return FileError("use", (home / kClientsLock).string());
   }
   const std::filesystem::path socket = home / kServerSocket;
-  const absl::Time deadline = absl::Now() + kStartTimeout;
+  const auto deadline = std::chrono::steady_clock::now() + kStartTimeout;
   for (int attempt = 0; !Answers(socket); ++attempt) {
-    if (absl::Now() > deadline) {
+    if (std::chrono::steady_clock::now() > deadline) {
       return absl::UnavailableError(absl::StrCat("The local server does not answer. See ",
                                                  (home / kServerLog).string(), "."));
     }

@@ -49,9 +49,12 @@ absl::Status Unseal(const std::string& kind, std::string_view bytes, const std::
         name, absl::StrCat("it has format version ", version, ", and this Flyball reads up to ",
                            kModelFileVersion, ". Use a newer Flyball"));
   }
+  if (bytes.size() > kMaxModelFileBytes) {
+    return Unusable(name, absl::StrCat("it is larger than the ", kMaxModelFileBytes >> 20,
+                                       " MiB that a ", kind, " may have"));
+  }
   const std::string_view body = bytes.substr(std::min(header.size() + 1, bytes.size()));
-  if (version < 1 || words.size() != 3 || bytes.size() > kMaxModelFileBytes ||
-      words[2] != Sha256().Add(body).Finish() ||
+  if (version < 1 || words.size() != 3 || words[2] != Sha256().Add(body).Finish() ||
       !message.ParseFromArray(body.data(), static_cast<int>(body.size()))) {
     return Unusable(name, "it is damaged or incomplete. Copy it again, as a binary file");
   }

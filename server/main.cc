@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -122,23 +123,27 @@ absl::Status Init(Invocation invocation) {
 
 absl::Status RestoreHome(const std::filesystem::path& home, const std::string& backup) {
   ASSIGN_OR_RETURN(const HomeLock lock, HomeLock::Take(home, false));
-  ASSIGN_OR_RETURN(const std::string kept, Restore(backup, home / kDatabaseFile));
-  std::fputs("Restored. Tokens are as they were in the backup, so check `flyball token list`.\n",
-             stderr);
-  if (!kept.empty())
-    std::fprintf(stderr, "The database that it replaces is kept as %s.\n", kept.c_str());
+  ASSIGN_OR_RETURN(const Restored restored, Restore(backup, home / kDatabaseFile));
+  std::fputs("Restored.\n", stderr);
+  if (!restored.kept.empty()) {
+    std::fprintf(stderr, "The database that it replaces is kept as %s.\n", restored.kept.c_str());
+  }
+  std::fputs(
+      restored.carried_over
+          ? "Tokens revoked since the backup stay revoked. Those made since no longer work.\n"
+          : "Tokens are as they were in the backup, so check `flyball token list`.\n",
+      stderr);
   return absl::OkStatus();
 }
 
-// Keeps nothing of the command that started it, but for standard error, on which the command waits.
-absl::Status ServeLocally(const ServerOptions& options) {
-  const pid_t child = fork();
-  if (child != 0) return child > 0 ? absl::OkStatus() : FileError("start", "the server");
+// Keeps nothing of the command that started it, but for standard error until it listens. It then
+// writes a byte to `ready`.
+absl::Status ServeDetached(const ServerOptions& options, int ready) {
   setsid();
+  dup2(ready, STDOUT_FILENO);
   closefrom(STDERR_FILENO + 1);
   const int nothing = open("/dev/null", O_RDWR);
   dup2(nothing, STDIN_FILENO);
-  dup2(nothing, STDOUT_FILENO);
   if (chdir("/") != 0) return FileError("enter", "/");
   const absl::Status status = Serve(options, [&] {
     const Descriptor log(
@@ -146,8 +151,24 @@ absl::Status ServeLocally(const ServerOptions& options) {
     const bool usable =
         log && (lseek(log.get(), 0, SEEK_END) < kMaxLocalLogBytes || ftruncate(log.get(), 0) == 0);
     dup2(usable ? log.get() : nothing, STDERR_FILENO);
+    WriteAll(STDOUT_FILENO, "\n");
+    dup2(nothing, STDOUT_FILENO);
   });
   return absl::IsAlreadyExists(status) ? absl::OkStatus() : status;
+}
+
+// The process that was started ends once its child listens, or else with its child's exit status.
+absl::Status ServeLocally(const ServerOptions& options) {
+  std::array<int, 2> ends{};
+  const pid_t child = pipe(ends.data()) == 0 ? fork() : -1;
+  if (child < 0) return FileError("start", "the server");
+  if (child == 0) return ServeDetached(options, ends[1]);
+  close(ends[1]);
+  if (char ready = 0; TEMP_FAILURE_RETRY(read(ends[0], &ready, 1)) == 1) return absl::OkStatus();
+  int ending = 0;
+  TEMP_FAILURE_RETRY(waitpid(child, &ending, 0));
+  if (WIFEXITED(ending)) std::exit(WEXITSTATUS(ending));
+  return absl::InternalError("The server was killed as it started.");
 }
 
 absl::Status Run(int count, char** arguments) {

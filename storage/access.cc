@@ -1,9 +1,11 @@
 #include "storage/access.h"
 
 #include <limits>
+#include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "control/rig/status.h"
 
 namespace flyball {
@@ -43,23 +45,30 @@ absl::Status SaveAudit(Database& db, AuditRecord& record) {
 }
 
 absl::StatusOr<AuditPage> ListAudit(Database& db, const ItemQuery& query) {
-  std::int64_t before = std::numeric_limits<std::int64_t>::max();
-  if (!query.page_token.empty() && !absl::SimpleAtoi(query.page_token, &before)) {
-    return absl::InvalidArgumentError("That page token is not from the audit log.");
+  // The page begins below this time and id.
+  std::int64_t time = absl::ToUnixMicros(query.until);
+  std::int64_t id = std::numeric_limits<std::int64_t>::max();
+  if (!query.page_token.empty()) {
+    const std::pair<std::string, std::string> parts = absl::StrSplit(query.page_token, '.');
+    if (!absl::SimpleAtoi(parts.first, &time) || !absl::SimpleAtoi(parts.second, &id)) {
+      return absl::InvalidArgumentError("That page token is not from the audit log.");
+    }
   }
   AuditPage page;
   RETURN_IF_ERROR(db.Query(
-      "SELECT id, time, user, peer, action, rig, detail, result FROM audit WHERE id < ? AND "
-      "? IN ('', rig) AND ? IN ('', user) AND time BETWEEN ? AND ? ORDER BY id DESC LIMIT ?",
-      {before, query.rig, query.user, absl::ToUnixMicros(query.since),
-       absl::ToUnixMicros(query.until), query.page_size + 1},
+      absl::StrCat("SELECT id, time, user, peer, action, rig, detail, result FROM audit WHERE ",
+                   query.rig.empty() ? "" : "rig = ?1 AND ",
+                   query.user.empty() ? "" : "user = ?2 AND ",
+                   "time >= ?3 AND (time, id) < (?4, ?5) ORDER BY time DESC, id DESC LIMIT ?6"),
+      {query.rig, query.user, absl::ToUnixMicros(query.since), time, id, query.page_size + 1},
       [&](const Row& row) {
         page.records.push_back({row.Integer(0), absl::FromUnixMicros(row.Integer(1)), row.Text(2),
                                 row.Text(3), row.Text(4), row.Text(5), row.Text(6), row.Text(7)});
       }));
   if (page.records.size() > query.page_size) {
     page.records.pop_back();
-    page.next_page_token = absl::StrCat(page.records.back().id);
+    const AuditRecord& last = page.records.back();
+    page.next_page_token = absl::StrCat(absl::ToUnixMicros(last.time), ".", last.id);
   }
   return page;
 }

@@ -43,6 +43,18 @@ absl::Status AddToJournal(Database& db, ItemKey key, std::string_view topic,
   return db.Run("INSERT INTO journal VALUES (NULL, ?, ?, ?)", {key, topic, Blob{body}});
 }
 
+absl::StatusOr<std::int64_t> JournalCutoff(Database& db, ItemKey key, std::string_view topic,
+                                           int limit, std::int64_t max_bytes) {
+  std::int64_t cutoff = 0;
+  RETURN_IF_ERROR(db.Query(
+      "SELECT id, length(body) FROM journal WHERE item = ? AND topic = ? ORDER BY id DESC LIMIT ?",
+      {key, topic, limit}, [&](const Row& row) {
+        max_bytes -= row.Integer(1);
+        if (max_bytes < 0) cutoff = std::max(cutoff, row.Integer(0));
+      }));
+  return cutoff;
+}
+
 absl::StatusOr<std::vector<JournalEntry>> ReadJournal(Database& db, ItemKey key,
                                                       std::string_view topic, int limit,
                                                       std::int64_t after) {

@@ -60,16 +60,16 @@ Columns Extremes(const Columns& columns, std::int64_t stretch) {
   return extremes;
 }
 
-std::string Encode(const Columns& columns, std::int64_t first, std::int64_t count) {
-  const Header header{static_cast<std::uint32_t>(count),
+std::string Encode(const Columns& columns) {
+  const Header header{static_cast<std::uint32_t>(columns.rows),
                       static_cast<std::uint32_t>(columns.values.size())};
   std::string bytes;
-  bytes.reserve(sizeof(header) + header.columns * (1 + count * sizeof(double)));
+  bytes.reserve(sizeof(header) + header.columns * (1 + columns.rows * sizeof(double)));
   bytes.append(reinterpret_cast<const char*>(&header), sizeof(header));
   for (const std::vector<double>& column : columns.values) bytes += column.empty() ? '\0' : '\1';
   for (const std::vector<double>& column : columns.values) {
     if (column.empty()) continue;
-    bytes.append(reinterpret_cast<const char*>(column.data() + first), count * sizeof(double));
+    bytes.append(reinterpret_cast<const char*>(column.data()), column.size() * sizeof(double));
   }
   return bytes;
 }

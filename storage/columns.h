@@ -24,8 +24,8 @@ Columns Extremes(const Columns& columns, std::int64_t stretch);
 // Widens [low, high] to hold `values`. NaN bounds hold nothing yet.
 void Widen(std::span<const double> values, double& low, double& high);
 
-// `count` rows from row `first`, in the format of docs/formats.md.
-std::string Encode(const Columns& columns, std::int64_t first, std::int64_t count);
+// In the format of docs/formats.md.
+std::string Encode(const Columns& columns);
 // False if the bytes are not from Encode. It reuses the memory of `columns`.
 bool Decode(std::string_view bytes, Columns& columns);
 

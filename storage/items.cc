@@ -63,6 +63,21 @@ absl::StatusOr<std::vector<Item>> FindInEach(Database& db, std::string_view sql,
   return all;
 }
 
+// The newest with this tag, or for "latest", the newest of each kind.
+absl::StatusOr<std::vector<Item>> FindNewest(Database& db, const std::string& tag,
+                                             const Kinds& kinds) {
+  if (tag == kLatest) {
+    return FindInEach(db,
+                      "SELECT key FROM items WHERE kind = ? AND hidden = 0 AND ? != '' ORDER BY "
+                      "number DESC LIMIT 1",
+                      tag, kinds);
+  }
+  return SelectItems(db,
+                     "SELECT key FROM tags CROSS JOIN items ON key = item WHERE tag = ? AND "
+                     "instr(?, kind) AND hidden = 0 ORDER BY item DESC LIMIT 1",
+                     {tag, absl::StrJoin(kinds, " ")});
+}
+
 }  // namespace
 
 std::string Item::id() const { return absl::StrCat(kind, "-", number); }
@@ -188,15 +203,11 @@ absl::StatusOr<Item> FindItem(Database& db, const std::string& reference, const 
                                                    " and ", found[1].id(), ". Use the id."));
   }
   if (found.empty()) {
-    const char* sql = reference == kLatest
-                          ? "SELECT key FROM items WHERE kind = ? AND hidden = 0 AND ? != '' "
-                            "ORDER BY number DESC LIMIT 1"
-                          : "SELECT key FROM tags CROSS JOIN items ON key = item WHERE kind = ? "
-                            "AND tag = ? AND hidden = 0 ORDER BY item DESC LIMIT 1";
-    ASSIGN_OR_RETURN(found, FindInEach(db, sql, reference, kinds));
+    ASSIGN_OR_RETURN(found, FindNewest(db, reference, kinds));
   }
   if (found.empty()) return Missing(reference, kinds);
-  return std::move(*std::ranges::max_element(found, {}, &Item::created));
+  // Keys only grow, while the clock may be set back.
+  return std::move(*std::ranges::max_element(found, {}, &Item::key));
 }
 
 absl::StatusOr<std::vector<Item>> FindByRequest(Database& db, const std::string& kind,
@@ -220,8 +231,8 @@ absl::StatusOr<std::vector<Item>> FindByHash(Database& db, const std::string& ki
 absl::StatusOr<std::vector<Item>> FindByOutcome(Database& db, const std::string& kind,
                                                 const std::string& outcome, int limit) {
   return SelectItems(db,
-                     "SELECT key FROM items WHERE kind = ? AND outcome = ? AND hidden = 0 ORDER BY "
-                     "created LIMIT ?",
+                     "SELECT key FROM items INDEXED BY items_by_outcome WHERE kind = ? AND "
+                     "outcome = ? AND hidden = 0 ORDER BY key LIMIT ?",
                      {kind, outcome, limit});
 }
 

@@ -18,6 +18,8 @@ namespace {
 // items are tested in the order asked for, which soon fills a page. SQLite cannot tell which is
 // better.
 constexpr int kFewMatches = 4000;
+// Most gRPC clients take no message above 4 MiB.
+constexpr std::size_t kMaxPageBytes = 3 << 20;
 
 constexpr std::array<std::string_view, 5> kSortColumns = {"name", "rig", "user", "method",
                                                           "outcome"};
@@ -74,20 +76,29 @@ class Search {
       found.push_back(
           {row.Integer(0), row.Integer(1), by_metric_ ? FormatNumber(row.Real(2)) : row.Text(2)});
     }));
+    return Load(found);
+  }
+
+ private:
+  // `found` goes on past the page, if there is another.
+  absl::StatusOr<ItemPage> Load(const std::vector<Cursor>& found) {
     ItemPage page;
-    if (found.size() > query_.page_size) {
-      found.pop_back();
-      const Cursor& last = found.back();
-      page.next_page_token =
-          absl::StrCat(last.key, ".", last.created, ".", absl::WebSafeBase64Escape(last.value));
-    }
+    std::size_t bytes = 0;
     for (const Cursor& each : found) {
-      ASSIGN_OR_RETURN(page.items.emplace_back(), LoadItem(db_, each.key));
+      if (page.items.size() == query_.page_size || bytes > kMaxPageBytes) {
+        const Cursor& last = found[page.items.size() - 1];
+        page.next_page_token =
+            absl::StrCat(last.key, ".", last.created, ".", absl::WebSafeBase64Escape(last.value));
+        break;
+      }
+      Item& item = page.items.emplace_back();
+      ASSIGN_OR_RETURN(item, LoadItem(db_, each.key));
+      bytes += item.summary.size() + item.note.size();
+      for (const std::string& tag : item.tags) bytes += tag.size();
     }
     return page;
   }
 
- private:
   void Require(const std::string& condition, SqlValues values) {
     absl::StrAppend(&conditions_, " AND ", condition);
     values_.insert(values_.end(), values.begin(), values.end());
@@ -134,7 +145,7 @@ class Search {
     RETURN_IF_ERROR(RequireEqual("user", query_.user));
     RETURN_IF_ERROR(RequireEqual("method", query_.method));
     RETURN_IF_ERROR(RequireEqual("outcome", query_.outcome));
-    if (!query_.variant.empty()) Require("variant = ?", {query_.variant});
+    RETURN_IF_ERROR(RequireEqual("variant", query_.variant));
     if (query_.since != absl::InfinitePast()) {
       Require("created >= ?", {absl::ToUnixMicros(query_.since)});
     }

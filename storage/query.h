@@ -31,8 +31,8 @@ struct ItemQuery {
   absl::Time since = absl::InfinitePast();
   absl::Time until = absl::InfiniteFuture();
 
-  std::string
-      order_by;  // "time" or empty, "name", "rig", "user", "method", "outcome", or a metric.
+  // "time" or empty, "name", "rig", "user", "method", "outcome", or a metric.
+  std::string order_by;
   bool ascending = false;
   int page_size = 50;
   std::string page_token;
@@ -43,7 +43,8 @@ struct ItemPage {
   std::string next_page_token;
 };
 
-// Pages go by key, so items that are added or deleted meanwhile shift nothing.
+// Pages go by key, so items that are added or deleted meanwhile shift nothing. A page of large
+// items may be shorter than was asked for.
 absl::StatusOr<ItemPage> ListItems(Database& db, const ItemQuery& query);
 
 }  // namespace flyball

@@ -18,16 +18,13 @@ absl::Status Damaged() {
       "server check`.");
 }
 
-std::string EncodeAll(const Columns& columns) { return Encode(columns, 0, columns.rows); }
-
 absl::Status WriteBlock(Database& db, ItemKey key, std::int64_t first_row, const Columns& block) {
-  const std::string bytes = EncodeAll(block);
+  const std::string bytes = Encode(block);
   const Columns fine = Extremes(block, kFineRows);
   RETURN_IF_ERROR(db.Run("INSERT INTO payloads VALUES (NULL, ?, ?, ?)",
-                         {Checksum(bytes), Blob{EncodeAll(fine)}, Blob{bytes}}));
-  return db.Run(
-      "INSERT INTO blocks VALUES (?, ?, ?, last_insert_rowid(), ?)",
-      {key, first_row, first_row + block.rows, Blob{EncodeAll(Extremes(fine, fine.rows))}});
+                         {Checksum(bytes), Blob{Encode(fine)}, Blob{bytes}}));
+  return db.Run("INSERT INTO blocks VALUES (?, ?, ?, last_insert_rowid(), ?)",
+                {key, first_row, first_row + block.rows, Blob{Encode(Extremes(fine, fine.rows))}});
 }
 
 // Removes and returns the rows after the last whole block.
@@ -190,6 +187,13 @@ absl::StatusOr<Columns> ReadExtremes(Database& db, ItemKey key, RowRange range, 
       }));
   if (next != whole.end) return Damaged();
   return envelope.Finish();
+}
+
+bool ExtremesMatch(std::string_view columns, std::string_view fine, std::string_view whole) {
+  Columns block;
+  if (!Decode(columns, block) || block.rows == 0) return false;
+  const Columns pairs = Extremes(block, kFineRows);
+  return Encode(pairs) == fine && Encode(Extremes(pairs, pairs.rows)) == whole;
 }
 
 absl::StatusOr<bool> PurgeSamples(Database& db, ItemKey key) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "storage/columns.h"
@@ -34,6 +36,9 @@ absl::StatusOr<RowRange> FindRows(Database& db, ItemKey key, int column, double 
 // The range cut into at most `stretches` consecutive parts, with two rows for each, as from
 // Extremes. It reads at most about 64 rows' worth of data for each part, however long the part is.
 absl::StatusOr<Columns> ReadExtremes(Database& db, ItemKey key, RowRange range, int stretches);
+
+// Whether a block's stored extremes, which have no checksum, are those of its columns.
+bool ExtremesMatch(std::string_view columns, std::string_view fine, std::string_view whole);
 
 // Removes some of a draft's or a deleted item's samples, few enough not to hold up other writers.
 // True once all are gone, and a draft with them.

@@ -136,6 +136,12 @@ CREATE TABLE audit (
   detail TEXT NOT NULL,
   result TEXT NOT NULL
 ) STRICT;
+)sql",
+                                    R"sql(
+CREATE INDEX items_by_variant ON items (kind, variant, created) WHERE hidden = 0;
+CREATE INDEX audit_by_time ON audit (time);
+CREATE INDEX audit_by_rig ON audit (rig, time);
+CREATE INDEX audit_by_user ON audit (user, time);
 )sql"};
 
 }  // namespace

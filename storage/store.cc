@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "control/rig/status.h"
 #include "storage/schema.h"
 
@@ -13,7 +14,12 @@ constexpr std::size_t kMaxIdleReaders = 8;
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& path) {
-  ASSIGN_OR_RETURN(auto writer, Database::Open(path, StoreSchema()));
+  absl::StatusOr<std::unique_ptr<Database>> opened = Database::Open(path, StoreSchema());
+  if (absl::IsDataLoss(opened.status())) {
+    return absl::DataLossError(absl::StrCat(
+        opened.status().message(), " `flyball server restore` puts a backup in its place."));
+  }
+  ASSIGN_OR_RETURN(auto writer, std::move(opened));
   // The cache holds a whole group of writes, which would otherwise spill to the log page by page.
   RETURN_IF_ERROR(writer->Script("PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384"));
   return std::unique_ptr<Store>(new Store(path, std::move(writer)));
@@ -39,7 +45,7 @@ absl::Status Store::RunRead(Body body) {
 }
 
 // Whoever finds the connection free commits for all who are waiting.
-absl::Status Store::RunWrite(Body body) {
+absl::Status Store::RunWrite(Body body) noexcept {
   if (writer_ == nullptr) return absl::InternalError("This store is read-only.");
   PendingWrite write{body};
   std::unique_lock lock(mutex_);

@@ -17,6 +17,11 @@
 
 namespace flyball {
 
+// Whether the same operation may succeed later, as when the disk is full.
+inline bool IsTransient(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) || absl::IsUnavailable(status);
+}
+
 // Read and Write take a function of `Database&` that returns a Status or a StatusOr, and return
 // its result.
 class Store {
@@ -66,7 +71,8 @@ class Store {
   }
 
   absl::Status RunRead(Body body);
-  absl::Status RunWrite(Body body);
+  // An exception, such as for want of memory, would leave all other writers waiting for ever.
+  absl::Status RunWrite(Body body) noexcept;
   absl::Status RunGroup(const std::vector<PendingWrite*>& group);
 
   const std::string path_;

@@ -3,10 +3,13 @@
 #include <filesystem>
 
 #include <utility>
+
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "control/rig/status.h"
 #include "storage/attachments.h"
+#include "storage/samples.h"
 #include "storage/schema.h"
 
 namespace flyball {
@@ -35,6 +38,32 @@ absl::Status CheckBackup(const std::string& path) {
   if (checkup.problems.empty()) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat(path, " is damaged, so nothing was restored. ", checkup.problems.front()));
+}
+
+// A log that was left behind would be applied to the next database of this name.
+void RemoveDatabase(const std::string& path) {
+  std::error_code ignored;
+  for (const char* suffix : {"", "-wal", "-shm", "-journal"})
+    std::filesystem::remove(path + suffix, ignored);
+}
+
+// What going back in time must not undo: revocations, and ids that people have written down.
+absl::Status CarryOver(const std::string& old_path, Database& restored) {
+  ASSIGN_OR_RETURN(const auto old, Database::OpenReadOnly(old_path));
+  return restored.Transaction([&]() -> absl::Status {
+    absl::Status status;
+    RETURN_IF_ERROR(old->Query(
+        "SELECT sha256, revoked FROM tokens WHERE revoked NOTNULL", {}, [&](const Row& row) {
+          status.Update(restored.Run("UPDATE tokens SET revoked = ?2 WHERE sha256 = ?1",
+                                     {row.Bytes(0), row.Integer(1)}));
+        }));
+    RETURN_IF_ERROR(old->Query("SELECT kind, last FROM counters", {}, [&](const Row& row) {
+      status.Update(restored.Run(
+          "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT DO UPDATE SET last = max(last, ?2)",
+          {row.Bytes(0), row.Integer(1)}));
+    }));
+    return status;
+  });
 }
 
 }  // namespace
@@ -67,7 +96,8 @@ Checkup CheckDatabase(Database& db) {
   ItemKey item = 0;
   std::int64_t next_row = 0;
   check(
-      "SELECT item, first_row, end_row, checksum, columns, kind || '-' || number FROM blocks "
+      "SELECT item, first_row, end_row, checksum, columns, kind || '-' || number, "
+      "fine_extremes, extremes FROM blocks "
       "CROSS JOIN items ON key = item LEFT JOIN payloads ON id = payload WHERE hidden = 0 "
       "ORDER BY item, end_row",
       [&](const Row& row) {
@@ -75,8 +105,10 @@ Checkup CheckDatabase(Database& db) {
         const std::int64_t expected =
             std::exchange(item, row.Integer(0)) == row.Integer(0) ? next_row : 0;
         next_row = row.Integer(2);
-        if (row.Integer(1) == expected && Checksum(row.Bytes(4)) == row.Integer(3))
+        if (row.Integer(1) == expected && Checksum(row.Bytes(4)) == row.Integer(3) &&
+            ExtremesMatch(row.Bytes(4), row.Bytes(6), row.Bytes(7))) {
           return std::string();
+        }
         return absl::StrCat("Rows ", expected, " to ", next_row - 1, " of ", row.Text(5),
                             " are damaged.");
       });
@@ -88,25 +120,29 @@ absl::Status BackUp(const std::string& database, const std::string& copy) {
   return db->Run("VACUUM INTO ?", {copy});
 }
 
-absl::StatusOr<std::string> Restore(const std::string& backup, const std::string& database) {
+absl::StatusOr<Restored> Restore(const std::string& backup, const std::string& database) {
   RETURN_IF_ERROR(CheckBackup(backup));
   const std::string draft = database + ".restoring";
-  std::error_code ignored;
-  std::filesystem::remove(draft, ignored);
+  RemoveDatabase(draft);
+  const absl::Cleanup tidy = [&] { RemoveDatabase(draft); };
   RETURN_IF_ERROR(BackUp(backup, draft));
-  // VACUUM INTO does not sync. Opening the copy commits to it, which does.
-  RETURN_IF_ERROR(Database::Open(draft, StoreSchema()).status());
-
-  std::string kept;
-  if (std::filesystem::exists(database, ignored)) {
-    kept = absl::StrCat(database, ".before-",
-                        absl::FormatTime("%Y%m%d-%H%M%E3S", absl::Now(), absl::UTCTimeZone()));
-    RETURN_IF_ERROR(Rename(database, kept));
-    RETURN_IF_ERROR(Rename(database + "-wal", kept + "-wal"));
+  Restored restored;
+  {
+    // VACUUM INTO does not sync. Opening the copy commits to it, which does.
+    ASSIGN_OR_RETURN(const auto copy, Database::Open(draft, StoreSchema()));
+    restored.carried_over = CarryOver(database, *copy).ok();
+    RETURN_IF_ERROR(copy->Run("PRAGMA wal_checkpoint(TRUNCATE)"));
   }
-  for (const char* suffix : {"-wal", "-shm"}) std::filesystem::remove(database + suffix, ignored);
+  if (std::error_code ignored; std::filesystem::exists(database, ignored)) {
+    restored.kept =
+        absl::StrCat(database, ".before-",
+                     absl::FormatTime("%Y%m%d-%H%M%E3S", absl::Now(), absl::UTCTimeZone()));
+    RETURN_IF_ERROR(Rename(database, restored.kept));
+    RETURN_IF_ERROR(Rename(database + "-wal", restored.kept + "-wal"));
+  }
+  RemoveDatabase(database);
   RETURN_IF_ERROR(Rename(draft, database));
-  return kept;
+  return restored;
 }
 
 }  // namespace flyball

@@ -22,8 +22,12 @@ Checkup CheckDatabase(Database& db);
 // Writes a consistent copy to a new file, while others go on writing.
 absl::Status BackUp(const std::string& database, const std::string& copy);
 
-// Checks `backup` and puts a copy in the place of `database`, which nothing may have open. Returns
-// the name under which the old database is kept, if there was one.
-absl::StatusOr<std::string> Restore(const std::string& backup, const std::string& database);
+struct Restored {
+  std::string kept;           // The name under which the old database is kept, if there was one.
+  bool carried_over = false;  // It could be read, so its revocations hold and its ids stay used.
+};
+
+// Checks `backup` and puts a copy in the place of `database`, which nothing may have open.
+absl::StatusOr<Restored> Restore(const std::string& backup, const std::string& database);
 
 }  // namespace flyball

@@ -38,6 +38,12 @@ absl::Status Audited(Store& store, const Caller& caller, Action action,
   return result;
 }
 
+absl::Status AuditWithin(Database& db, const Caller& caller, const Action& action) {
+  AuditRecord record = Open(caller, action);
+  record.result = "ok";
+  return SaveAudit(db, record);
+}
+
 void AuditAfterwards(Store& store, const Caller& caller, const Action& action,
                      const absl::Status& result) {
   Close(store, Open(caller, action), result);

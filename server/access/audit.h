@@ -19,6 +19,9 @@ struct Action {
 absl::Status Audited(Store& store, const Caller& caller, Action action,
                      absl::FunctionRef<absl::Status(std::string& detail)> deed);
 
+// For an action that is itself a write, so that both happen or neither.
+absl::Status AuditWithin(Database& db, const Caller& caller, const Action& action);
+
 // For what must go ahead even on a full disk, such as a stop.
 void AuditAfterwards(Store& store, const Caller& caller, const Action& action,
                      const absl::Status& result);

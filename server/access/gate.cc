@@ -5,31 +5,40 @@
 #include <unistd.h>
 
 #include <algorithm>
-
 #include <optional>
+
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "control/rig/status.h"
 #include "proto/convert.h"
 #include "proto/sha256.h"
-#include "proto/status.h"
 #include "server/history/labels.h"
 #include "server/process/log.h"
 
 namespace flyball {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr absl::string_view kBearer = "Bearer ";
+// Watchers linger, and must leave threads for gateways and for stops.
+constexpr int kMaxReads = 1000;
+constexpr int kMaxReadsOfOneUser = 250;
+// So that a stranger cannot fill the log. The metrics count every refusal.
+constexpr std::chrono::milliseconds kRefusalLogInterval(100);
 
 std::string RoleName(v1::Role role) { return absl::AsciiStrToLower(v1::Role_Name(role)); }
 
 bool Suffices(v1::Role role, v1::Role needed) {
   if (role == v1::ADMIN || needed == kAnyRole || role == needed) return true;
   return role == v1::OPERATOR && needed == v1::VIEWER;
+}
+
+// gRPC escapes the brackets of an IPv6 address.
+std::string PeerOf(const grpc::ServerContext& context) {
+  return absl::StrReplaceAll(context.peer(), {{"%5B", "["}, {"%5D", "]"}});
 }
 
 std::string OwnerName() {
@@ -97,14 +106,26 @@ absl::StatusOr<Caller> Gate::Admit(const std::string& authorization, v1::Role ne
   return AdmitLocked(authorization, needed);
 }
 
+absl::Status Gate::CheckRoomToRead(const std::string& user) const {
+  int all = 0, own = 0;
+  for (const auto& [context, call] : calls_) {
+    all += call.reads;
+    own += call.reads && call.user == user;
+  }
+  if (all < kMaxReads && own < kMaxReadsOfOneUser) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("At most ", kMaxReads, " reads and watches may be in progress, and ",
+                   kMaxReadsOfOneUser, " for one user. Close some, and try again."));
+}
+
 // Admits and registers in one step, so that no revocation falls between the two.
-absl::StatusOr<Caller> Gate::Enter(grpc::ServerContext* context, v1::Role needed) {
+absl::StatusOr<Caller> Gate::Enter(grpc::ServerContext& context, v1::Role needed) {
   std::string authorization;
-  const auto header = context->client_metadata().find("authorization");
-  if (header != context->client_metadata().end()) {
+  const auto header = context.client_metadata().find("authorization");
+  if (header != context.client_metadata().end()) {
     authorization.assign(header->second.data(), header->second.size());
   }
-  const std::string peer = context->peer();
+  const std::string peer = PeerOf(context);
   const bool local = peer.starts_with("unix:");
   const std::lock_guard lock(mutex_);
   Caller caller{owner_, v1::ADMIN};
@@ -112,31 +133,44 @@ absl::StatusOr<Caller> Gate::Enter(grpc::ServerContext* context, v1::Role needed
     ASSIGN_OR_RETURN(caller, AdmitLocked(authorization, needed));
   }
   caller.peer = local ? "local" : peer;
-  calls_[context] = authorization.empty() ? "" : caller.user;
+  const bool reads = needed == v1::VIEWER || needed == kAnyRole;
+  if (reads) RETURN_IF_ERROR(CheckRoomToRead(caller.user));
+  calls_[&context] = {caller.user, !authorization.empty(), reads};
   return caller;
 }
 
-grpc::Status Gate::Serve(grpc::ServerContext* context, const char* method, v1::Role needed,
+bool Gate::MayLogRefusal() {
+  const std::lock_guard lock(mutex_);
+  if (Clock::now() - last_logged_refusal_ < kRefusalLogInterval) return false;
+  last_logged_refusal_ = Clock::now();
+  return true;
+}
+
+absl::Status Gate::Serve(grpc::ServerContext& context, const std::string& method, v1::Role needed,
                          Handler handler) {
   const Clock::time_point start = Clock::now();
   const absl::StatusOr<Caller> caller = Enter(context, needed);
-  const absl::Status status = caller.ok() ? handler(*caller) : caller.status();
+  const absl::Cleanup leave = [&] {
+    const std::lock_guard lock(mutex_);
+    calls_.erase(&context);
+    last_call_ = Clock::now();
+  };
+  absl::Status status = caller.ok() ? handler(*caller) : caller.status();
   const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
-  if (!caller.ok() || (needed != v1::VIEWER && needed != kAnyRole) || absl::IsInternal(status) ||
-      absl::IsDataLoss(status)) {
+  const bool notable = (needed != v1::VIEWER && needed != kAnyRole) || absl::IsInternal(status) ||
+                       absl::IsDataLoss(status);
+  if (caller.ok() ? notable : MayLogRefusal()) {
     Log("call", {{"method", method},
                  {"user", caller.ok() ? caller->user : ""},
-                 {"peer", context->peer()},
+                 {"peer", PeerOf(context)},
                  {"seconds", absl::StrCat(seconds)},
                  {"status", status.ToString()}});
   }
   const std::lock_guard lock(mutex_);
-  calls_.erase(context);
-  last_call_ = Clock::now();
   Tally& tally = tallies_[{method, status.code()}];
   ++tally.calls;
   tally.seconds += seconds;
-  return ToGrpc(status);
+  return status;
 }
 
 std::optional<TokenRecord> Gate::FindValid(const std::string& name) const {
@@ -167,7 +201,8 @@ absl::StatusOr<std::string> Gate::CreateToken(const v1::Token& token) {
   return secret;
 }
 
-absl::StatusOr<v1::Token> Gate::RevokeToken(const std::string& name) {
+absl::StatusOr<v1::Token> Gate::RevokeToken(const std::string& name,
+                                            const grpc::ServerContext& asking) {
   const std::lock_guard editing(editing_);
   std::optional<TokenRecord> token = FindValid(name);
   if (!token) {
@@ -177,8 +212,8 @@ absl::StatusOr<v1::Token> Gate::RevokeToken(const std::string& name) {
   token->revoked = absl::Now();
   RETURN_IF_ERROR(Save(*token));
   const std::lock_guard lock(mutex_);
-  for (const auto& [context, holder] : calls_) {
-    if (holder == name) context->TryCancel();
+  for (const auto& [context, call] : calls_) {
+    if (call.has_token && call.user == name && context != &asking) context->TryCancel();
   }
   return Describe(*token);
 }
@@ -192,7 +227,7 @@ v1::TokenList Gate::ListTokens() const {
   return list;
 }
 
-Clock::duration Gate::IdleTime() const {
+Gate::Clock::duration Gate::IdleTime() const {
   const std::lock_guard lock(mutex_);
   return calls_.empty() ? Clock::now() - last_call_ : Clock::duration::zero();
 }

@@ -5,10 +5,10 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include <optional>
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "flyball/v1/admin.pb.h"
@@ -17,8 +17,7 @@
 
 namespace grpc {
 class ServerContext;
-class Status;
-}  // namespace grpc
+}
 
 namespace flyball {
 
@@ -46,15 +45,15 @@ class Gate {
 
   // Runs `handler` if the caller has at least the role `needed`. A caller on the Unix socket with
   // no token is the server's owner, and an admin.
-  grpc::Status Serve(grpc::ServerContext* context, const char* method, v1::Role needed,
+  absl::Status Serve(grpc::ServerContext& context, const std::string& method, v1::Role needed,
                      Handler handler);
   // `authorization` is the header's value.
   absl::StatusOr<Caller> Admit(const std::string& authorization, v1::Role needed);
 
   // Returns the token's secret, which is not kept.
   absl::StatusOr<std::string> CreateToken(const v1::Token& token);
-  // Also cancels the token's calls.
-  absl::StatusOr<v1::Token> RevokeToken(const std::string& name);
+  // Also cancels the token's calls, except for the one that asks.
+  absl::StatusOr<v1::Token> RevokeToken(const std::string& name, const grpc::ServerContext& asking);
   v1::TokenList ListTokens() const;
 
   // How long no call has been in progress.
@@ -62,10 +61,20 @@ class Gate {
   Tallies tallies() const;
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  struct OpenCall {
+    std::string user;
+    bool has_token = false;
+    bool reads = false;
+  };
+
   Gate(Store& store, const std::vector<TokenRecord>& tokens);
 
   absl::StatusOr<Caller> AdmitLocked(const std::string& authorization, v1::Role needed) const;
-  absl::StatusOr<Caller> Enter(grpc::ServerContext* context, v1::Role needed);
+  absl::StatusOr<Caller> Enter(grpc::ServerContext& context, v1::Role needed);
+  absl::Status CheckRoomToRead(const std::string& user) const;
+  bool MayLogRefusal();
   std::optional<TokenRecord> FindValid(const std::string& name) const;
   absl::Status Save(const TokenRecord& token);
 
@@ -75,9 +84,9 @@ class Gate {
 
   mutable std::mutex mutex_;
   std::map<std::string, TokenRecord> tokens_;  // By hash. A stop never waits for the disk.
-  std::map<grpc::ServerContext*, std::string>
-      calls_;  // Those in progress, with their tokens' names.
-  std::chrono::steady_clock::time_point last_call_ = std::chrono::steady_clock::now();
+  std::map<grpc::ServerContext*, OpenCall> calls_;
+  Clock::time_point last_call_ = Clock::now();
+  Clock::time_point last_logged_refusal_;
   Tallies tallies_;
 };
 

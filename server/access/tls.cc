@@ -80,24 +80,49 @@ absl::Status Save(const KeyPair& pair, const std::filesystem::path& key,
                  [&](BIO* out) { return PEM_write_bio_X509(out, pair.certificate.get()); });
 }
 
-absl::StatusOr<KeyPair> LoadOrMakeAuthority(const std::filesystem::path& home) {
-  const std::filesystem::path key = home / kAuthorityKeyFile, certificate = home / kAuthorityFile;
-  if (std::error_code ignored; !exists(certificate, ignored)) {
-    ASSIGN_OR_RETURN(KeyPair made, Issue("Flyball authority " + RandomHex(4),
-                                         {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
-                                          {NID_key_usage, "critical,keyCertSign"},
-                                          {NID_subject_key_identifier, "hash"}},
-                                         nullptr));
-    RETURN_IF_ERROR(Save(made, key, certificate));
-    return made;
-  }
+// Either half is null if its file is missing or unusable. A key with a password is unusable.
+KeyPair Load(const std::filesystem::path& key, const std::filesystem::path& certificate) {
   const std::shared_ptr<BIO> key_file(BIO_new_file(key.c_str(), "r"), BIO_free);
   const std::shared_ptr<BIO> certificate_file(BIO_new_file(certificate.c_str(), "r"), BIO_free);
-  if (key_file == nullptr || certificate_file == nullptr) return FileError("read", key.string());
-  KeyPair pair{{PEM_read_bio_PrivateKey(key_file.get(), nullptr, nullptr, nullptr), EVP_PKEY_free},
-               {PEM_read_bio_X509(certificate_file.get(), nullptr, nullptr, nullptr), X509_free}};
-  if (pair.key == nullptr || pair.certificate == nullptr) return OpenSslError();
+  std::string no_password;
+  KeyPair pair;
+  if (key_file != nullptr) {
+    pair.key = {PEM_read_bio_PrivateKey(key_file.get(), nullptr, nullptr, no_password.data()),
+                EVP_PKEY_free};
+  }
+  if (certificate_file != nullptr) {
+    pair.certificate = {PEM_read_bio_X509(certificate_file.get(), nullptr, nullptr, nullptr),
+                        X509_free};
+  }
   return pair;
+}
+
+bool BelongTogether(const KeyPair& pair) {
+  return pair.key != nullptr && pair.certificate != nullptr &&
+         X509_check_private_key(pair.certificate.get(), pair.key.get()) == 1;
+}
+
+absl::StatusOr<KeyPair> LoadOrMakeAuthority(const std::filesystem::path& home) {
+  const std::filesystem::path key = home / kAuthorityKeyFile, certificate = home / kAuthorityFile;
+  KeyPair authority = Load(key, certificate);
+  const KeyPair server = Load(home / kKeyFile, home / kCertificateFile);
+  if (authority.certificate == nullptr && server.certificate == nullptr) {
+    ASSIGN_OR_RETURN(authority, Issue("Flyball authority " + RandomHex(4),
+                                      {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
+                                       {NID_key_usage, "critical,keyCertSign"},
+                                       {NID_subject_key_identifier, "hash"}},
+                                      nullptr));
+    RETURN_IF_ERROR(Save(authority, key, certificate));
+  }
+  if (BelongTogether(authority) &&
+      (server.certificate == nullptr ||
+       X509_verify(server.certificate.get(), authority.key.get()) == 1)) {
+    return authority;
+  }
+  return absl::FailedPreconditionError(absl::StrCat(
+      "The certificates in ", key.parent_path().string(),
+      " are not from this server's own authority, so they were left alone. To start afresh, move "
+      "that folder away; everyone must then be enrolled again."));
 }
 
 // Such as "DNS:lab.example" or "IP:10.0.0.7".
@@ -142,7 +167,14 @@ absl::StatusOr<std::optional<TlsSetup>> LoadTls(const std::filesystem::path& hom
   ASSIGN_OR_RETURN(setup.address, ParseAddress(std::string(absl::StripAsciiWhitespace(*address))));
   ASSIGN_OR_RETURN(setup.certificate, ReadFile(home / kCertificateFile, kMaxPemBytes));
   ASSIGN_OR_RETURN(setup.key, ReadFile(home / kKeyFile, kMaxPemBytes));
-  setup.authority = ReadFile(home / kAuthorityFile, kMaxPemBytes).value_or("");
+  if (!BelongTogether(Load(home / kKeyFile, home / kCertificateFile))) {
+    return absl::InvalidArgumentError(
+        absl::StrCat((home / kKeyFile).string(), " is not the key of ", kCertificateFile,
+                     ". Both must be PEM, and the key must have no password."));
+  }
+  const absl::StatusOr<std::string> authority = ReadFile(home / kAuthorityFile, kMaxPemBytes);
+  if (!absl::IsNotFound(authority.status())) RETURN_IF_ERROR(authority.status());
+  setup.authority = authority.value_or("");
   return setup;
 }
 

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-
 #include <optional>
+
 #include "server/history/catalog.h"
 #include "server/history/labels.h"
-#include "server/process/log.h"
 #include "storage/attachments.h"
 
 namespace flyball {
@@ -48,7 +47,7 @@ DatasetUpload::DatasetUpload(Store& store, Item item, RigFile rig_file, const st
       hash_(layout_) {}
 
 DatasetUpload::~DatasetUpload() {
-  if (draft_ != 0) LogFailure("purge", Purge(store_, draft_));
+  if (draft_ != 0) Purge(store_, draft_);
 }
 
 absl::Status DatasetUpload::Add(const v1::Samples& samples) {

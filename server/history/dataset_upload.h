@@ -1,9 +1,9 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <string>
 
-#include <optional>
 #include "absl/status/statusor.h"
 #include "control/rig/rig_file.h"
 #include "flyball/v1/datasets.pb.h"

@@ -35,11 +35,10 @@ absl::StatusOr<v1::Model> DescribeModel(const std::string& file) {
 }
 
 absl::Status AddModel(Database& db, const v1::Model& model, const std::string& file, Item& item) {
-  const bool is_twin = model.kind() == v1::Model::TWIN;
-  item.kind = is_twin ? kTwin : kPolicy;
+  item.kind = KindOf(model.kind());
   item.rig = model.signature().rig_name();
   item.method = model.method();
-  item.outcome = is_twin || model.verdict().accepted() ? "accepted" : "rejected";
+  item.outcome = item.kind == kTwin || model.verdict().accepted() ? "accepted" : "rejected";
   item.sha256 = model.sha256();
   Pack(model, item);
   RETURN_IF_ERROR(AddItem(db, item));

@@ -9,6 +9,10 @@
 
 namespace flyball {
 
+inline const char* KindOf(v1::Model::Kind kind) {
+  return kind == v1::Model::TWIN ? kTwin : kPolicy;
+}
+
 // Checks a policy file or a twin file, and says what it holds.
 absl::StatusOr<v1::Model> DescribeModel(const std::string& file);
 

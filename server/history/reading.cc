@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <mutex>
 
 #include "absl/strings/str_cat.h"
 #include "control/learning/data/inspect.h"
@@ -37,6 +38,20 @@ absl::StatusOr<Selection> Select(Database& db, const v1::ReadRequest& request) {
   return selection;
 }
 
+// One block of a wide rig is more than a client takes in one message.
+absl::Status SendRows(const Columns& rows, const ColumnLayout& layout,
+                      absl::FunctionRef<absl::Status(const v1::ReadResponse&)> send) {
+  const std::int64_t limit = kMaxMessageValues / layout.size();
+  for (std::int64_t first = 0; first < rows.rows; first += limit) {
+    Columns part;
+    if (rows.rows > limit) part.Append(rows, first, std::min(limit, rows.rows - first));
+    v1::ReadResponse response;
+    *response.mutable_samples() = ToSamples(rows.rows > limit ? part : rows, layout);
+    RETURN_IF_ERROR(send(response));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status ReadSource(Store& store, const v1::ReadRequest& request,
@@ -52,9 +67,7 @@ absl::Status ReadSource(Store& store, const v1::ReadRequest& request,
     for (std::size_t c = 0; c < overall.values.size(); ++c) {
       if (!overall.values[c].empty()) piece.values[c].resize(piece.rows, std::nan(""));
     }
-    v1::ReadResponse response;
-    *response.mutable_samples() = ToSamples(piece, source.layout());
-    return send(response);
+    return SendRows(piece, source.layout(), send);
   });
 }
 
@@ -86,6 +99,8 @@ absl::Status InspectSources(Store& store, const v1::InspectRequest& request, v1:
     return request.rig_file().empty() ? RigFileOf(db, sources[0].item)
                                       : ResolveRigFile(db, request.rig_file(), "");
   }));
+  static std::mutex one_at_a_time;
+  const std::lock_guard turn(one_at_a_time);
   const Rig& rig = file.rig;
   const std::int64_t max_rows = kMaxInspectedValues / std::ssize(sources) /
                                 (1 + std::ssize(rig.inputs) + std::ssize(rig.outputs));

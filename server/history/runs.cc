@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <map>
+#include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -16,13 +17,36 @@
 namespace flyball {
 namespace {
 
+constexpr int kMaxCompared = 100;
+// Each change may hold a long profile, and all that are shown must fit in one message.
+constexpr std::int64_t kMaxJournalBytes = 20 << 20;
+
 template <typename Message>
 absl::Status LoadJournal(Database& db, ItemKey key, const char* topic,
                          google::protobuf::RepeatedPtrField<Message>& messages) {
-  ASSIGN_OR_RETURN(const auto entries, ReadJournal(db, key, topic, kMaxJournalEntries));
+  ASSIGN_OR_RETURN(const std::int64_t after,
+                   JournalCutoff(db, key, topic, kMaxJournalEntries, kMaxJournalBytes));
+  ASSIGN_OR_RETURN(const auto entries, ReadJournal(db, key, topic, kMaxJournalEntries, after));
   for (const JournalEntry& entry : entries)
     RETURN_IF_ERROR(MergeStored(entry.body, *messages.Add()));
   return absl::OkStatus();
+}
+
+void TabulateMetrics(v1::Comparison& comparison) {
+  std::map<std::string, v1::Comparison::Row*> rows;
+  for (int i = 0; i < comparison.runs_size(); ++i) {
+    for (const v1::Figure& metric : comparison.runs(i).metrics()) {
+      v1::Comparison::Row*& row = rows[metric.name()];
+      if (row == nullptr) {
+        row = comparison.add_rows();
+        row->set_metric(metric.name());
+        row->set_unit(metric.unit());
+        row->mutable_values()->Resize(comparison.runs_size(),
+                                      std::numeric_limits<double>::quiet_NaN());
+      }
+      row->set_values(i, metric.value());
+    }
+  }
 }
 
 }  // namespace
@@ -60,6 +84,20 @@ absl::Status SaveRun(Database& db, const v1::Run& run, Item& item) {
   return SaveItem(db, item);
 }
 
+absl::StatusOr<DeliveredRun> FindDelivered(Database& db, const std::string& run_key) {
+  ASSIGN_OR_RETURN(const std::optional<Receipt> receipt, FindReceipt(db, run_key));
+  if (!receipt) return absl::NotFoundError("The run is not in the store.");
+  DeliveredRun delivered{*receipt};
+  ASSIGN_OR_RETURN(delivered.item, LoadItem(db, receipt->run));
+  RETURN_IF_ERROR(MergeStored(delivered.item.summary, delivered.run));
+  return delivered;
+}
+
+absl::Status SaveDelivered(Database& db, DeliveredRun& delivered) {
+  RETURN_IF_ERROR(SaveReceipt(db, delivered.receipt));
+  return SaveRun(db, delivered.run, delivered.item);
+}
+
 absl::Status LoadRun(Database& db, const Item& item, v1::Run& run) {
   RETURN_IF_ERROR(Unpack(item, run));
   RETURN_IF_ERROR(MergeAttachment(db, item.key, kDetailRole, run));
@@ -74,21 +112,17 @@ void Abridge(v1::Run& run) {
   if (run.has_fault()) run.mutable_fault()->clear_before();
 }
 
-void AddRows(v1::Comparison& comparison) {
-  std::map<std::string, v1::Comparison::Row*> rows;
-  for (int i = 0; i < comparison.runs_size(); ++i) {
-    for (const v1::Figure& metric : comparison.runs(i).metrics()) {
-      v1::Comparison::Row*& row = rows[metric.name()];
-      if (row == nullptr) {
-        row = comparison.add_rows();
-        row->set_metric(metric.name());
-        row->set_unit(metric.unit());
-        row->mutable_values()->Resize(comparison.runs_size(),
-                                      std::numeric_limits<double>::quiet_NaN());
-      }
-      row->set_values(i, metric.value());
-    }
+absl::Status CompareRuns(Database& db, const v1::CompareRunsRequest& request,
+                         v1::Comparison& comparison) {
+  if (request.ids().empty() || request.ids_size() > kMaxCompared) {
+    return absl::InvalidArgumentError(absl::StrCat("Compare from 1 to ", kMaxCompared, " runs."));
   }
+  for (const std::string& id : request.ids()) {
+    ASSIGN_OR_RETURN(const Item item, FindItem(db, id, {kRun}));
+    RETURN_IF_ERROR(Unpack(item, *comparison.add_runs()));
+  }
+  TabulateMetrics(comparison);
+  return absl::OkStatus();
 }
 
 absl::Status KeepAdapted(Database& db, const std::string& reference, Item& policy) {

@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "control/rig/rig_file.h"
 #include "flyball/v1/runs.pb.h"
+#include "storage/gateways.h"
 #include "storage/items.h"
 
 namespace flyball {
@@ -24,14 +25,24 @@ absl::Status AddRun(Database& db, const RigFile& rig_file, v1::RunSpec spec,
 // `run` is from Unpack.
 absl::Status SaveRun(Database& db, const v1::Run& run, Item& item);
 
+// A run, with how much of it its gateway has delivered.
+struct DeliveredRun {
+  Receipt receipt;
+  Item item;
+  v1::Run run;  // The summary.
+};
+
+absl::StatusOr<DeliveredRun> FindDelivered(Database& db, const std::string& run_key);
+absl::Status SaveDelivered(Database& db, DeliveredRun& delivered);
+
 // All of it, as Get returns it.
 absl::Status LoadRun(Database& db, const Item& item, v1::Run& run);
 
 // Leaves what lists show.
 void Abridge(v1::Run& run);
 
-// Tabulates the metrics of the comparison's runs.
-void AddRows(v1::Comparison& comparison);
+absl::Status CompareRuns(Database& db, const v1::CompareRunsRequest& request,
+                         v1::Comparison& comparison);
 
 // Stores the policy that the run's gateway sent back. If the run tripped, it is stored as rejected.
 absl::Status KeepAdapted(Database& db, const std::string& reference, Item& policy);

@@ -7,14 +7,13 @@
 #include "flyball/v1/datasets.pb.h"
 #include "flyball/v1/runs.pb.h"
 #include "server/history/catalog.h"
+#include "server/process/log.h"
 
 namespace flyball {
 namespace {
 
 using ColumnList = google::protobuf::RepeatedPtrField<v1::Column>;
 using SignalList = google::protobuf::RepeatedPtrField<v1::Signal>;
-
-constexpr std::int64_t kPieceValues = 1 << 17;
 
 absl::Status AddGroup(const char* name, const ColumnList& group, int count, bool required,
                       Columns& columns) {
@@ -150,12 +149,12 @@ absl::StatusOr<Source> FindSource(Database& db, const std::string& reference) {
 
 absl::Status ScanRows(Store& store, ItemKey key, const ColumnLayout& layout, RowRange range,
                       absl::FunctionRef<absl::Status(Columns&)> each) {
-  std::int64_t piece = kPieceValues / layout.size();
-  if (piece > kBlockRows) piece -= piece % kBlockRows;
-  for (std::int64_t row = range.begin; row < range.end; row += piece) {
-    ASSIGN_OR_RETURN(Columns columns, store.Read([&](Database& db) {
-      return ReadRows(db, key, {row, std::min(range.end, row + piece)});
-    }));
+  const std::int64_t piece =
+      std::max<std::int64_t>(kMaxMessageValues / layout.size() / kBlockRows, 1) * kBlockRows;
+  for (RowRange part{0, range.begin}; part.end < range.end;) {
+    part = {part.end, std::min(range.end, part.end - part.end % kBlockRows + piece)};
+    ASSIGN_OR_RETURN(Columns columns,
+                     store.Read([&](Database& db) { return ReadRows(db, key, part); }));
     RETURN_IF_ERROR(each(columns));
   }
   return absl::OkStatus();
@@ -197,11 +196,11 @@ absl::StatusOr<Recording> LoadRecording(Store& store, const Source& source, cons
       std::move(loaded.back()), {inputs, outputs}, {outputs, outputs + std::ssize(rig.outputs)}};
 }
 
-absl::Status Purge(Store& store, ItemKey key) {
-  for (bool done = false; !done;) {
-    ASSIGN_OR_RETURN(done, store.Write([&](Database& db) { return PurgeSamples(db, key); }));
-  }
-  return absl::OkStatus();
+void Purge(Store& store, ItemKey key) {
+  absl::StatusOr<bool> done = false;
+  while (done.ok() && !*done)
+    done = store.Write([&](Database& db) { return PurgeSamples(db, key); });
+  LogFailure("purge", done.status());
 }
 
 }  // namespace flyball

@@ -16,6 +16,8 @@
 
 namespace flyball {
 
+inline constexpr std::int64_t kMaxMessageValues = 1 << 17;  // 1 MiB.
+
 // Where each signal is among the stored columns, which are in the order of Samples' fields.
 struct ColumnLayout {
   static constexpr int kNumber = 0;
@@ -72,7 +74,8 @@ struct Source {
 
 absl::StatusOr<Source> FindSource(Database& db, const std::string& reference);
 
-// Hands over the rows in pieces of about 1 MiB, holding no transaction open meanwhile.
+// Hands over the rows in pieces of about 1 MiB or of one block, holding no transaction open
+// meanwhile.
 absl::Status ScanRows(Store& store, ItemKey key, const ColumnLayout& layout, RowRange range,
                       absl::FunctionRef<absl::Status(Columns&)> each);
 
@@ -84,7 +87,8 @@ absl::StatusOr<std::vector<int>> MatchSignals(const Source& source, const Rig& r
 absl::StatusOr<Recording> LoadRecording(Store& store, const Source& source, const Rig& rig,
                                         std::int64_t max_rows);
 
-// Removes the samples of a draft or a deleted item, a few at a time.
-absl::Status Purge(Store& store, ItemKey key);
+// Removes the samples of a draft or a deleted item, a few at a time. What a failure leaves
+// is removed when the server next starts.
+void Purge(Store& store, ItemKey key);
 
 }  // namespace flyball

@@ -1,8 +1,8 @@
 #include "server/jobs/job_plan.h"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "control/learning/train.h"

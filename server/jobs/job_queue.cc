@@ -21,8 +21,7 @@ bool Pause(const std::stop_token& stop) {
 
 }  // namespace
 
-JobQueue::JobQueue(Store& store, int workers, const JobLimits& limits)
-    : store_(store), limits_(limits) {
+void JobQueue::Start(int workers) {
   for (int i = 0; i < workers; ++i) {
     workers_.emplace_back([this](const std::stop_token& shutdown) { Work(shutdown); });
   }
@@ -110,9 +109,7 @@ absl::Status JobQueue::Run(const Item& item, const std::stop_token& shutdown) {
     absl::Status status =
         store_.Write([&](Database& db) { return MarkFinished(db, item.key, *result); });
     if (status.ok() || !Pause(active.stop.get_token())) return status;
-    if (!absl::IsResourceExhausted(status) && !absl::IsUnavailable(status)) {
-      *result->job.mutable_error() = ToProto(status);
-    }
+    if (!IsTransient(status)) *result->job.mutable_error() = ToProto(status);
   }
 }
 

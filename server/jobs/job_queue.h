@@ -17,7 +17,10 @@ namespace flyball {
 // Runs the store's jobs, oldest first. A job that was running when the server ended starts again.
 class JobQueue {
  public:
-  JobQueue(Store& store, int workers, const JobLimits& limits);
+  JobQueue(Store& store, const JobLimits& limits) : store_(store), limits_(limits) {}
+
+  // Jobs only wait until this is called.
+  void Start(int workers);
 
   absl::StatusOr<std::vector<Item>> Add(const std::string& user,
                                         const v1::CreateJobRequest& request);

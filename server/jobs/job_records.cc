@@ -48,7 +48,7 @@ absl::StatusOr<std::string> AddProduct(Database& db, const Item& job, const std:
   model.set_job(job.id());
   Item item{.user = job.user, .name = job.name, .note = job.note, .tags = job.tags};
   // A name that was taken while the job ran must not cost its result.
-  if (!CheckNameIsFree(db, model.kind() == v1::Model::TWIN ? kTwin : kPolicy, item.name).ok()) {
+  if (!CheckNameIsFree(db, KindOf(model.kind()), item.name).ok()) {
     item.name.clear();
   }
   RETURN_IF_ERROR(AddModel(db, model, file, item));

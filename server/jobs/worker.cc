@@ -87,7 +87,8 @@ absl::StatusOr<TrainingRequest> LoadRequest(Store& store, const std::string& id)
 absl::Status EmitModel(Frame::Kind kind, const std::string& file) {
   const absl::Status status = DescribeModel(file).status();
   if (!status.ok())
-    return absl::InternalError(absl::StrCat("Training went wrong. ", status.message()));
+    return absl::InternalError(
+        absl::StrCat("The result of training cannot be stored. ", status.message()));
   Emit(kind, file);
   return absl::OkStatus();
 }
@@ -118,6 +119,7 @@ class WorkerProcess {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, writing.get(), STDOUT_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
     std::string name = "flyball-server", command = kWorkerCommand;
     const std::array<char*, 5> words{name.data(), command.data(), database.data(), id.data(),
                                      nullptr};

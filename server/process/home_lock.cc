@@ -4,7 +4,9 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <chrono>
 #include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "proto/home.h"
@@ -14,12 +16,11 @@ namespace flyball {
 namespace {
 
 constexpr char kLockFile[] = "server.lock";
-constexpr absl::Duration kPatience = absl::Seconds(30);
+constexpr std::chrono::seconds kPatience(30);
 // For a server that has just been killed, or is shutting down.
-constexpr absl::Duration kGrace = absl::Seconds(2);
+constexpr std::chrono::seconds kGrace(2);
 
-// A record lock, since the kernel tells who holds one. Its length tells what kind of server that
-// is.
+// A record lock, since the kernel tells who holds one. Its length tells the kind of server.
 constexpr off_t kLastingLength = 1;
 constexpr off_t kLocalLength = 2;
 
@@ -29,7 +30,7 @@ absl::StatusOr<HomeLock> HomeLock::Take(const std::filesystem::path& home, bool 
   const std::string path = home / kLockFile;
   Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!file) return FileError("use", path);
-  const absl::Time start = absl::Now();
+  const auto start = std::chrono::steady_clock::now();
   for (pid_t asked = 0;; absl::SleepFor(absl::Milliseconds(20))) {
     struct flock lock {
       .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = local ? kLocalLength : kLastingLength
@@ -40,7 +41,7 @@ absl::StatusOr<HomeLock> HomeLock::Take(const std::filesystem::path& home, bool 
     }
     if (lock.l_type == F_UNLCK) continue;
     const bool yields = lock.l_len == kLocalLength && lock.l_pid > 0;
-    if (local || absl::Now() - start > (yields ? kPatience : kGrace)) {
+    if (local || std::chrono::steady_clock::now() - start > (yields ? kPatience : kGrace)) {
       return absl::AlreadyExistsError(
           absl::StrCat("Another server (process ", lock.l_pid, ") is at work in ", home.string(),
                        ". End it, or set FLYBALL_HOME to another folder."));

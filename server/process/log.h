@@ -9,7 +9,7 @@
 
 namespace flyball {
 
-// Empty values are left out.
+// Empty values are left out, and long ones are cut short.
 void Log(const char* event, std::initializer_list<std::pair<const char*, std::string>> fields = {});
 
 // For failures that have no caller to go back to. Does nothing if `status` is OK.

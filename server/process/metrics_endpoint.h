@@ -1,11 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <thread>
 
 #include "absl/status/statusor.h"
 #include "proto/channel.h"
-#include "server/services/services.h"
+#include "server/services/backend.h"
 
 namespace httplib {
 class Server;

@@ -2,22 +2,21 @@
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
-#include <grpcpp/impl/service_type.h>
 #include <unistd.h>
 
 #include <csignal>
-
 #include <thread>
+
 #include "absl/strings/str_cat.h"
 #include "control/rig/status.h"
 #include "proto/home.h"
-#include "proto/model_file.h"
 #include "server/access/tls.h"
 #include "server/history/series.h"
 #include "server/process/home_lock.h"
+#include "server/process/limits.h"
 #include "server/process/log.h"
 #include "server/process/metrics_endpoint.h"
-#include "server/rigs/ingestion.h"
+#include "server/rigs/run_ending.h"
 #include "server/services/services.h"
 
 namespace flyball {
@@ -26,8 +25,6 @@ namespace {
 using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 
 constexpr std::chrono::seconds kIdleExit = 10s;
-constexpr int kMaxRequestBytes = kMaxModelFileBytes + (2 << 20);
-constexpr int kMaxThreads = 2000;  // One for each call in progress.
 
 sigset_t ServerSignals() {
   sigset_t signals;
@@ -38,18 +35,6 @@ sigset_t ServerSignals() {
   sigaction(SIGHUP, nullptr, &hangup);
   if (hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);
   return signals;
-}
-
-void Configure(grpc::ServerBuilder& builder) {
-  builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
-  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxThreads));
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  // Either side notices a frozen peer, also on an idle stream.
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 10'000);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
 }
 
 std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::optional<TlsSetup>& tls) {
@@ -74,7 +59,7 @@ absl::StatusOr<std::jthread> Tidy(Store& store, const std::filesystem::path& hom
   create_directory(home / kScratchFolder, ignored);
   ASSIGN_OR_RETURN(const std::vector<ItemKey> keys, store.Read(FindUnpurged));
   return std::jthread([&store, keys] {
-    for (const ItemKey key : keys) LogFailure("purge", Purge(store, key));
+    for (const ItemKey key : keys) Purge(store, key);
   });
 }
 
@@ -102,34 +87,57 @@ void Attend(const ServerOptions& options, HomeLock& lock, Backend& backend) {
   }
 }
 
+// `port` is set once the server is built, and must outlive it.
+void AddListeners(const ServerOptions& options, const std::optional<TlsSetup>& tls,
+                  grpc::ServerBuilder& builder, int& port) {
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // The port comes first, so that the socket appears only if the server stays.
+  if (options.listen) {
+    builder.AddListeningPort(options.listen->address(), CredentialsFor(tls), &port);
+  }
+  builder.AddListeningPort("unix:" + ShortSocketPath(options.home / kServerSocket),
+                           grpc::InsecureServerCredentials());
+}
+
+v1::Credentials DescribeListener(const ServerOptions& options, const std::optional<TlsSetup>& tls,
+                                 int port) {
+  v1::Credentials credentials;
+  if (!options.listen) return credentials;
+  const bool own_name = tls && !options.listen->loopback();
+  credentials.set_address(
+      HostAndPort{(own_name ? tls->address : *options.listen).host, port}.address());
+  if (tls) credentials.set_certificate(tls->authority);
+  return credentials;
+}
+
+// gRPC waits up to 20 s for idle clients to say goodbye, whatever the deadline. Ending abruptly is
+// safe, since nothing is acknowledged before it is on disk.
+void ShutDown(grpc::Server& server) {
+  Log("exit");
+  std::thread([] {
+    std::this_thread::sleep_for(1s);
+    _exit(0);
+  }).detach();
+  server.Shutdown(std::chrono::system_clock::now() + 200ms);
+}
+
 absl::Status Listen(const ServerOptions& options, const std::optional<TlsSetup>& tls,
                     HomeLock& lock, Backend& backend, const std::function<void()>& ready) {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  grpc::ServerBuilder builder;
-  Configure(builder);
-  std::vector<std::unique_ptr<grpc::Service>> services;
-  for (const auto make :
-       {MakeAdminService, MakeDatasetsService, MakeGatewaysService, MakeHistoryService,
-        MakeJobsService, MakeModelsService, MakeRigsService, MakeRunsService}) {
-    builder.RegisterService(services.emplace_back(make(backend)).get());
+  Routes routes(backend);
+  for (const auto add : {RouteAdmin, RouteDatasets, RouteGateways, RouteHistory, RouteJobs,
+                         RouteModels, RouteRigs, RouteRuns}) {
+    add(routes);
   }
-  // The port comes first, so that the socket appears only if the server stays.
+  grpc::ServerBuilder builder;
+  routes.Register(builder);
+  SetLimits(builder);
   int port = 0;
-  if (options.listen)
-    builder.AddListeningPort(options.listen->address(), CredentialsFor(tls), &port);
-  const std::filesystem::path socket = options.home / kServerSocket;
-  builder.AddListeningPort("unix:" + ShortSocketPath(socket), grpc::InsecureServerCredentials());
-  backend.listener = [&] {
-    v1::Credentials credentials;
-    if (!options.listen) return credentials;
-    const bool own_name = tls && !options.listen->loopback();
-    credentials.set_address(
-        HostAndPort{(own_name ? tls->address : *options.listen).host, port}.address());
-    if (tls) credentials.set_certificate(tls->authority);
-    return credentials;
-  };
+  AddListeners(options, tls, builder, port);
+  backend.listener = [&] { return DescribeListener(options, tls, port); };
 
+  const std::filesystem::path socket = options.home / kServerSocket;
   std::unique_ptr<MetricsEndpoint> metrics;
   if (options.metrics) {
     ASSIGN_OR_RETURN(
@@ -146,15 +154,9 @@ absl::Status Listen(const ServerOptions& options, const std::optional<TlsSetup>&
                     {"address", backend.listener().address()},
                     {"tls", options.listen ? (tls ? "on" : "off") : ""},
                     {"version", FLYBALL_VERSION}});
+  backend.jobs.Start(options.workers);
   Attend(options, lock, backend);
-  Log("exit");
-  // gRPC waits up to 20 s for idle clients to say goodbye, whatever the deadline. Ending abruptly
-  // is safe, since nothing is acknowledged before it is on disk.
-  std::thread([] {
-    std::this_thread::sleep_for(1s);
-    _exit(0);
-  }).detach();
-  server->Shutdown(std::chrono::system_clock::now() + 200ms);
+  ShutDown(*server);
   return absl::OkStatus();
 }
 
@@ -180,7 +182,7 @@ absl::Status Serve(const ServerOptions& given, const std::function<void()>& read
   ASSIGN_OR_RETURN(const std::jthread tidying, Tidy(*store, options.home));
   ASSIGN_OR_RETURN(const std::unique_ptr<Gate> gate, Gate::Create(*store));
   Fleet fleet(*store);
-  JobQueue jobs(*store, options.workers, options.job_limits);
+  JobQueue jobs(*store, options.job_limits);
   Backend backend{options.home, *store, *gate, fleet, jobs};
   return Listen(options, tls, lock, backend, ready);
 }

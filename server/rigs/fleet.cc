@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "proto/convert.h"
@@ -52,6 +53,7 @@ absl::Status Fleet::Join(const std::shared_ptr<GatewaySession>& session, const v
                      ". Use that one by the rig's name, or give this rig another `name`."));
   }
   const std::shared_ptr<GatewaySession> older = std::exchange(sessions_[name], session);
+  activity_[name].last = Clock::now();
   lock.unlock();
   if (older != nullptr) older->Cancel();
 
@@ -64,7 +66,10 @@ absl::Status Fleet::Join(const std::shared_ptr<GatewaySession>& session, const v
 
 void Fleet::Leave(const std::shared_ptr<GatewaySession>& session) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(sessions_, [&](const auto& entry) { return entry.second == session; });
+  const auto found = sessions_.find(session->rig_file().rig.name);
+  if (found == sessions_.end() || found->second != session) return;
+  activity_[found->first].last = Clock::now();
+  sessions_.erase(found);
   left_.notify_all();
 }
 
@@ -85,6 +90,29 @@ absl::StatusOr<std::shared_ptr<GatewaySession>> Fleet::Reach(const std::string& 
 int Fleet::connected() const {
   const std::lock_guard lock(mutex_);
   return static_cast<int>(sessions_.size());
+}
+
+absl::Status Fleet::Busy(const std::string& rig, absl::FunctionRef<absl::Status()> work) {
+  std::unique_lock lock(mutex_);
+  Activity& activity = activity_[rig];
+  ++activity.busy;
+  lock.unlock();
+  absl::Status status = work();
+  lock.lock();
+  activity = {activity.busy - 1, Clock::now()};
+  return status;
+}
+
+void Fleet::NoteActivity(const std::string& rig) {
+  const std::lock_guard lock(mutex_);
+  activity_[rig].last = Clock::now();
+}
+
+bool Fleet::QuietFor(const std::string& rig, std::chrono::seconds time) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = activity_.find(rig);
+  const Activity activity = found == activity_.end() ? Activity{.last = started_} : found->second;
+  return activity.busy == 0 && Clock::now() - activity.last >= time;
 }
 
 absl::Status Fleet::Describe(Database& db, const std::string& name, v1::Rig& rig) const {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "flyball/v1/rigs.pb.h"
 #include "flyball/v1/runs.pb.h"
@@ -29,6 +31,13 @@ class Fleet {
   absl::StatusOr<std::shared_ptr<GatewaySession>> Reach(const std::string& rig);
   int connected() const;
 
+  // Runs `work`, during which the rig does not count as quiet.
+  absl::Status Busy(const std::string& rig, absl::FunctionRef<absl::Status()> work);
+  void NoteActivity(const std::string& rig);
+  // Whether for this long no gateway has come or gone, and no run has begun, ended or been
+  // delivered late. The server's start counts as activity.
+  bool QuietFor(const std::string& rig, std::chrono::seconds time) const;
+
   absl::Status Describe(const std::string& name, v1::Rig& rig);
   // As Describe, but names the run with this key although it has ended.
   absl::Status DescribeStopped(const std::string& name, const std::string& run_key, v1::Rig& rig);
@@ -37,12 +46,21 @@ class Fleet {
   void MarkOffline(v1::Run& run) const;
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Activity {
+    int busy = 0;
+    Clock::time_point last;
+  };
+
   absl::Status Describe(Database& db, const std::string& name, v1::Rig& rig) const;
 
   Store& store_;
+  const Clock::time_point started_ = Clock::now();
   mutable std::mutex mutex_;
   std::condition_variable left_;
   std::map<std::string, std::shared_ptr<GatewaySession>> sessions_;
+  std::map<std::string, Activity> activity_;
 };
 
 }  // namespace flyball

@@ -1,6 +1,7 @@
 #include "server/rigs/gateway_session.h"
 
 #include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "control/rig/status.h"
 #include "proto/status.h"
@@ -28,10 +29,7 @@ void GatewaySession::Welcome() { Send(nullptr, Clock::now()); }
 
 void GatewaySession::Receive(const v1::GatewayMessage& message) {
   const std::lock_guard lock(mutex_);
-  if (message.has_status()) {
-    if (message.status().run_key() != status_.run_key()) last_activity_ = Clock::now();
-    status_ = message.status();
-  }
+  if (message.has_status()) status_ = message.status();
   if (const auto found = awaited_.find(message.reply().command_id()); found != awaited_.end()) {
     found->second = message.reply();
     changed_.notify_all();
@@ -53,6 +51,7 @@ void GatewaySession::Cancel() {
 
 absl::StatusOr<v1::Reply> GatewaySession::Ask(v1::Command command, std::chrono::seconds timeout) {
   const Clock::time_point deadline = Clock::now() + timeout;
+  if (command.has_stop()) ++stops_;
   std::unique_lock lock(mutex_);
   command.set_id(++last_id_);
   const auto slot = awaited_.try_emplace(command.id()).first;
@@ -73,22 +72,6 @@ absl::StatusOr<v1::Reply> GatewaySession::Order(v1::Command command, std::chrono
   ASSIGN_OR_RETURN(v1::Reply reply, Ask(std::move(command), timeout));
   RETURN_IF_ERROR(FromProto(reply.error()));
   return reply;
-}
-
-absl::Status GatewaySession::Busy(absl::FunctionRef<absl::Status()> work) {
-  std::unique_lock lock(mutex_);
-  ++busy_;
-  lock.unlock();
-  absl::Status status = work();
-  lock.lock();
-  --busy_;
-  last_activity_ = Clock::now();
-  return status;
-}
-
-bool GatewaySession::QuietFor(std::chrono::seconds time) const {
-  const std::lock_guard lock(mutex_);
-  return busy_ == 0 && Clock::now() - last_activity_ >= time;
 }
 
 v1::GatewayStatus GatewaySession::status() const {

@@ -6,7 +6,6 @@
 #include "absl/status/status.h"
 #include "control/rig/rig_file.h"
 #include "flyball/v1/gateways.pb.h"
-#include "server/rigs/fleet.h"
 #include "storage/store.h"
 
 namespace flyball {
@@ -16,9 +15,5 @@ namespace flyball {
 // out with an event that says so, since refusing them would jam the gateway's spool for good.
 absl::Status Ingest(Store& store, const RigFile& rig_file, const std::string& user,
                     const v1::Delivery& delivery);
-
-// Marks as interrupted the open runs that their connected gateway neither runs nor delivers any
-// more. If the gateway sends an end after all, that replaces the mark.
-absl::Status CloseAbandonedRuns(Store& store, const Fleet& fleet);
 
 }  // namespace flyball

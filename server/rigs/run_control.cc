@@ -1,8 +1,8 @@
 #include "server/rigs/run_control.h"
 
 #include <cmath>
-
 #include <optional>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "proto/sha256.h"
@@ -20,7 +20,6 @@
 namespace flyball {
 namespace {
 
-constexpr std::chrono::seconds kCommandTimeout(60);  // A serial board may have to be woken first.
 constexpr int kMaxReferencePoints = 1'000'000;
 constexpr int kMaxLoggedPoints = 1000;
 
@@ -103,8 +102,8 @@ absl::Status PrepareStart(Database& db, const RigFile& rig_file, v1::Command::St
   return absl::OkStatus();
 }
 
-absl::Status Start(Store& store, GatewaySession& session, const v1::RunSpec& spec, Item& run,
-                   std::string& detail) {
+absl::Status Start(Store& store, GatewaySession& session, const v1::RunSpec& spec,
+                   StillWanted wanted, Item& run, std::string& detail) {
   v1::Command command;
   v1::Command::Start& start = *command.mutable_start();
   start.set_run_key(RandomHex());
@@ -113,11 +112,15 @@ absl::Status Start(Store& store, GatewaySession& session, const v1::RunSpec& spe
   RETURN_IF_ERROR(
       store.Write([&](Database& db) { return PrepareStart(db, session.rig_file(), start, run); }));
   detail = absl::StrCat(run.id(), " ", Brief(start.spec(), spec.deployment().references()));
-  // With no reply the run may be going, so it stays.
-  ASSIGN_OR_RETURN(const v1::Reply reply, session.Ask(std::move(command), kCommandTimeout));
-  absl::Status refusal = FromProto(reply.error());
-  if (!refusal.ok())
+  absl::Status refusal = wanted();
+  if (refusal.ok()) {
+    // With no reply the run may be going, so it stays.
+    ASSIGN_OR_RETURN(const v1::Reply reply, session.Ask(std::move(command)));
+    refusal = FromProto(reply.error());
+  }
+  if (!refusal.ok()) {
     LogFailure("run", store.Write([&](Database& db) { return EraseItem(db, run.key); }));
+  }
   return refusal;
 }
 
@@ -187,29 +190,36 @@ absl::Status RecordChange(Database& db, ItemKey key, const v1::Change& asked,
 
 }  // namespace
 
-absl::StatusOr<ItemKey> StartRun(Store& store, Fleet& fleet, const Caller& caller,
-                                 const v1::StartRunRequest& request) {
+absl::StatusOr<std::string> StartRun(Store& store, Fleet& fleet, const Caller& caller,
+                                     const v1::StartRunRequest& request, StillWanted wanted) {
   RETURN_IF_ERROR(CheckSpec(request.spec()));
   ASSIGN_OR_RETURN(Item run, NewItem(kRun, caller.user, request.labels(), request.request_id()));
   const absl::StatusOr<std::shared_ptr<GatewaySession>> session = fleet.Reach(request.rig());
+  const std::uint64_t stops = session.ok() ? (*session)->stops() : 0;
   std::unique_lock<std::mutex> lock;
   if (session.ok()) lock = std::unique_lock((*session)->operations());
   ASSIGN_OR_RETURN(const std::vector<Item> earlier, store.Read([&](Database& db) {
     return FindByRequest(db, kRun, caller.user, request.request_id());
   }));
-  if (!earlier.empty()) return earlier.front().key;
+  if (!earlier.empty()) return earlier.front().id();
   RETURN_IF_ERROR(session.status());
+  const auto unopposed = [&] {
+    if ((*session)->stops() == stops) return wanted();
+    return absl::AbortedError("The rig was told to stop before this run could begin.");
+  };
   const Action action{request.spec().has_recording() ? "record" : "deploy", request.rig(),
                       Brief(request.spec(), request.spec().deployment().references())};
   RETURN_IF_ERROR(Audited(store, caller, action, [&](std::string& detail) {
     // Or else the new run could be taken for an abandoned one.
-    return (*session)->Busy([&] { return Start(store, **session, request.spec(), run, detail); });
+    return fleet.Busy(request.rig(), [&] {
+      return Start(store, **session, request.spec(), unopposed, run, detail);
+    });
   }));
-  return run.key;
+  return run.id();
 }
 
-absl::StatusOr<ItemKey> AdjustRun(Store& store, Fleet& fleet, const Caller& caller,
-                                  const v1::AdjustRunRequest& request) {
+absl::StatusOr<std::string> AdjustRun(Store& store, Fleet& fleet, const Caller& caller,
+                                      const v1::AdjustRunRequest& request, StillWanted wanted) {
   const v1::Change& asked = request.change();
   if (!asked.has_references() && !asked.has_shadow_policy() && !asked.roll_back() &&
       asked.swap_policy().empty()) {
@@ -231,11 +241,12 @@ absl::StatusOr<ItemKey> AdjustRun(Store& store, Fleet& fleet, const Caller& call
       asked.roll_back() ? "rollback" : "change", run.rig,
       absl::StrCat(run.id(), " ", Brief(apply.change(), asked.references().references()))};
   RETURN_IF_ERROR(Audited(store, caller, action, [&](std::string&) -> absl::Status {
-    RETURN_IF_ERROR(session->Order(command, kCommandTimeout).status());
+    RETURN_IF_ERROR(wanted());
+    RETURN_IF_ERROR(session->Order(command).status());
     return store.Write(
         [&](Database& db) { return RecordChange(db, run.key, asked, apply.change(), policy); });
   }));
-  return run.key;
+  return run.id();
 }
 
 }  // namespace flyball

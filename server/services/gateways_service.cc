@@ -1,19 +1,23 @@
+#include <memory>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "control/rig/status.h"
-#include "flyball/v1/gateways.grpc.pb.h"
+#include "flyball/v1/gateways.pb.h"
+#include "server/history/labels.h"
 #include "server/rigs/ingestion.h"
 #include "server/services/services.h"
 
 namespace flyball {
 namespace {
 
-using CommandStream = grpc::ServerReaderWriter<v1::Command, v1::GatewayMessage>;
-using DeliveryStream = grpc::ServerReaderWriter<v1::Acknowledgement, v1::Delivery>;
-
 // The gateway's rig file, if the caller may speak for that rig.
 absl::StatusOr<RigFile> Greet(const Caller& caller, const v1::Hello& hello) {
   if (hello.rig_file().empty()) {
     return absl::InvalidArgumentError("A gateway begins with a hello that holds its rig file.");
+  }
+  for (const std::string& word : {hello.instance(), hello.host(), hello.version()}) {
+    RETURN_IF_ERROR(CheckWord("gateway's instance, host or version", word));
   }
   ASSIGN_OR_RETURN(RigFile file, ParseRigFile(hello.rig_file(), "the gateway's rig file"));
   if (caller.role == v1::ADMIN || caller.rig == file.rig.name) return file;
@@ -22,59 +26,63 @@ absl::StatusOr<RigFile> Greet(const Caller& caller, const v1::Hello& hello) {
                                                   "."));
 }
 
-class GatewaysService final : public v1::Gateways::Service {
- public:
-  explicit GatewaysService(Backend& backend) : backend_(backend) {}
-
-  grpc::Status Connect(grpc::ServerContext* context, CommandStream* stream) override {
-    return backend_.gate.Serve(
-        context, "Gateways.Connect", v1::GATEWAY, [&](const Caller& caller) -> absl::Status {
-          v1::GatewayMessage message;
-          stream->Read(&message);
-          ASSIGN_OR_RETURN(RigFile file, Greet(caller, message.hello()));
-          const auto session = std::make_shared<GatewaySession>(
-              std::move(file), message.hello().instance(), message.status(),
-              GatewaySession::Stream{
-                  [=](const v1::Command& command) { return stream->Write(command); },
-                  [=] { context->TryCancel(); }});
-          RETURN_IF_ERROR(backend_.fleet.Join(session, message.hello()));
-          session->Welcome();
-          while (stream->Read(&message)) session->Receive(message);
-          backend_.fleet.Leave(session);
-          session->Close();
-          return absl::OkStatus();
-        });
+absl::Status ConnectGateway(Rpc& rpc) {
+  Fleet& fleet = rpc.backend.fleet;
+  v1::GatewayMessage message;
+  RETURN_IF_ERROR(rpc.Expect(message));
+  ASSIGN_OR_RETURN(RigFile file, Greet(rpc.caller, message.hello()));
+  const auto session = std::make_shared<GatewaySession>(
+      std::move(file), message.hello().instance(), message.status(),
+      GatewaySession::Stream{[&](const v1::Command& command) { return rpc.Write(command).ok(); },
+                             [&] { rpc.context.TryCancel(); }});
+  const absl::Cleanup leave = [&] {
+    fleet.Leave(session);
+    session->Close();
+  };
+  RETURN_IF_ERROR(fleet.Join(session, message.hello()));
+  session->Welcome();
+  while (true) {
+    ASSIGN_OR_RETURN(const bool more, rpc.Read(message));
+    if (!more) return absl::OkStatus();
+    if (message.has_status() && message.status().run_key() != session->status().run_key()) {
+      fleet.NoteActivity(session->rig_file().rig.name);
+    }
+    session->Receive(message);
   }
+}
 
-  grpc::Status Deliver(grpc::ServerContext* context, DeliveryStream* stream) override {
-    return backend_.gate.Serve(
-        context, "Gateways.Deliver", v1::GATEWAY, [&](const Caller& caller) -> absl::Status {
-          v1::Delivery delivery;
-          stream->Read(&delivery);
-          ASSIGN_OR_RETURN(const RigFile file, Greet(caller, delivery.hello()));
-          do {
-            const auto ingest = [&] { return Ingest(backend_.store, file, caller.user, delivery); };
-            const std::shared_ptr<GatewaySession> session = backend_.fleet.Find(file.rig.name);
-            RETURN_IF_ERROR(session != nullptr ? session->Busy(ingest) : ingest());
-            v1::Acknowledgement acknowledgement;
-            for (const v1::Batch& batch : delivery.batches()) {
-              acknowledgement.set_sequence(batch.sequence());
-              backend_.delivered_samples += batch.samples().time_size();
-            }
-            if (!stream->Write(acknowledgement)) return ClientLeft();
-          } while (stream->Read(&delivery));
-          return absl::OkStatus();
-        });
+absl::Status StoreDelivery(Rpc& rpc, const RigFile& file, const v1::Delivery& delivery) {
+  Fleet& fleet = rpc.backend.fleet;
+  const auto ingest = [&] { return Ingest(rpc.backend.store, file, rpc.caller.user, delivery); };
+  // A spool goes in order, so once it has reached the run in progress, no other is still to come.
+  const std::shared_ptr<GatewaySession> session = fleet.Find(file.rig.name);
+  const bool caught_up = session != nullptr && !delivery.batches().empty() &&
+                         delivery.batches(0).run_key() == session->status().run_key();
+  return caught_up ? ingest() : fleet.Busy(file.rig.name, ingest);
+}
+
+absl::Status TakeDeliveries(Rpc& rpc) {
+  v1::Delivery delivery;
+  RETURN_IF_ERROR(rpc.Expect(delivery));
+  ASSIGN_OR_RETURN(const RigFile file, Greet(rpc.caller, delivery.hello()));
+  for (bool more = true; more;) {
+    RETURN_IF_ERROR(StoreDelivery(rpc, file, delivery));
+    v1::Acknowledgement acknowledgement;
+    for (const v1::Batch& batch : delivery.batches()) {
+      acknowledgement.set_sequence(batch.sequence());
+      rpc.backend.delivered_samples += batch.samples().time_size();
+    }
+    RETURN_IF_ERROR(rpc.Write(acknowledgement));
+    ASSIGN_OR_RETURN(more, rpc.Read(delivery));
   }
-
- private:
-  Backend& backend_;
-};
+  return absl::OkStatus();
+}
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeGatewaysService(Backend& backend) {
-  return std::make_unique<GatewaysService>(backend);
+void RouteGateways(Routes& routes) {
+  routes.Add("Gateways.Connect", v1::GATEWAY, ConnectGateway);
+  routes.Add("Gateways.Deliver", v1::GATEWAY, TakeDeliveries, kMaxBulkRequestBytes);
 }
 
 }  // namespace flyball

@@ -1,5 +1,7 @@
+#include <chrono>
 #include <thread>
-#include "flyball/v1/jobs.grpc.pb.h"
+
+#include "flyball/v1/jobs.pb.h"
 #include "server/history/catalog.h"
 #include "server/services/services.h"
 
@@ -10,89 +12,68 @@ namespace {
 constexpr std::chrono::milliseconds kProgressInterval(100);
 constexpr std::chrono::milliseconds kJobWatchPause(10);
 
-class JobsService final : public v1::Jobs::Service {
- public:
-  explicit JobsService(Backend& backend) : backend_(backend) {}
+absl::StatusOr<Item> FetchJob(Backend& backend, const std::string& reference, v1::Job& job) {
+  Item item;
+  RETURN_IF_ERROR(backend.store.Read([&](Database& db) -> absl::Status {
+    ASSIGN_OR_RETURN(item, FindItem(db, reference, {kJob}));
+    return LoadJob(db, item, job);
+  }));
+  backend.jobs.AddProgress(item.key, job);
+  return item;
+}
 
-  grpc::Status Create(grpc::ServerContext* context, const v1::CreateJobRequest* request,
-                      v1::JobPage* page) override {
-    return backend_.gate.Serve(
-        context, "Jobs.Create", v1::OPERATOR, [&](const Caller& caller) -> absl::Status {
-          ASSIGN_OR_RETURN(const std::vector<Item> jobs, backend_.jobs.Add(caller.user, *request));
-          for (const Item& item : jobs) RETURN_IF_ERROR(Unpack(item, *page->add_jobs()));
-          return absl::OkStatus();
-        });
+absl::Status CreateJobs(Rpc& rpc, const v1::CreateJobRequest& request, v1::JobPage& page) {
+  ASSIGN_OR_RETURN(const std::vector<Item> jobs, rpc.backend.jobs.Add(rpc.caller.user, request));
+  for (const Item& item : jobs) RETURN_IF_ERROR(Unpack(item, *page.add_jobs()));
+  return absl::OkStatus();
+}
+
+absl::Status GetJob(Rpc& rpc, const v1::GetRequest& request, v1::Job& job) {
+  return FetchJob(rpc.backend, request.id(), job).status();
+}
+
+absl::Status ListJobs(Rpc& rpc, const v1::Query& query, v1::JobPage& page) {
+  const auto add = [&](const Item& item) {
+    v1::Job& job = *page.add_jobs();
+    RETURN_IF_ERROR(Unpack(item, job));
+    rpc.backend.jobs.AddProgress(item.key, job);
+    return absl::OkStatus();
+  };
+  return ListPage(rpc.backend.store, query, kJob, *page.mutable_next_page_token(), add);
+}
+
+absl::Status WatchJob(Rpc& rpc, const v1::GetRequest& request) {
+  std::string id = request.id();
+  v1::Job sent;
+  for (std::uint64_t commits = 0;;) {
+    RETURN_IF_ERROR(rpc.CheckClient());
+    v1::Job job;
+    ASSIGN_OR_RETURN(const Item item, FetchJob(rpc.backend, id, job));
+    id = item.id();
+    if (job.state() != sent.state() || job.stage() != sent.stage() ||
+        job.fraction() != sent.fraction()) {
+      RETURN_IF_ERROR(rpc.Write(sent = job));
+    }
+    if (HasEnded(item)) return absl::OkStatus();
+    std::this_thread::sleep_for(kJobWatchPause);
+    commits = rpc.backend.store.AwaitCommit(commits, kProgressInterval);
   }
+}
 
-  grpc::Status Get(grpc::ServerContext* context, const v1::GetRequest* request,
-                   v1::Job* job) override {
-    return backend_.gate.Serve(context, "Jobs.Get", v1::VIEWER,
-                               [&](const Caller&) { return Load(request->id(), *job).status(); });
-  }
-
-  grpc::Status List(grpc::ServerContext* context, const v1::Query* query,
-                    v1::JobPage* page) override {
-    return backend_.gate.Serve(context, "Jobs.List", v1::VIEWER, [&](const Caller&) {
-      return ListPage(backend_.store, *query, kJob, *page->mutable_next_page_token(),
-                      [&](const Item& item) {
-                        v1::Job& job = *page->add_jobs();
-                        absl::Status status = Unpack(item, job);
-                        backend_.jobs.AddProgress(item.key, job);
-                        return status;
-                      });
-    });
-  }
-
-  grpc::Status Watch(grpc::ServerContext* context, const v1::GetRequest* request,
-                     grpc::ServerWriter<v1::Job>* writer) override {
-    return backend_.gate.Serve(context, "Jobs.Watch", v1::VIEWER,
-                               [&](const Caller&) -> absl::Status {
-                                 std::string id = request->id();
-                                 v1::Job sent;
-                                 for (std::uint64_t commits = 0; !context->IsCancelled();) {
-                                   v1::Job job;
-                                   ASSIGN_OR_RETURN(const Item item, Load(id, job));
-                                   id = item.id();
-                                   if (job.state() != sent.state() || job.stage() != sent.stage() ||
-                                       job.fraction() != sent.fraction()) {
-                                     if (!writer->Write(sent = job)) break;
-                                   }
-                                   if (HasEnded(item)) return absl::OkStatus();
-                                   std::this_thread::sleep_for(kJobWatchPause);
-                                   commits = backend_.store.AwaitCommit(commits, kProgressInterval);
-                                 }
-                                 return ClientLeft();
-                               });
-  }
-
-  grpc::Status Cancel(grpc::ServerContext* context, const v1::GetRequest* request,
-                      v1::Job* job) override {
-    return backend_.gate.Serve(context, "Jobs.Cancel", v1::OPERATOR,
-                               [&](const Caller&) -> absl::Status {
-                                 ASSIGN_OR_RETURN(const Item item, Load(request->id(), *job));
-                                 RETURN_IF_ERROR(backend_.jobs.Cancel(item.key));
-                                 return Load(item.id(), *job).status();
-                               });
-  }
-
- private:
-  absl::StatusOr<Item> Load(const std::string& reference, v1::Job& job) {
-    ASSIGN_OR_RETURN(Item found, backend_.store.Read([&](Database& db) -> absl::StatusOr<Item> {
-      ASSIGN_OR_RETURN(Item item, FindItem(db, reference, {kJob}));
-      RETURN_IF_ERROR(LoadJob(db, item, job));
-      return item;
-    }));
-    backend_.jobs.AddProgress(found.key, job);
-    return found;
-  }
-
-  Backend& backend_;
-};
+absl::Status CancelJob(Rpc& rpc, const v1::GetRequest& request, v1::Job& job) {
+  ASSIGN_OR_RETURN(const Item item, FetchJob(rpc.backend, request.id(), job));
+  RETURN_IF_ERROR(rpc.backend.jobs.Cancel(item.key));
+  return FetchJob(rpc.backend, item.id(), job).status();
+}
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeJobsService(Backend& backend) {
-  return std::make_unique<JobsService>(backend);
+void RouteJobs(Routes& routes) {
+  routes.Add("Jobs.Create", v1::OPERATOR, CreateJobs);
+  routes.Add("Jobs.Get", v1::VIEWER, GetJob);
+  routes.Add("Jobs.List", v1::VIEWER, ListJobs);
+  routes.Add("Jobs.Watch", v1::VIEWER, WatchJob);
+  routes.Add("Jobs.Cancel", v1::OPERATOR, CancelJob);
 }
 
 }  // namespace flyball

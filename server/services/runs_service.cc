@@ -1,6 +1,7 @@
+#include <chrono>
 #include <thread>
-#include "absl/strings/str_cat.h"
-#include "flyball/v1/runs.grpc.pb.h"
+
+#include "flyball/v1/runs.pb.h"
 #include "server/history/catalog.h"
 #include "server/history/labels.h"
 #include "server/history/run_feed.h"
@@ -11,10 +12,45 @@
 namespace flyball {
 namespace {
 
-constexpr int kMaxCompared = 100;
 // A watcher gets at most one update in the pause, and the rig is looked at after each interval.
 constexpr std::chrono::milliseconds kRunWatchPause(30);
 constexpr std::chrono::milliseconds kRunWatchInterval(250);
+
+absl::Status FetchRun(Backend& backend, const std::string& reference, v1::Run& run) {
+  RETURN_IF_ERROR(backend.store.Read([&](Database& db) -> absl::Status {
+    ASSIGN_OR_RETURN(const Item item, FindItem(db, reference, {kRun}));
+    return LoadRun(db, item, run);
+  }));
+  backend.fleet.MarkOffline(run);
+  return absl::OkStatus();
+}
+
+absl::Status Start(Rpc& rpc, const v1::StartRunRequest& request, v1::Run& run) {
+  ASSIGN_OR_RETURN(const std::string id, StartRun(rpc.backend.store, rpc.backend.fleet, rpc.caller,
+                                                  request, [&] { return rpc.CheckClient(); }));
+  return FetchRun(rpc.backend, id, run);
+}
+
+absl::Status Adjust(Rpc& rpc, const v1::AdjustRunRequest& request, v1::Run& run) {
+  ASSIGN_OR_RETURN(const std::string id, AdjustRun(rpc.backend.store, rpc.backend.fleet, rpc.caller,
+                                                   request, [&] { return rpc.CheckClient(); }));
+  return FetchRun(rpc.backend, id, run);
+}
+
+absl::Status GetRun(Rpc& rpc, const v1::GetRequest& request, v1::Run& run) {
+  return FetchRun(rpc.backend, request.id(), run);
+}
+
+absl::Status ListRuns(Rpc& rpc, const v1::Query& query, v1::RunPage& page) {
+  const auto add = [&](const Item& item) {
+    v1::Run& run = *page.add_runs();
+    RETURN_IF_ERROR(Unpack(item, run));
+    Abridge(run);
+    rpc.backend.fleet.MarkOffline(run);
+    return absl::OkStatus();
+  };
+  return ListPage(rpc.backend.store, query, kRun, *page.mutable_next_page_token(), add);
+}
 
 bool IsNews(const v1::RunUpdate& update, const v1::Run& sent) {
   const v1::Run& run = update.run();
@@ -23,123 +59,46 @@ bool IsNews(const v1::RunUpdate& update, const v1::Run& sent) {
          run.gateway_offline() != sent.gateway_offline();
 }
 
-class RunsService final : public v1::Runs::Service {
- public:
-  explicit RunsService(Backend& backend) : backend_(backend) {}
-
-  grpc::Status Start(grpc::ServerContext* context, const v1::StartRunRequest* request,
-                     v1::Run* run) override {
-    return backend_.gate.Serve(
-        context, "Runs.Start", v1::OPERATOR, [&](const Caller& caller) -> absl::Status {
-          ASSIGN_OR_RETURN(const ItemKey key,
-                           StartRun(backend_.store, backend_.fleet, caller, *request));
-          return Load([&](Database& db) { return LoadItem(db, key); }, *run);
-        });
+absl::Status WatchRun(Rpc& rpc, const v1::WatchRunRequest& request) {
+  Store& store = rpc.backend.store;
+  ASSIGN_OR_RETURN(const Item item,
+                   store.Read([&](Database& db) { return FindItem(db, request.id(), {kRun}); }));
+  RunFeed feed(item.key, request);
+  v1::Run sent;
+  for (std::uint64_t commits = 0;;) {
+    RETURN_IF_ERROR(rpc.CheckClient());
+    ASSIGN_OR_RETURN(v1::RunUpdate update, store.Read([&](Database& db) { return feed.Next(db); }));
+    rpc.backend.fleet.MarkOffline(*update.mutable_run());
+    if (IsNews(update, sent)) RETURN_IF_ERROR(rpc.Write(update));
+    sent.Swap(update.mutable_run());
+    if (sent.state() != v1::Run::RUNNING) return absl::OkStatus();
+    std::this_thread::sleep_for(kRunWatchPause);
+    commits = store.AwaitCommit(commits, kRunWatchInterval);
   }
+}
 
-  grpc::Status Adjust(grpc::ServerContext* context, const v1::AdjustRunRequest* request,
-                      v1::Run* run) override {
-    return backend_.gate.Serve(
-        context, "Runs.Adjust", v1::OPERATOR, [&](const Caller& caller) -> absl::Status {
-          ASSIGN_OR_RETURN(const ItemKey key,
-                           AdjustRun(backend_.store, backend_.fleet, caller, *request));
-          return Load([&](Database& db) { return LoadItem(db, key); }, *run);
-        });
-  }
+absl::Status Compare(Rpc& rpc, const v1::CompareRunsRequest& request, v1::Comparison& comparison) {
+  return rpc.backend.store.Read([&](Database& db) { return CompareRuns(db, request, comparison); });
+}
 
-  grpc::Status Get(grpc::ServerContext* context, const v1::GetRequest* request,
-                   v1::Run* run) override {
-    return backend_.gate.Serve(context, "Runs.Get", v1::VIEWER, [&](const Caller&) {
-      return Load([&](Database& db) { return FindItem(db, request->id(), {kRun}); }, *run);
-    });
-  }
-
-  grpc::Status List(grpc::ServerContext* context, const v1::Query* query,
-                    v1::RunPage* page) override {
-    return backend_.gate.Serve(context, "Runs.List", v1::VIEWER, [&](const Caller&) {
-      return ListPage(backend_.store, *query, kRun, *page->mutable_next_page_token(),
-                      [&](const Item& item) {
-                        v1::Run& run = *page->add_runs();
-                        absl::Status status = Unpack(item, run);
-                        Abridge(run);
-                        backend_.fleet.MarkOffline(run);
-                        return status;
-                      });
-    });
-  }
-
-  grpc::Status Watch(grpc::ServerContext* context, const v1::WatchRunRequest* request,
-                     grpc::ServerWriter<v1::RunUpdate>* writer) override {
-    return backend_.gate.Serve(
-        context, "Runs.Watch", v1::VIEWER, [&](const Caller&) -> absl::Status {
-          Store& store = backend_.store;
-          ASSIGN_OR_RETURN(const Item item, store.Read([&](Database& db) {
-            return FindItem(db, request->id(), {kRun});
-          }));
-          RunFeed feed(item.key, *request);
-          v1::Run sent;
-          for (std::uint64_t commits = 0; !context->IsCancelled();) {
-            ASSIGN_OR_RETURN(v1::RunUpdate update,
-                             store.Read([&](Database& db) { return feed.Next(db); }));
-            backend_.fleet.MarkOffline(*update.mutable_run());
-            if (IsNews(update, sent) && !writer->Write(update)) break;
-            sent.Swap(update.mutable_run());
-            if (sent.state() != v1::Run::RUNNING) return absl::OkStatus();
-            std::this_thread::sleep_for(kRunWatchPause);
-            commits = store.AwaitCommit(commits, kRunWatchInterval);
-          }
-          return ClientLeft();
-        });
-  }
-
-  grpc::Status Compare(grpc::ServerContext* context, const v1::CompareRunsRequest* request,
-                       v1::Comparison* comparison) override {
-    return backend_.gate.Serve(
-        context, "Runs.Compare", v1::VIEWER, [&](const Caller&) -> absl::Status {
-          if (request->ids().empty() || request->ids_size() > kMaxCompared) {
-            return absl::InvalidArgumentError(
-                absl::StrCat("Compare from 1 to ", kMaxCompared, " runs."));
-          }
-          for (const std::string& id : request->ids()) {
-            RETURN_IF_ERROR(backend_.store.Read([&](Database& db) -> absl::Status {
-              ASSIGN_OR_RETURN(const Item item, FindItem(db, id, {kRun}));
-              return Unpack(item, *comparison->add_runs());
-            }));
-          }
-          AddRows(*comparison);
-          return absl::OkStatus();
-        });
-  }
-
-  grpc::Status KeepAdapted(grpc::ServerContext* context, const v1::KeepAdaptedRequest* request,
-                           v1::Meta* meta) override {
-    return backend_.gate.Serve(
-        context, "Runs.KeepAdapted", v1::OPERATOR, [&](const Caller& caller) -> absl::Status {
-          ASSIGN_OR_RETURN(Item policy, NewItem(kPolicy, caller.user, request->labels()));
-          RETURN_IF_ERROR(backend_.store.Write(
-              [&](Database& db) { return flyball::KeepAdapted(db, request->run(), policy); }));
-          *meta = MetaOf(policy);
-          return absl::OkStatus();
-        });
-  }
-
- private:
-  absl::Status Load(absl::FunctionRef<absl::StatusOr<Item>(Database&)> find, v1::Run& run) {
-    RETURN_IF_ERROR(backend_.store.Read([&](Database& db) -> absl::Status {
-      ASSIGN_OR_RETURN(const Item item, find(db));
-      return LoadRun(db, item, run);
-    }));
-    backend_.fleet.MarkOffline(run);
-    return absl::OkStatus();
-  }
-
-  Backend& backend_;
-};
+absl::Status Keep(Rpc& rpc, const v1::KeepAdaptedRequest& request, v1::Meta& meta) {
+  ASSIGN_OR_RETURN(Item policy, NewItem(kPolicy, rpc.caller.user, request.labels()));
+  RETURN_IF_ERROR(rpc.backend.store.Write(
+      [&](Database& db) { return KeepAdapted(db, request.run(), policy); }));
+  meta = MetaOf(policy);
+  return absl::OkStatus();
+}
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeRunsService(Backend& backend) {
-  return std::make_unique<RunsService>(backend);
+void RouteRuns(Routes& routes) {
+  routes.Add("Runs.Start", v1::OPERATOR, Start, kMaxBulkRequestBytes);
+  routes.Add("Runs.Adjust", v1::OPERATOR, Adjust, kMaxBulkRequestBytes);
+  routes.Add("Runs.Get", v1::VIEWER, GetRun);
+  routes.Add("Runs.List", v1::VIEWER, ListRuns);
+  routes.Add("Runs.Watch", v1::VIEWER, WatchRun);
+  routes.Add("Runs.Compare", v1::VIEWER, Compare);
+  routes.Add("Runs.KeepAdapted", v1::OPERATOR, Keep);
 }
 
 }  // namespace flyball

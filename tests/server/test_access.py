@@ -6,6 +6,7 @@ import stat
 import subprocess
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import grpc
 import pytest
@@ -85,6 +86,10 @@ def test_a_gateway_speaks_only_for_its_rig_and_only_until_revoked(server):
     assert not gateway.thread.is_alive()
 
 
+def test_revoking_ones_own_token_is_answered(server):
+    assert server.enrol("laptop", "ADMIN")("Admin.RevokeToken", id="laptop").HasField("revoke_time")
+
+
 def test_operators_delete_only_their_own(server):
     laptop, bench = server.enrol("laptop", "OPERATOR"), server.enrol("bench-pc", "OPERATOR")
     item = {"id": laptop.upload(excited_tank()).meta.id}
@@ -107,6 +112,28 @@ def test_whatever_moves_a_rig_is_audited(lab, server):
         ("deploy", "ok"),
     ]
     assert "4.5" in entries[2]["detail"] and "127.0.0.1" in entries[0]["peer"]
+
+
+def test_the_audit_log_pages_and_filters(server):
+    for i in range(5):
+        server.enrol(f"gateway-{i}", "GATEWAY", rig=f"rig-{i % 2}")
+    first = server.api("Admin.ListAudit", rig="rig-0", page_size=2)
+    rest = server.api("Admin.ListAudit", rig="rig-0", page_token=first.next_page_token)
+    assert [entry.detail[:9] for entry in [*first.entries, *rest.entries]] == ["gateway-4", "gateway-2", "gateway-0"]
+    span = {"since": rest.entries[0].time, "until": first.entries[1].time}
+    assert len(server.api("Admin.ListAudit", **span).entries) == 3
+
+
+def test_certificates_from_elsewhere_are_checked_and_never_overwritten(lab):
+    for home in ("home", "other"):
+        assert lab.start("flyball-server", "--home", home, "init").wait() == 0
+    shutil.copy(lab.folder / "other/tls/server.pem", lab.home / "tls")
+    process = lab.start("flyball-server", "--listen", f"127.0.0.1:{free_port()}", stderr=subprocess.PIPE)
+    assert "is not the key of" in process.communicate(timeout=60)[1] and process.returncode == 2
+    key = Path(shutil.copy(lab.folder / "other/tls/server.key", lab.home / "tls"))
+    before = key.read_bytes()
+    assert "left alone" in lab.run("server", "init", status=3).stderr
+    assert key.read_bytes() == before
 
 
 def test_the_home_is_its_owners_alone(lab, server):

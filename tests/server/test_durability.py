@@ -11,7 +11,7 @@ import time
 
 import grpc
 import pytest
-from support.api import FakeGateway, excited_tank, rig_file, samples, state
+from support.api import Api, FakeGateway, excited_tank, rig_file, samples, state
 
 BATCH = 300
 
@@ -137,6 +137,49 @@ def test_a_backup_taken_under_load_restores(lab, server):
         assert old.execute("SELECT count(*) FROM items WHERE kind = 'dataset'").fetchone() == (2,)
 
 
+def test_a_restore_revives_no_token_and_reuses_no_id(lab, server):
+    token = server.api("Admin.CreateToken", name="laptop", role="VIEWER").token
+    lab.run("server", "backup", "copy.db")
+    server.api("Admin.RevokeToken", id="laptop")
+    server.api.upload(excited_tank())
+    server.kill()
+    assert "stay revoked" in lab.run("server", "restore", "copy.db").stderr
+    server.start()
+    Api(server.address, token).fails(grpc.StatusCode.UNAUTHENTICATED, "Admin.WhoAmI")
+    assert server.api.upload(excited_tank()).meta.id == "dataset-2"
+
+
+def test_a_ruined_database_says_how_to_restore_and_can_be_replaced(lab, server):
+    source = server.api.upload(excited_tank()).meta.id
+    lab.run("server", "backup", "copy.db")
+    server.kill()
+    (lab.home / "flyball.db-wal").unlink()
+    (lab.home / "flyball.db").write_bytes(b"ruined" * 1000)
+    assert "server restore" in lab.run("runs", "list", status=1).stderr
+    assert "check `flyball token list`" in lab.run("server", "restore", "copy.db").stderr
+    assert [each["id"] for each in lab.json("datasets", "list")] == [source]
+
+
+def test_a_private_file_stays_private_when_it_is_replaced(lab, api):
+    lab.write("private.csv", "").chmod(0o600)
+    lab.run("datasets", "export", api.upload(excited_tank()).meta.id, "--out", "private.csv")
+    assert (lab.folder / "private.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_damaged_extremes_are_found(server):
+    source = server.api.upload(excited_tank()).meta.id
+    server.alter("UPDATE blocks SET extremes = CAST(substr(extremes, 1, length(extremes) - 8) || zeroblob(8) AS BLOB)")
+    assert source in server.api("Admin.Check").problems[0]
+
+
+def test_the_first_format_is_migrated(server):
+    source = server.api.upload(excited_tank()).meta.id
+    added = ("items_by_variant", "audit_by_time", "audit_by_rig", "audit_by_user")
+    server.alter("".join(f"DROP INDEX {index};" for index in added) + "PRAGMA user_version = 1")
+    assert not server.api("Runs.List", kind="recording").runs
+    assert len(server.api.column(source)) == 400
+
+
 def test_a_flipped_bit_is_found_and_never_served(lab, server):
     source = server.api.upload(samples(range(500), [1.2345] * 500, [0] * 500)).meta.id
     server.kill()
@@ -158,5 +201,5 @@ def test_a_newer_database_is_refused_and_left_alone(lab, server):
     before = database.read_bytes()
     process = lab.start("flyball-server", stderr=subprocess.PIPE)
     assert "newer Flyball" in process.communicate(timeout=60)[1] and process.returncode == 3
-    assert "newer Flyball" in lab.run("runs", "list", status=1).stderr
+    assert "newer Flyball" in lab.run("runs", "list", status=3).stderr
     assert database.read_bytes() == before

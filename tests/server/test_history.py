@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from support.api import Code, excited_tank, rig_file, samples
+from support.api import Code, FakeGateway, excited_tank, rig_file, samples
 
 
 def test_an_upload_reads_back_exactly_and_is_stored_once(api):
@@ -59,6 +59,15 @@ def test_names_and_tags_stand_for_ids_and_stay_text(api):
     assert api("Datasets.Get", id="cold").meta.id == first
     assert "is a dataset" in api.fails(Code.INVALID_ARGUMENT, "Runs.Get", id=first)
     assert "completed" in api.fails(Code.INVALID_ARGUMENT, "Runs.List", outcome="finished")
+
+
+def test_latest_is_the_last_one_stored_though_the_clock_was_set_back(server):
+    gateway = FakeGateway(server.api)
+    gateway.start()
+    gateway.finish(samples([0], [1], [1]))
+    server.alter("UPDATE items SET created = created + 3600000000")
+    server.api.upload(samples([0], [2], [2]))
+    assert server.api.column("latest") == [2]
 
 
 def test_deletion_never_breaks_a_lineage_silently(server, api):

@@ -51,6 +51,7 @@ def test_no_controller_is_a_result(api):
 def test_a_bad_request_queues_nothing(api, source):
     for spec, complaint in [
         ({"method": "magic"}, "magic"),
+        ({"options": {"move_wieght": "1"}}, "move_wieght"),
         ({"sources": [source, source]}, "twice"),
         ({"rig_file": rig_file().replace('"m"', '"cm"')}, "in cm"),
         ({"rig_file": rig_file().replace("valve", "pump")}, 'no input named "pump"'),

@@ -1,12 +1,14 @@
 """The private server that commands start by themselves."""
 
+import os
 import shutil
+import signal
 import socket
 import struct
 import subprocess
 from pathlib import Path
 
-from support.api import Server, rig_file
+from support.api import Server, excited_tank, rig_file
 from support.programs import eventually
 
 
@@ -52,6 +54,15 @@ def test_it_leaves_when_its_home_is_deleted(lab):
     assert lab.json("token", "list") == []
     eventually(lambda: has_ended(pid))
     assert server_process(lab) != pid
+
+
+def test_a_command_does_not_wait_for_a_job_that_its_server_resumes(lab):
+    server = Server(lab)
+    source = server.api.upload(excited_tank(20_000)).meta.id
+    server.api("Jobs.Create", spec={"sources": [source]}, sweep=[{"name": "seed", "values": list("12345678")}])
+    server.kill()
+    assert all(job["state"] in ("QUEUED", "RUNNING") for job in lab.json("jobs", "list"))
+    os.kill(server_process(lab), signal.SIGKILL)
 
 
 def test_it_makes_way_for_a_lasting_server(lab):

@@ -1,11 +1,13 @@
 """Runs, with a gateway that does what the test tells it."""
 
 import math
+import threading
+import time
 
 import grpc
 import numpy as np
 import pytest
-from support.api import Code, FakeGateway, excited_tank, samples, state
+from support.api import Code, FakeGateway, excited_tank, message_class, samples, state
 from support.programs import eventually
 
 
@@ -93,6 +95,83 @@ def test_a_run_that_its_gateway_forgot_is_interrupted_until_its_end_arrives(api,
     eventually(lambda: state(api("Runs.Get", id=run)) == "INTERRUPTED")
     gateway.finish(ramp(range(3)))
     assert state(api("Runs.Get", id=run)) == "COMPLETED" and api.column(run) == [0, 1, 2]
+
+
+def test_a_forgotten_run_is_closed_while_the_next_one_delivers(api, gateway):
+    forgotten, current = gateway.start(), gateway.start()
+
+    def closed():
+        gateway.deliver(gateway.batch(samples=ramp([gateway.sequence])))
+        return state(api("Runs.Get", id=forgotten)) == "INTERRUPTED"
+
+    eventually(closed)
+    assert state(api("Runs.Get", id=current)) == "RUNNING"
+
+
+def test_a_run_waits_only_so_long_for_its_gateway_and_late_samples_are_stored_once(server):
+    gateways = [FakeGateway(server.api, name) for name in ("short", "long", "endless", "old")]
+    specs = [{}, {"duration_s": 7200}, {"until_stopped": True}, {"until_stopped": True}]
+    runs = [gateway.start(recording={}, **spec) for gateway, spec in zip(gateways, specs, strict=True)]
+    late, first = gateways[0], gateways[0].batch(samples=ramp(range(3)))
+    late.deliver(first)
+    server.alter("UPDATE items SET created = created - iif(rig = 'old', 25, 1) * 3600000000")
+    api = late.api = server.api
+
+    def states():
+        return [state(api("Runs.Get", id=run)) for run in runs]
+
+    eventually(lambda: states() == ["INTERRUPTED", "RUNNING", "RUNNING", "INTERRUPTED"])
+    assert "not known" in api("Runs.Get", id=runs[0]).end_reason
+    api("Jobs.Create", spec={"sources": runs[:1]}, validate_only=True)
+
+    late.deliver(first, late.batch(samples=ramp(range(3, 5))))
+    again = api("Runs.Get", id=runs[0])
+    assert (state(again), again.end_reason, len(again.metrics)) == ("RUNNING", "", 0)
+    late.finish(ramp([5]))
+    assert states()[0] == "COMPLETED" and api.column(runs[0]) == list(range(6))
+
+
+def test_a_run_whose_rig_file_cannot_be_read_still_ends(server, gateway):
+    run = gateway.start()
+    server.alter("DELETE FROM attachments WHERE role = 'rig'")
+    gateway.api = server.api
+    gateway.finish(ramp(range(3)))
+    assert state(server.api("Runs.Get", id=run)) == "COMPLETED"
+
+
+def start_behind_another(api, gateway):
+    """Two starts, the first of which the gateway leaves unanswered for now."""
+    gateway.answering.clear()
+    gateway.commands.clear()
+    request = message_class("flyball.v1.StartRunRequest")(rig="tank", spec={"duration_s": 1, "recording": {}})
+    start = api.channel.unary_unary("/flyball.v1.Runs/Start")
+    first = start.future(request.SerializeToString())
+    eventually(lambda: gateway.commands)
+    second = start.future(request.SerializeToString())
+    time.sleep(0.2)
+    return first, second
+
+
+def test_a_start_that_had_to_wait_does_not_outlive_its_client(api, gateway):
+    first, second = start_behind_another(api, gateway)
+    second.cancel()
+    api("Admin.WhoAmI")  # It follows the cancellation on the same connection.
+    gateway.answering.set()
+    first.result()
+    gateway.start()
+    assert len(gateway.commands) == 2
+
+
+def test_a_stop_overrules_a_start_that_is_waiting(api, gateway):
+    def overruled():  # On a busy machine, the calls may arrive in another order.
+        first, second = start_behind_another(api, gateway)
+        threading.Timer(0.2, gateway.answering.set).start()
+        api("Rigs.Stop", rig="tank")
+        first.result()
+        return second.code() == Code.ABORTED
+
+    eventually(overruled)
+    assert [command.WhichOneof("kind") for command in gateway.commands] == ["start", "stop"]
 
 
 def test_a_watcher_gets_its_backlog_then_the_news_then_the_end(api, gateway):

@@ -1,7 +1,9 @@
 """A server, and its API as a stranger would call it: from the .proto files alone."""
 
+import contextlib
 import functools
 import queue
+import sqlite3
 import subprocess
 import threading
 import uuid
@@ -80,8 +82,9 @@ def excited_tank(rows=400, seed=0):
 
 
 class Api:
-    def __init__(self, address, token=None, certificate=None):
+    def __init__(self, address, token=None, certificate=None, max_bytes=4 << 20):
         options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+        options.append(("grpc.max_receive_message_length", max_bytes))
         if certificate:
             self.channel = grpc.secure_channel(address, grpc.ssl_channel_credentials(certificate.encode()), options)
         else:
@@ -147,6 +150,13 @@ class Server:
         self.process.kill()
         self.process.wait()
 
+    def alter(self, script):
+        """Runs SQL on the database between a kill and a restart."""
+        self.kill()
+        with contextlib.closing(sqlite3.connect(self.lab.home / "flyball.db")) as db:
+            db.executescript(script)
+        self.start()
+
     def enrol(self, name, role, rig=""):
         credentials = self.api("Admin.CreateToken", name=name, role=role, rig=rig)
         return Api(credentials.address, credentials.token, credentials.certificate)
@@ -162,7 +172,8 @@ class FakeGateway:
         self.api, self.name = api, name
         self.hello = {"rig_file": rig_file(name), "instance": instance or uuid.uuid4().hex}
         self.commands, self.run_key, self.refusal, self.sequence = [], "", None, 0
-        self.outbox = queue.Queue()
+        self.outbox, self.answering = queue.Queue(), threading.Event()
+        self.answering.set()
         self.outbox.put({"hello": self.hello, "status": {}})
         self.stream = api("Gateways.Connect", iter(self.outbox.get, None))
         assert next(self.stream).HasField("welcome")
@@ -173,6 +184,7 @@ class FakeGateway:
         try:
             for command in self.stream:
                 self.commands.append(command)
+                self.answering.wait()
                 if command.HasField("start") and not self.refusal:
                     self.run_key = command.start.run_key
                 reply = {"command_id": command.id, "error": self.refusal}

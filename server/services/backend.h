@@ -1,0 +1,28 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+
+#include "flyball/v1/admin.pb.h"
+#include "server/access/gate.h"
+#include "server/jobs/job_queue.h"
+#include "server/rigs/fleet.h"
+#include "storage/store.h"
+
+namespace flyball {
+
+// What the services work with.
+struct Backend {
+  std::filesystem::path home;
+  Store& store;
+  Gate& gate;
+  Fleet& fleet;
+  JobQueue& jobs;
+  // The address and the certificate of the TCP listener, for new tokens. Empty if there is none.
+  std::function<v1::Credentials()> listener;
+  std::atomic<std::uint64_t> delivered_samples = 0;
+};
+
+}  // namespace flyball
