@@ -11,6 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "client/logs/mat_file.h"
 #include "client/logs/mat_log.h"
+#include "client/logs/words.h"
 #include "control/rig/number.h"
 #include "control/rig/status.h"
 #include "proto/file.h"
@@ -167,20 +168,25 @@ absl::Status WriteMatFile(const std::string& path, const std::vector<NamedMatrix
   MatDraft draft;
   for (const auto& [name, rows, columns, values] : matrices) {
     std::vector<double> by_columns(values.size());
-    for (size_t i = 0; i < values.size(); ++i)
+    for (size_t i = 0; i < values.size(); ++i) {
       by_columns[i % columns * rows + i / columns] = values[i];
+    }
     RETURN_IF_ERROR(draft.Add(name, rows, columns, by_columns.data()));
   }
   return draft.CopyTo(file);
 }
 
 std::string CsvCell(std::string_view text) {
-  std::string cell(text);
-  std::erase_if(cell, [](char c) { return absl::ascii_iscntrl(c) && c != '\t' && c != '\n'; });
-  const size_t first = cell.find_first_not_of(" \t\n");
-  if (first != cell.npos && std::string_view("=+-@").find(cell[first]) != cell.npos &&
-      !ParseNumber(cell)) {
-    cell.insert(0, "'");
+  std::string plain(text);
+  std::erase_if(plain, [](char c) { return absl::ascii_iscntrl(c) && c != '\t' && c != '\n'; });
+  // A spreadsheet that expects another separator ignores our quotes, and starts a cell at each.
+  std::string cell;
+  for (std::string_view rest = plain; !rest.empty();) {
+    const size_t end = std::min(rest.find_first_of(";\t\n"), rest.size());
+    const std::string_view part = Trim(rest.substr(0, end));
+    if (part.find_first_of("=+-@") == 0 && !ParseNumber(part)) cell += '\'';
+    cell += rest.substr(0, end + 1);
+    rest.remove_prefix(std::min(end + 1, rest.size()));
   }
   if (cell.find_first_of(",;\"\t\n") == cell.npos && !cell.starts_with('#')) return cell;
   return '"' + absl::StrReplaceAll(cell, {{"\"", "\"\""}}) + '"';
@@ -188,8 +194,9 @@ std::string CsvCell(std::string_view text) {
 
 std::string CsvHeader(const std::vector<std::string>& names) {
   std::string line;
-  for (const std::string& name : names)
+  for (const std::string& name : names) {
     line += CsvCell(name) + (&name == &names.back() ? '\n' : ',');
+  }
   return line;
 }
 

@@ -192,6 +192,11 @@ def test_text_stays_text_in_a_spreadsheet(lab):
     assert [row[2] for row in rows] == ['two\nlines, "quoted"', "'@SUM(A1)", "a,b", '"stray', "end"]
 
 
+def test_nor_does_a_formula_begin_where_another_separator_would_end_a_cell(lab):
+    rows = convert(lab, 't,y,note\n0,1,"a;=1+1; -2"\n1,2,"b\t@c\n +d"\n')[1]
+    assert [row[2] for row in rows] == ["a;'=1+1; -2", "b\t'@c\n' +d"]
+
+
 def test_missing_values_stay_missing_and_are_counted(lab):
     done = lab.run("convert", save(lab, PLAIN + "2,NaN,#N/A\n3,,4\n"))
     assert done.stdout.endswith("2,,\n3,,4\n")
