@@ -22,10 +22,8 @@ def follow(lab, heading):
     section = (ROOT / "docs" / "tutorial.md").read_text().split(f"## {heading}\n")[1].split("\n## ")[0]
     for line in "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL)).splitlines():
         program, *words = shlex.split(line)
-        if program == "flyball":
-            lab.run(*words)
-        else:
-            assert (program, words[-1]) == ("flyball-gateway", "&")
+        assert program == "flyball"
+        lab.run(*words)
         if words[:2] == ["rig", "init"]:
             plug_in(lab, words[2])
 
