@@ -31,13 +31,18 @@ void Declare(const Parameter& parameter, CLI::App& app) {
 }
 
 std::string Unexpected(const std::string& word, const std::vector<Parameter>& parameters) {
+  std::string problem = absl::StrCat("Did not expect \"", word, "\".");
+  if (!word.starts_with("--")) return problem;
+  const std::string option = word.substr(0, word.find('='));
   std::vector<std::string> options;
   for (const Parameter& parameter : parameters) {
-    if (parameter.is_option()) options.push_back(parameter.name());
+    if (parameter.is_option()) {
+      options.push_back(parameter.name());
+    } else if (absl::EqualsIgnoreCase(option, "--" + parameter.name())) {
+      return absl::StrCat(problem, " Here ", parameter.name(), " stands alone.");
+    }
   }
-  return absl::StrCat(
-      "Did not expect \"", word, "\".",
-      word.starts_with("--") ? Suggest(word.substr(0, word.find('=')), options) : "");
+  return problem + Suggest(option, options);
 }
 
 absl::StatusOr<Arguments> Collect(const std::vector<Parameter>& parameters, const CLI::App& app) {

@@ -58,6 +58,7 @@ def test_bad_usage_says_how_to_use_it(lab):
     assert "runs compare" in lab.run("runs", status=2).stderr
     assert "Usage: flyball import FILE --rig RIG" in lab.run("import", "log.csv", status=2).stderr
     assert '"--sinse". Did you mean `--since`' in lab.run("runs", "list", "--sinse", "2h", status=2).stderr
+    assert "RIG stands alone" in lab.run("record", "--rig", "rig.toml", status=2).stderr
     assert "30s" in lab.run("record", "rig.toml", "--duration", "soon", status=2).stderr
 
 
