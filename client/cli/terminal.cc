@@ -31,7 +31,9 @@ void WriteError(std::string text) {
 }
 
 std::string OneLine(const std::string& text) {
-  return absl::StrReplaceAll(Printable(text), {{"\n", " "}});
+  std::string line = Printable(text);
+  std::ranges::replace(line, '\n', ' ');
+  return line;
 }
 
 }  // namespace
@@ -75,6 +77,7 @@ absl::Status Confirm(const Arguments& arguments, std::string_view question) {
 }
 
 std::string Printable(std::string_view text) {
+  if (std::ranges::all_of(text, absl::ascii_isprint)) return std::string(text);
   std::string safe;
   safe.reserve(text.size());
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
@@ -151,7 +154,7 @@ std::string FormatTable(const TextTable& rows) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i) {
       const std::string cell = OneLine(row[i]);
-      line += cell + std::string(widths[i] - TextWidth(cell) + 2, ' ');
+      line.append(cell).append(widths[i] - TextWidth(cell) + 2, ' ');
     }
     absl::StrAppend(&text, absl::StripTrailingAsciiWhitespace(line), "\n");
   }

@@ -14,7 +14,8 @@ namespace {
 absl::Status List(const Arguments& arguments) {
   return Listing(arguments, {"SAMPLES", "LENGTH", "FROM"})
       .Print(
-          &v1::Datasets::Stub::List, [](const v1::DatasetPage& page) { return page.datasets(); },
+          &v1::Datasets::Stub::List,
+          [](const v1::DatasetPage& page) -> const auto& { return page.datasets(); },
           [](const v1::Dataset& dataset) -> std::vector<std::string> {
             return {absl::StrCat(dataset.samples()), FormatSeconds(dataset.duration_s()),
                     dataset.origin()};

@@ -21,7 +21,7 @@ std::string StateOf(const v1::Job& job) {
 absl::Status List(const Arguments& arguments) {
   return Listing(arguments, {"METHOD", "OUTCOME", "POLICY", "TWIN"})
       .Print(
-          &v1::Jobs::Stub::List, [](const v1::JobPage& page) { return page.jobs(); },
+          &v1::Jobs::Stub::List, [](const v1::JobPage& page) -> const auto& { return page.jobs(); },
           [](const v1::Job& job) -> std::vector<std::string> {
             return {job.spec().method(), StateOf(job), job.policy(), job.twin()};
           });

@@ -14,7 +14,7 @@ namespace {
 absl::Status List(const Arguments& arguments) {
   return Listing(arguments, {"KIND", "METHOD", "POLICY", "OUTCOME", "LENGTH", "RMS ERROR"})
       .Print(
-          &v1::Runs::Stub::List, [](const v1::RunPage& page) { return page.runs(); },
+          &v1::Runs::Stub::List, [](const v1::RunPage& page) -> const auto& { return page.runs(); },
           [](const v1::Run& run) -> std::vector<std::string> {
             return {KindOf(run),
                     run.method(),

@@ -84,15 +84,12 @@ absl::StatusOr<v1::Query> QueryFrom(const Arguments& arguments) {
   return query;
 }
 
-// Leaves out the columns that no row fills.
-TextTable WithoutEmptyColumns(const TextTable& table) {
-  TextTable kept(table.size());
-  for (std::size_t column = 0; column < table[0].size(); ++column) {
+void DropEmptyColumns(TextTable& table) {
+  for (auto column = std::ssize(table[0]); column-- > 0;) {
     const auto empty = [&](const auto& row) { return row[column].empty(); };
-    if (std::all_of(table.begin() + 1, table.end(), empty)) continue;
-    for (std::size_t row = 0; row < table.size(); ++row) kept[row].push_back(table[row][column]);
+    if (!std::all_of(table.begin() + 1, table.end(), empty)) continue;
+    for (auto& row : table) row.erase(row.begin() + column);
   }
-  return kept;
 }
 
 }  // namespace
@@ -137,7 +134,8 @@ absl::Status Listing::PrintPages(const Fetch& fetch) {
   } else if (count_ == 0) {
     Note("Nothing was found.");
   } else {
-    PrintTable(WithoutEmptyColumns(table_));
+    DropEmptyColumns(table_);
+    PrintTable(table_);
   }
   if (!query.page_token().empty()) {
     Note(absl::StrCat("There are more: add --page ", ShellWord(query.page_token()),
@@ -156,6 +154,7 @@ void Listing::Add(const v1::Meta& meta, const std::vector<std::string>& cells) {
   row.insert(row.end(), cells.begin(), cells.end());
   row.insert(row.end(),
              {meta.user(), absl::StrJoin(labels.tags(), ","), Shortened(labels.note(), 40)});
+  row.shrink_to_fit();
   table_.push_back(std::move(row));
 }
 

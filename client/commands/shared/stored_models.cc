@@ -51,7 +51,7 @@ absl::Status List(const Arguments& arguments) {
   return Listing(arguments, {"METHOD", "OUTCOME", "JOB"})
       .Print(
           kind == v1::Model::POLICY ? &Stub::ListPolicies : &Stub::ListTwins,
-          [](const v1::ModelPage& page) { return page.models(); },
+          [](const v1::ModelPage& page) -> const auto& { return page.models(); },
           [](const v1::Model& model) -> std::vector<std::string> {
             return {model.method(), VerdictOf(model), model.job()};
           });
