@@ -1,6 +1,6 @@
 """The gateway's reaction to mishaps, and its timing at 1 kHz beside cyclictest's.
 
-Usage: bench_gateway.py [SECONDS at 1 kHz, 600 by default]
+Usage: bench_gateway.py [SECONDS]. With SECONDS it only runs at 1 kHz, for that long.
 """
 
 import itertools
@@ -8,39 +8,53 @@ import random
 import re
 import subprocess
 import sys
-import tempfile
 import threading
 import time
-from pathlib import Path
+from collections import defaultdict
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+import harness
+from harness import Bench, duration, measure_row, print_head, print_row
 from support.mishaps import DEATHS, TRIPS
-from support.programs import ROOT, Lab
+from support.simulator import Simulator, example
 from support.tank_device import TankDevice, children, train_tank_policy
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+TRIES = 3
+SECONDS = int(sys.argv[1]) if sys.argv[1:] else 20
 
 
-def reactions(lab, policy):
-    print("Until a pymodbus device has the safe values, worst of 5, in ms (3 periods plus 100 ms: 160)")
-    device = TankDevice()
-    lab.write("tank.toml", device.rig(period_s=0.02, timeout_s=0.02))
+def reaction_seconds(bench, device, policy, befall):
+    device.writes.clear()
+    device.reading, device.mute = None, False
+    bench.run("reset", "tank.toml")
+    options = ("--rig", "tank.toml", "--setpoint", "level=2", "--duration", "60s")
+    command = bench.start("flyball", "deploy", policy, *options, start_new_session=True, **QUIET)
+    device.wait_until_driven()
+    time.sleep(random.uniform(0, 0.02))
+    began = time.monotonic()
+    befall(device, command)
+    seconds = device.wait_until_safe() - began
+    command.wait()
+    return seconds
+
+
+def reactions():
+    kinds = defaultdict(list)
     for name, befall in ({name: trip[1] for name, trip in TRIPS.items()} | DEATHS).items():
-        taken = []
-        for _ in range(5):
-            device.writes.clear()
-            options = ("--rig", "tank.toml", "--setpoint", "level=2", "--duration", "60s")
-            command = lab.start("flyball", "deploy", policy, *options, start_new_session=True, **QUIET)
-            device.wait_until_driven()
-            time.sleep(random.uniform(0, 0.02))
-            began = time.monotonic()
-            befall(device, command)
-            taken.append(device.wait_until_safe() - began)
-            command.wait()
-            device.reading, device.mute = None, False
-            lab.run("reset", "tank.toml")
-        print(f"  {name:28}{1000 * max(taken):7.1f}")
-    device.close()
+        is_signal = name.startswith("SIG") and "guardian" not in name
+        kinds["SIGINT, SIGTERM, SIGHUP or SIGKILL, to `flyball` or the gateway" if is_signal else name].append(befall)
+
+    def worst(mishaps):
+        tries = mishaps if len(mishaps) > TRIES else mishaps * TRIES
+        return [duration(max(reaction_seconds(bench, device, policy, befall) for befall in tries))]
+
+    with Bench() as bench:
+        policy, device = train_tank_policy(bench.folder), TankDevice()
+        bench.write("tank.toml", device.rig(period_s=0.02, timeout_s=0.02))
+        print_head("Mishap", "Safe after")
+        for name, mishaps in kinds.items():
+            measure_row(name[0].upper() + name[1:], lambda mishaps=mishaps: worst(mishaps))
+        device.close()
 
 
 def keep_training(lab, dataset, done):
@@ -57,26 +71,13 @@ def percentile_99(histogram):
     return next(us for (us, _), count in zip(bins, below, strict=True) if count >= 0.99 * total)
 
 
-def peak_megabytes(pid):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1000
-
-
-def kilohertz(lab, seconds):
+def run_at_kilohertz(lab):
+    """Returns the run's timing, the gateway's peak memory and cyclictest's histogram."""
     # The tank, fifty times as quick.
-    text = (ROOT / "deploy/rigs/surge-tank.toml").read_text()
-    text = text.replace("period_s = 0.05", "period_s = 0.001").replace('rate = "', 'rate = "50 * ')
-    real_time = subprocess.run(["chrt", "-f", "40", "true"], **QUIET).returncode == 0
-    simulator = lab.start(
-        "flyball-sim",
-        lab.write("source.toml", text),
-        "--listen-any",
-        "--write-rig",
-        "fast.toml",
-        stdout=subprocess.PIPE,
-    )
-    simulator.stdout.readline()
-    if real_time:  # A real device does not wait for this machine's processors.
-        subprocess.run(["chrt", "-a", "-f", "-p", "40", str(simulator.pid)], check=True)
+    text = example("surge-tank").replace("period_s = 0.05", "period_s = 0.001").replace('rate = "', 'rate = "50 * ')
+    simulator = Simulator(lab, text, name="fast")
+    # A real device does not wait for this machine's processors.
+    real_time = subprocess.run(["chrt", "-a", "-f", "-p", "40", str(simulator.process.pid)], **QUIET).returncode == 0
     dataset = lab.json("record", "fast.toml", "--duration", "3s")["id"]
     policy = lab.json("train", dataset, "--rig", "fast.toml")["id"]
 
@@ -85,26 +86,31 @@ def kilohertz(lab, seconds):
     for trainer in trainers:
         trainer.start()
     try:
-        options = ("--rig", "fast.toml", "--expression", "level=2 + sin(10 * t)", "--duration", seconds)
+        options = ("--rig", "fast.toml", "--expression", "level=2 + sin(10 * t)", "--duration", SECONDS)
         command = lab.start("flyball", "deploy", policy, *options, **QUIET)
         priority = ["-m", "-p", "50"] if real_time else []
         cyclictest = ["cyclictest", "-q", "-i", "1000", "-h", "20000", "--default-system", *priority]
-        peer = subprocess.run([*cyclictest, "-D", str(seconds - 1)], capture_output=True, text=True, check=True)
-        megabytes = peak_megabytes(children(command.pid, "flyball-gateway")[0])
+        peer = subprocess.run([*cyclictest, "-D", str(SECONDS - 1)], capture_output=True, text=True, check=True)
+        megabytes = harness.megabytes(children(command.pid, "flyball-gateway")[0])
         assert command.wait() == 0
     finally:
         done.set()
         for trainer in trainers:
             trainer.join()
-    timing = lab.json("runs", "show", "latest")["timing"]
-    lateness, cycle = 1e6 * timing["lateness_p99_s"], 1e6 * timing["cycle_p99_s"]
-    print(f"{seconds} s at 1 kHz while the server trains; real-time priority: {timing['real_time_priority']}")
-    print(f"  p99 wake-up lateness: {lateness:.0f} µs (cyclictest: {percentile_99(peer.stdout)} µs)")
-    print(f"  p99 cycle: {cycle:.0f} µs; missed {timing['missed_ticks']} of {1000 * seconds} ticks")
-    print(f"  peak memory: {megabytes:.1f} MB")
+    return lab.json("runs", "show", "latest")["timing"], megabytes, peer.stdout
+
+
+def kilohertz():
+    with Bench() as bench:
+        timing, megabytes, histogram = run_at_kilohertz(bench)
+    priority = "with" if timing["real_time_priority"] else "without"
+    print_head(f"{SECONDS} s at 1 kHz, {priority} real-time priority", "Flyball", "cyclictest")
+    lateness = timing["lateness_p99_s"], 1e-6 * percentile_99(histogram)
+    print_row("Wake-up lateness, 99th percentile", *map(duration, lateness))
+    print_row("Read, step and write, 99th percentile", duration(timing["cycle_p99_s"]), "")
+    print_row("Missed ticks", f"{timing['missed_ticks']} of {1000 * SECONDS:,}", "")
+    print_row("Peak memory", f"{megabytes:.0f} MB", "")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
-        reactions(lab, train_tank_policy(folder))
-        kilohertz(lab, int(sys.argv[1]) if len(sys.argv) > 1 else 600)
+    harness.main(*([kilohertz] if sys.argv[1:] else [kilohertz, reactions]))

@@ -1,42 +1,29 @@
-#!/usr/bin/env python3
 """One esn-irl solve beside the same iteration, on the same samples and reservoirs, in NumPy."""
 
-import argparse
 import io
 import os
 import subprocess
-import sys
 import tempfile
-import time
 from collections import defaultdict
-from pathlib import Path
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--samples", type=int, default=100_000)
-parser.add_argument("--units", type=int, default=200)
-parser.add_argument("--iterations", type=int, default=8)
-parser.add_argument("--threads", type=int, default=os.cpu_count())
-ARGS = parser.parse_args()
-os.environ["OPENBLAS_NUM_THREADS"] = str(ARGS.threads)
-sys.path.insert(0, str(Path(__file__).parents[1]))
+import harness
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+from papers.tracking import SPRING
 
-import numpy as np  # noqa: E402
-import scipy.linalg  # noqa: E402
-import scipy.sparse  # noqa: E402
-from papers.tracking import SPRING  # noqa: E402
-from support.programs import BIN  # noqa: E402
-
+CASES = [(100_000, 200), (10_000, 1000)]  # Samples and units.
+ITERATIONS = 8
 SIGMA, R = SPRING.limits[0][1], SPRING.period
 
 
-def flyball():
+def flyball(samples, units):
     """Returns the arrays that irl_solve writes, as a list for each name."""
-    subprocess.run(["cmake", "--build", BIN.parent, "--target", "irl_solve"], check=True, stdout=subprocess.DEVNULL)
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as rig:
         rig.write(SPRING.rig_file() + '[model]\nx1 = "x2"\nx2 = "u1 - 5*x1 - 0.5*x2"\n')
         rig.flush()
-        sizes = map(str, [ARGS.samples, ARGS.units, ARGS.iterations, ARGS.threads])
-        stream = io.BytesIO(subprocess.check_output([BIN.parent / "tests/bin/irl_solve", rig.name, *sizes]))
+        sizes = map(str, [samples, units, ITERATIONS, len(os.sched_getaffinity(0))])
+        stream = io.BytesIO(subprocess.check_output([harness.TOOLS / "irl_solve", rig.name, *sizes]))
     arrays = defaultdict(list)
     while line := stream.readline():
         name, rows, columns = line.decode().split()
@@ -110,14 +97,14 @@ class Equations:
         return rows.reshape(len(rows), -1)
 
 
-def numpy_solve(arrays, reuse):
+def numpy_seconds(arrays, reuse):
     """With `reuse`, it too forms the critic's block of the normal equations only once."""
     data = [(gather(arrays, "Z", out), gather(arrays, "uqw", out)) for out in (0, 1)]
-    started, clock = time.monotonic(), time.process_time()
+    started = harness.clock()
     fitted, held_out = (Equations(arrays, *part) for part in data)
     W, J = np.zeros(fitted.psi.shape[2]), fitted.J
     JJ = J @ J.T if reuse else None
-    for _ in range(ARGS.iterations):
+    for _ in range(ITERATIONS):
         K = fitted.changing(W)
         if reuse:
             KJ = K @ J.T
@@ -130,24 +117,27 @@ def numpy_solve(arrays, reuse):
         residual = solution[: len(J)] @ held_out.J + np.r_[solution[len(J) :], -1] @ held_out.changing(W)
         assert np.isfinite(residual).all()
         W = W + (solution[len(J) : -1] - W) * R / (R + max(solution[-1], 0))
-    times = time.monotonic() - started, time.process_time() - clock
+    seconds = harness.clock() - started
     ours = arrays["W"][0][:, 0] @ held_out.psi
-    return *times, np.linalg.norm(W @ held_out.psi - ours) / np.linalg.norm(ours)
+    gap = np.linalg.norm(W @ held_out.psi - ours) / np.linalg.norm(ours)
+    assert gap < 1e-3, f"the two policies differ by {gap}"
+    return seconds
 
 
-def main():
-    arrays = flyball()
-    wall, cpu, peak = (arrays[name][0].item() for name in ("wall_s", "cpu_s", "peak_mb"))
-    print(f"{ARGS.samples} samples, {ARGS.units} units, {ARGS.iterations} iterations, {ARGS.threads} threads")
-    print(f"{'flyball':32}{wall:6.2f} s {cpu:6.2f} CPU-s   peak {peak:.0f} MB")
-    for name, reuse in (("NumPy", False), ("NumPy, critic's block reused", True)):
-        peer_wall, peer_cpu, gap = numpy_solve(arrays, reuse)
-        assert gap < 1e-3, f"the two policies differ by {gap}"
-        print(
-            f"{name:32}{peer_wall:6.2f} s {peer_cpu:6.2f} CPU-s   {peer_wall / wall:.1f} times as long "
-            f"({peer_cpu / cpu:.1f} by CPU); the policies differ by {gap:.0e}"
-        )
+def measure(samples, units):
+    arrays = flyball(samples, units)
+    seconds, peak = (arrays[name][0].item() for name in ("wall_s", "peak_mb"))
+    peers = [harness.beside(seconds, numpy_seconds(arrays, reuse)) for reuse in (False, True)]
+    return harness.duration(seconds), f"{peak:.0f}", *peers
+
+
+def irl():
+    harness.print_head(
+        f"One esn-irl solve of {ITERATIONS} iterations", "Flyball", "MB", "NumPy", "NumPy, reusing the critic's block"
+    )
+    for case in CASES:
+        harness.measure_row("{:,} samples, {:,} units".format(*case), lambda case=case: measure(*case))
 
 
 if __name__ == "__main__":
-    main()
+    harness.main(irl)

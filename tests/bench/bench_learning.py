@@ -1,28 +1,22 @@
 """Training time beside the JAX baseline, and a policy's step beside do-mpc's. Needs jax and do-mpc."""
 
-import os
-import subprocess
 import sys
-import tempfile
-import time
 import warnings
-from pathlib import Path
 
+import casadi
+import harness
 import numpy as np
+from harness import Bench, beside, duration, figure, measure_row
+from rig import PREVIEW, Plant, record, schedule
+from rigs import RIGS
+from score import geomean, stepping, trained, write_case
+from support.programs import BIN, ROOT
 
-TESTS = Path(__file__).resolve().parents[1]
-sys.path[:0] = [str(TESTS), str(TESTS / "scorecard")]
-warnings.simplefilter("ignore")
-
-import casadi  # noqa: E402
-import do_mpc  # noqa: E402
-from rig import PREVIEW, Plant, record, schedule  # noqa: E402
-from rigs import RIGS  # noqa: E402
-from score import geomean, stepping, trained  # noqa: E402
-from support.programs import BIN  # noqa: E402
+with warnings.catch_warnings(action="ignore"):  # Of optional parts that are not installed.
+    import do_mpc
 
 FLYBALL = [BIN / "flyball"]
-BASELINE = [sys.executable, TESTS / "scorecard" / "baseline_learner.py"]
+BASELINE = [sys.executable, ROOT / "tests/scorecard/baseline_learner.py"]
 SERVO = next(rig for rig in RIGS if rig.name == "disc-servo")
 
 
@@ -56,43 +50,51 @@ def do_mpc_step_seconds():
     state, seconds = np.zeros(2), []
     for window in references(1):
         preview.master = casadi.DM(window)
-        started = time.perf_counter()
+        started = harness.clock()
         command = mpc.make_step(state).ravel()
-        seconds.append(time.perf_counter() - started)
+        seconds.append(harness.clock() - started)
         state = SERVO.advance(np, state, command)
     return np.mean(seconds)
 
 
 def policy_step_seconds(method):
-    """The mean over a replayed closed loop, with start-up, parsing and printing included."""
-    with trained(FLYBALL, ["--method", method], SERVO, record(SERVO, 1)) as (policy, _):
+    with Bench() as bench:
+        write_case(SERVO, record(SERVO, 1), bench.folder)
+        bench.run("train", "log.csv", "--rig", "rig.toml", "--method", method, "--out", "policy")
         plant, applied, lines = Plant(SERVO, np.random.default_rng(0)), np.zeros(1), []
-        with stepping(FLYBALL, policy) as controller:
-            for window in references(40):
+        with stepping(FLYBALL, bench.folder / "policy") as controller:
+            for window in references(20):
                 measured = plant.measure()
                 lines.append(np.r_[measured, applied, window.ravel()])
                 applied = controller(measured, window, applied)
                 plant.apply(applied)
-        with tempfile.TemporaryFile("w+") as replay, open(os.devnull, "w") as nowhere:
-            np.savetxt(replay, lines, fmt="%.17g", delimiter=",")
-            replay.seek(0)
-            started = time.perf_counter()
-            subprocess.run([*FLYBALL, "policy", "step", policy], stdin=replay, stdout=nowhere, check=True)
-            return (time.perf_counter() - started) / len(lines)
+        return bench.step_seconds("policy", lines)
 
 
-def main():
-    peer = do_mpc_step_seconds()
-    for method in ("look-ahead", "actor"):
-        ours = policy_step_seconds(method)
-        print(f"step, {method:10} {1e6 * ours:6.1f} µs   do-mpc {1e6 * peer:6.0f} µs   {peer / ours:5.0f} times")
+def training():
     ratios = []
-    for rig in RIGS:
+
+    def measure(rig):
         ours, baseline = training_seconds(FLYBALL, rig), training_seconds(BASELINE, rig)
         ratios.append(baseline / ours)
-        print(f"train, {rig.name:11} {ours:5.2f} s   baseline {baseline:5.1f} s   {ratios[-1]:5.1f} times", flush=True)
-    print(f"train, geometric mean: {geomean(ratios):.1f} times")
+        return duration(ours), beside(ours, baseline)
+
+    harness.print_head("Scorecard rig", "`train`", "JAX baseline")
+    for rig in RIGS:
+        measure_row(rig.name, lambda rig=rig: measure(rig))
+    harness.print_row("Geometric mean", "", f"{figure(geomean(ratios))}×")
+
+
+def steps():
+    def measure(method):
+        ours = policy_step_seconds(method)
+        return duration(ours), beside(ours, peer)
+
+    peer = do_mpc_step_seconds()
+    harness.print_head("One step on the disc servo", "`policy step`", "do-mpc with IPOPT")
+    for method in ("look-ahead", "actor"):
+        measure_row(method, lambda method=method: measure(method))
 
 
 if __name__ == "__main__":
-    main()
+    harness.main(training, steps)

@@ -1,10 +1,9 @@
 // irl_solve RIG SAMPLES UNITS ITERATIONS THREADS: times one solve on the rig file's [model], and
-// writes the problem, the result and the times to standard output for bench_irl.py.
+// writes the problem, the result and the cost to standard output for bench_irl.py.
 #include <sys/resource.h>
 
 #include <chrono>
 #include <cstdio>
-#include <ctime>
 
 #include "control/learning/irl/iteration/rollouts.h"
 #include "control/learning/irl/tracking/tracking_system.h"
@@ -37,12 +36,10 @@ void Run(const Rig& rig, int samples, int units, int iterations, int threads) {
       system.Approximate(SampleOf(experience), {}, settings, random);
 
   const auto started = std::chrono::steady_clock::now();
-  const std::clock_t clock = std::clock();
   const BellmanRegression regression(approximation, experience, layout.window,
                                      {.threads = threads});
   Matrix W = Matrix::Zero(approximation.actor.size(), 1);
   for (int i = 0; i < iterations; ++i) W = regression.Improve(W, 1e-7).value().W;
-  Write("cpu_s", static_cast<double>(std::clock() - clock) / CLOCKS_PER_SEC);
   Write("wall_s",
         std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count());
   rusage usage{};

@@ -1,11 +1,11 @@
-// The loads of bench_server.py, on the server and the database in FLYBALL_HOME. Each prints the
+// The benchmarks' loads, on the server and the database in FLYBALL_HOME. Each prints the
 // seconds that it took, and `ingest` first those until the last sample was acknowledged.
 #include <grpcpp/grpcpp.h>
 
+#include <array>
 #include <cstdio>
 #include <thread>
 
-#include <array>
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "control/rig/random.h"
@@ -24,7 +24,7 @@ namespace {
 
 constexpr int kSignals = 4;  // Of each kind, so there are 8 channels.
 constexpr double kPeriod = 0.01;
-constexpr int kBulkRows = 13'000;  // About 1 MiB, as a gateway sends when it has a backlog.
+constexpr int kBulkRows = 12'500;  // About 1 MiB, as a gateway sends when it has a backlog.
 
 std::string RigText(const std::string& name) {
   std::string text = absl::StrCat("name = '", name, "'\nperiod_s = ", kPeriod, "\n");
