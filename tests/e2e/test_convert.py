@@ -238,6 +238,8 @@ def archive(member):
         pytest.param(bz2.compress(PLAIN.encode()), ["compressed", "bunzip2"], id="bzip2"),
         pytest.param(lzma.compress(PLAIN.encode()), ["compressed", "unxz"], id="xz"),
         (PLAIN.encode("utf-16-le"), ["--encoding"]),
+        pytest.param(PLAIN + BODY * 1000 + "1,2,3x\n", ["log.csv:3005:", "3x"], id="late bad cell"),
+        pytest.param(PLAIN + BODY * 1000 + "1,2,3,4\n", ["log.csv:3005:", "4 cells"], id="late wide row"),
         pytest.param("1," * 600_000, ["longer than 1 MiB"], id="long line"),
         pytest.param("1," * 5000 + "\n", ["more than 4096"], id="wide line"),
     ],

@@ -1,5 +1,8 @@
 #include "client/logs/text/rows.h"
 
+#include <charconv>
+#include <cmath>
+
 #include "absl/strings/str_format.h"
 #include "client/logs/text/cell.h"
 #include "client/logs/words.h"
@@ -138,6 +141,24 @@ void RowReader::KeepInHead() {
   };
   take(kept.line.text);
   std::ranges::for_each(kept.cells, take);
+}
+
+int64_t RowReader::NextPlain(std::span<double> values) {
+  Line line;
+  if (replayed_ < head_.size() || !NextLine(line)) return 0;
+  const char* at = line.text.data();
+  const char* const end = at + line.text.size();
+  for (double& value : values) {
+    const auto [stop, error] = std::from_chars(at, end, value);
+    const bool ends_cell =
+        &value == &values.back() ? stop == end : stop < end && *stop == dialect_.separator;
+    if (error != std::errc() || !ends_cell || !std::isfinite(value)) {
+      put_back_ = line;
+      return 0;
+    }
+    at = stop + 1;
+  }
+  return line.number;
 }
 
 const TextRow* RowReader::Next() {

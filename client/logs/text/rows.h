@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,10 @@ class RowReader {
 
   // The row lasts until the next call. Null at the end, or after an error in lines().status().
   const TextRow* Next();
+
+  // The quick way for most rows of most logs: takes the next line if it is just as many plain
+  // numbers as `values` holds, and returns its number. Otherwise 0, and Next() will return it.
+  int64_t NextPlain(std::span<double> values);
 
   const LineReader& lines() const { return *lines_; }
   const Dialect& dialect() const { return dialect_; }

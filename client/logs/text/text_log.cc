@@ -19,12 +19,20 @@ bool IsTotal(std::string_view cell) {
                   "minimum", "max", "maximum", "std", "stdev", "stddev", "count"});
 }
 
+bool IsPlain(const Dialect& dialect, const Layout& layout) {
+  return !dialect.stamped && dialect.separator != Dialect::kLabelled &&
+         std::ranges::all_of(layout.formats, [](const ColumnFormat& format) {
+           return format.kind == CellKind::kNumber && format.style.decimal == '.';
+         });
+}
+
 class TextLog : public Log {
  public:
   TextLog(std::string name, std::unique_ptr<RowReader> rows, Layout layout, LogOptions options)
       : rows_(std::move(rows)),
         dialect_(rows_->dialect()),
         layout_(std::move(layout)),
+        is_plain_(IsPlain(dialect_, layout_)),
         options_(std::move(options)),
         stopwatches_(layout_.columns.size(), Stopwatch(options_)),
         values_(layout_.columns.size()) {
@@ -41,6 +49,10 @@ class TextLog : public Log {
     block.bad_cells.clear();
     size_t bytes = 0;
     while (block.rows() * columns_.size() < kCellsPerBlock && bytes < kTextBytesPerBlock) {
+      if (const int64_t line = is_plain_ ? rows_->NextPlain(values_) : 0) {
+        AppendValues(line, block);
+        continue;
+      }
       const TextRow* row = rows_->Next();
       if (row == nullptr) break;
       if (row->is_comment || row->line.number < layout_.first_line) continue;
@@ -216,20 +228,25 @@ class TextLog : public Log {
       block.bad_cells.push_back({static_cast<int>(c), block.rows(), CellText(row.cells[c])});
     }
     for (size_t c = 0; c < columns_.size(); ++c) {
-      block.values[c].push_back(values_[c]);
       if (columns_[c].is_text) block.text[c].push_back(c < filled ? CellText(row.cells[c]) : "");
     }
     // A remark in the last column may have separators in it.
     for (size_t c = columns_.size(); c < filled; ++c) {
       block.text.back().back().append({dialect_.separator}).append(row.cells[c]);
     }
-    block.lines.push_back(row.line.number);
+    AppendValues(row.line.number, block);
+  }
+
+  void AppendValues(int64_t line, LogBlock& block) {
+    for (size_t c = 0; c < values_.size(); ++c) block.values[c].push_back(values_[c]);
+    block.lines.push_back(line);
     ++row_count_;
   }
 
   const std::unique_ptr<RowReader> rows_;
   const Dialect dialect_;
   const Layout layout_;
+  const bool is_plain_;
   const LogOptions options_;
   std::vector<Stopwatch> stopwatches_;
 
