@@ -33,7 +33,7 @@ class MatChecker {
   MatChecker(const std::string& path, bool is_big_endian)
       : path_(path), is_big_endian_(is_big_endian) {}
 
-  // Returns how many bytes the variable at the file's position takes.
+  // Returns how many bytes the variable at the file's position takes, or 0 if there is none.
   absl::StatusOr<int64_t> CheckVariable(std::istream& file) {
     io::IstreamInputStream bytes(&file);
     std::optional<io::GzipInputStream> inflated;
@@ -42,13 +42,14 @@ class MatChecker {
     const uint32_t stored = Word(*in);
     uint32_t size = stored;
     is_compressed_ = type == MAT_T_COMPRESSED;
+    if (!is_compressed_ && type != MAT_T_MATRIX) return 0;
     if (is_compressed_) {
       in.reset();
       in.emplace(&inflated.emplace(&bytes, io::GzipInputStream::ZLIB));
       Word(*in);
       size = Word(*in);
     }
-    if (is_compressed_ || type == MAT_T_MATRIX) RETURN_IF_ERROR(CheckArray(*in, size, 0));
+    RETURN_IF_ERROR(CheckArray(*in, size, 0));
     return int64_t{8} + stored;
   }
 
@@ -123,6 +124,7 @@ absl::Status CheckMatFile(const std::string& path) {
   MatChecker checker(path, is_big_endian);
   for (int64_t at = std::ssize(header); file.seekg(at).peek() != EOF; file.clear()) {
     ASSIGN_OR_RETURN(const int64_t size, checker.CheckVariable(file));
+    if (size == 0) break;
     at += size;
   }
   return absl::OkStatus();
