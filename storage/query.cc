@@ -52,7 +52,7 @@ class Search {
       : db_(db),
         query_(query),
         by_column_(std::ranges::count(kSortColumns, query.order_by) > 0),
-        by_metric_(!by_column_ && !query.order_by.empty() && query.order_by != "time"),
+        by_metric_(query.SortsByMetric()),
         pattern_(absl::StrCat(
             "%", absl::StrReplaceAll(query.note, {{"\\", "\\\\"}, {"%", "\\%"}, {"_", "\\_"}}),
             "%")) {}
@@ -126,6 +126,20 @@ class Search {
     return absl::OkStatus();
   }
 
+  absl::Status RequireTime() {
+    if (query_.since == absl::InfinitePast() && query_.until == absl::InfiniteFuture())
+      return absl::OkStatus();
+    const std::int64_t since = absl::ToUnixMicros(query_.since),
+                       until = absl::ToUnixMicros(query_.until);
+    Require("created BETWEEN ? AND ?", {since, until});
+    ASSIGN_OR_RETURN(
+        const bool rarest,
+        IsRarest("SELECT 1 FROM items WHERE hidden = 0 AND kind = ? AND created BETWEEN ? AND ?",
+                 {query_.kind, since, until}));
+    if (rarest) lead_ = "INDEXED BY items_by_time";
+    return absl::OkStatus();
+  }
+
   // Requires a row in `table`, which has a column `item`.
   absl::Status RequireRow(const char* table, const char* condition, SqlValues values) {
     const std::string rows = absl::StrCat("SELECT item FROM ", table, " t WHERE ", condition);
@@ -146,12 +160,7 @@ class Search {
     RETURN_IF_ERROR(RequireEqual("method", query_.method));
     RETURN_IF_ERROR(RequireEqual("outcome", query_.outcome));
     RETURN_IF_ERROR(RequireEqual("variant", query_.variant));
-    if (query_.since != absl::InfinitePast()) {
-      Require("created >= ?", {absl::ToUnixMicros(query_.since)});
-    }
-    if (query_.until != absl::InfiniteFuture()) {
-      Require("created <= ?", {absl::ToUnixMicros(query_.until)});
-    }
+    RETURN_IF_ERROR(RequireTime());
     for (const std::string& tag : query_.tags)
       RETURN_IF_ERROR(RequireRow("tags", "tag = ?", {tag}));
     for (const MetricBound& bound : query_.bounds) {
@@ -206,8 +215,25 @@ class Search {
 
 }  // namespace
 
+bool ItemQuery::SortsByMetric() const {
+  return !order_by.empty() && order_by != "time" && std::ranges::count(kSortColumns, order_by) == 0;
+}
+
 absl::StatusOr<ItemPage> ListItems(Database& db, const ItemQuery& query) {
   return Search(db, query).Run();
+}
+
+absl::StatusOr<bool> HasMetric(Database& db, const std::string& name) {
+  return db.Integer("SELECT 1 FROM metrics WHERE name = ? LIMIT 1", {name});
+}
+
+absl::StatusOr<std::vector<std::string>> RecentMetrics(Database& db, const std::string& kind) {
+  std::vector<std::string> names;
+  RETURN_IF_ERROR(db.Query(
+      "SELECT name FROM metrics WHERE item = (SELECT key FROM items WHERE kind = ? AND hidden = 0 "
+      "AND EXISTS (SELECT 1 FROM metrics WHERE item = key) ORDER BY created DESC LIMIT 1)",
+      {kind}, [&](const Row& row) { names.push_back(row.Text(0)); }));
+  return names;
 }
 
 }  // namespace flyball

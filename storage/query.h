@@ -36,6 +36,8 @@ struct ItemQuery {
   bool ascending = false;
   int page_size = 50;
   std::string page_token;
+
+  bool SortsByMetric() const;
 };
 
 struct ItemPage {
@@ -46,5 +48,10 @@ struct ItemPage {
 // Pages go by key, so items that are added or deleted meanwhile shift nothing. A page of large
 // items may be shorter than was asked for.
 absl::StatusOr<ItemPage> ListItems(Database& db, const ItemQuery& query);
+
+// Whether any item has this metric.
+absl::StatusOr<bool> HasMetric(Database& db, const std::string& name);
+// Those of the newest item of this kind that has any.
+absl::StatusOr<std::vector<std::string>> RecentMetrics(Database& db, const std::string& kind);
 
 }  // namespace flyball

@@ -1,7 +1,7 @@
 #include "server/history/catalog.h"
 
 #include <algorithm>
-#include <cmath>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -9,6 +9,7 @@
 #include "flyball/v1/rigs.pb.h"
 #include "proto/convert.h"
 #include "server/history/labels.h"
+#include "server/history/run_metrics.h"
 #include "storage/attachments.h"
 #include "storage/gateways.h"
 
@@ -31,6 +32,24 @@ absl::Status CheckChoice(const char* what, const std::string& given,
   if (given.empty() || std::ranges::count(choices, given) > 0) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(
       "There is no ", what, " \"", given, "\". Choose from ", absl::StrJoin(choices, ", "), "."));
+}
+
+absl::Status CheckMetric(Database& db, const std::string& kind, const std::string& name) {
+  ASSIGN_OR_RETURN(const bool known, HasMetric(db, name));
+  if (known) return absl::OkStatus();
+  ASSIGN_OR_RETURN(std::vector<std::string> choices, RecentMetrics(db, kind));
+  if (kind == kRun) choices.insert(choices.end(), kRunMetrics.begin(), kRunMetrics.end());
+  const std::set<std::string> distinct(choices.begin(), choices.end());
+  return choices.empty() ? absl::OkStatus()
+                         : CheckChoice("metric", name, {distinct.begin(), distinct.end()});
+}
+
+absl::StatusOr<ItemPage> FindPage(Database& db, const ItemQuery& query) {
+  if (query.SortsByMetric()) RETURN_IF_ERROR(CheckMetric(db, query.kind, query.order_by));
+  for (const MetricBound& bound : query.bounds) {
+    RETURN_IF_ERROR(CheckMetric(db, query.kind, bound.metric));
+  }
+  return ListItems(db, query);
 }
 
 }  // namespace
@@ -95,7 +114,7 @@ absl::Status ListPage(Store& store, const v1::Query& query, const std::string& k
                       absl::FunctionRef<absl::Status(const Item&)> add) {
   ASSIGN_OR_RETURN(const ItemQuery item_query, ToItemQuery(query, kind));
   ASSIGN_OR_RETURN(ItemPage page,
-                   store.Read([&](Database& db) { return ListItems(db, item_query); }));
+                   store.Read([&](Database& db) { return FindPage(db, item_query); }));
   for (const Item& item : page.items) RETURN_IF_ERROR(add(item));
   next_page_token = std::move(page.next_page_token);
   return absl::OkStatus();

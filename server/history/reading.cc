@@ -15,7 +15,8 @@ namespace {
 
 constexpr std::uint32_t kDefaultPoints = 2000;
 constexpr std::uint32_t kMaxPoints = 20'000;
-constexpr int kMaxViewValues = 1 << 20;
+// Twice this, for low and high, stays below the 4 MiB that most gRPC clients take.
+constexpr int kMaxViewValues = 250'000;
 // A data report is made in the server's own process, so it takes no more than this.
 constexpr std::int64_t kMaxInspectedValues = 1'000'000;
 constexpr int kMaxInspectedSources = 1000;

@@ -1,15 +1,22 @@
 // A run's metrics, in one pass over its samples. docs/server.md defines them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "control/rig/report.h"
 #include "control/rig/rig.h"
 
 namespace flyball {
+
+// What a run may have, besides the figures of single signals.
+inline constexpr std::array<std::string_view, 10> kRunMetrics = {
+    "rms_error", "iae",        "max_error", "overshoot", "settling_time",
+    "effort",    "saturation", "cost",      "jitter",    "duration"};
 
 // How well one output followed its reference.
 class TrackingMeter {

@@ -94,8 +94,9 @@ absl::Status Set(const std::string& name, const std::string& value, v1::JobSpec&
 }
 
 absl::Status CheckOptions(const v1::JobSpec& spec) {
-  if (spec.options_size() > kMaxOptions)
-    return absl::InvalidArgumentError("There are too many options.");
+  if (spec.options_size() > kMaxOptions) {
+    return absl::InvalidArgumentError(absl::StrCat("A job has at most ", kMaxOptions, " options."));
+  }
   for (const auto& [name, value] : spec.options()) {
     RETURN_IF_ERROR(CheckWord("name of an option", name));
     RETURN_IF_ERROR(CheckWord("value of an option", value));
@@ -126,8 +127,9 @@ absl::StatusOr<JobPlan> PlanJobs(Database& db, const v1::CreateJobRequest& reque
     return absl::InvalidArgumentError(
         absl::StrCat("A job needs from 1 to ", kMaxSources, " runs or datasets to learn from."));
   }
-  if (request.sweep_size() > kMaxOptions)
-    return absl::InvalidArgumentError("There are too many axes.");
+  if (request.sweep_size() > kMaxOptions) {
+    return absl::InvalidArgumentError(absl::StrCat("A sweep has at most ", kMaxOptions, " axes."));
+  }
   if (spec.method().empty()) spec.set_method(kDefaultMethod);
   RETURN_IF_ERROR(CheckOptions(spec));
   RETURN_IF_ERROR(ApplyLimits(limits, request.has_rerun(), spec));

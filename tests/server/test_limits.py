@@ -1,11 +1,14 @@
 """The limits on size and concurrency that docs/api.md states."""
 
+import contextlib
+import os
 import queue
+import sqlite3
 import threading
 
 import grpc
 import pytest
-from support.api import Api, Code, FakeGateway, samples
+from support.api import Api, Code, FakeGateway, message_class, rig_file, samples
 from support.programs import eventually
 
 
@@ -41,6 +44,33 @@ def test_one_users_watchers_leave_room_for_others_and_for_a_stop(server):
         next(watcher)
     assert "250" in script.fails(Code.RESOURCE_EXHAUSTED, "Runs.Watch", id=run)
     assert server.api("Runs.Get", id=run).meta.id == script("Rigs.Stop", rig="tank").run == run
+
+
+def test_clients_that_vanish_leave_no_thread_socket_or_draft(lab, server):
+    def held():
+        return [len(os.listdir(f"/proc/{server.process.pid}/{folder}")) for folder in ("task", "fd")]
+
+    def drafts():
+        with contextlib.closing(sqlite3.connect(f"file:{lab.home}/flyball.db?mode=ro", uri=True)) as db:
+            return db.execute("SELECT count(*) FROM items WHERE number IS NULL").fetchone()[0]
+
+    run = FakeGateway(server.api).start()
+    threads, descriptors = held()
+    clients = [Api(f"unix:{lab.home}/server.sock") for _ in range(60)]
+    watchers = [client("Runs.Watch", id=run) for client in clients]
+    for watcher in watchers:
+        next(watcher)
+    many, pieces = range(140_000), queue.Queue()
+    request = message_class("flyball.v1.UploadDatasetRequest")
+    pieces.put(request(header={"rig_file": rig_file()}, samples=samples(many, many, many)).SerializeToString())
+    upload = clients[0].channel.stream_unary("/flyball.v1.Datasets/Upload").future(iter(pieces.get, None))
+    eventually(drafts)
+    for client in clients:
+        client.channel.close()
+    pieces.put(None)
+    assert upload.code() == Code.CANCELLED
+    # The server keeps some idle threads, and up to eight readers of the database.
+    eventually(lambda: not drafts() and held()[0] < threads + 20 and held()[1] < descriptors + 50)
 
 
 def test_reflection_holds_few_threads(server):
@@ -86,6 +116,7 @@ def test_the_widest_rig_reads_back_in_small_messages(api):
     pieces = api.read(wide.meta.id, from_s=7)
     assert max(piece.ByteSize() for piece in pieces) < 1.1 * 2**20
     assert [value for piece in pieces for value in piece.applied[127].values] == list(range(7, 2100))
+    assert api("History.View", range={"source": wide.meta.id}).high.applied[127].values[-1] == 2099
 
 
 def test_many_long_profiles_do_not_make_a_run_unreadable(lab, server):

@@ -209,6 +209,9 @@ def test_metrics_are_computed_compared_and_searchable(api, gateway):
     assert rows["cost"][0] == pytest.approx((0.5 / 6) ** 2 + 0.1 * (2 / 10) ** 2)
     found = api("Runs.List", bounds=[{"metric": "rms_error", "max": 0.3}], kind="deployment", outcome="completed")
     assert [run.meta.id for run in found.runs] == runs[1:]
+    assert "level.rms_error" in api.fails(Code.INVALID_ARGUMENT, "Runs.List", bounds=[{"metric": "rms", "max": 1}])
+    api.fails(Code.INVALID_ARGUMENT, "Runs.List", order_by="newest")
+    assert not api("Runs.List", order_by="settling_time").runs
 
 
 def test_swaps_roll_back_in_order_and_enter_the_lineage(api, gateway):

@@ -84,10 +84,11 @@ TEST_F(StoreTest, PagesHoldExactlyTheMatchesInOrder) {
                     .order_by = std::vector{"time", "rig", "error"}[trial % 3],
                     .ascending = trial < 12,
                     .page_size = 7};
+    if (trial % 5 == 0) query.since = runs[2000].item.created;
     std::vector<std::tuple<double, ItemKey>> sorted;
     for (const auto& [item, error] : runs) {
       if (!item.tags.contains(query.tags[0]) || error < 1 || error > 1.3) continue;
-      if (!query.rig.empty() && item.rig != query.rig) continue;
+      if ((!query.rig.empty() && item.rig != query.rig) || item.created < query.since) continue;
       sorted.emplace_back(query.order_by == "error" ? error
                           : query.order_by == "rig" ? item.rig[0]
                                                     : 0,
