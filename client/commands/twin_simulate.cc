@@ -2,6 +2,7 @@
 #include <climits>
 #include <cmath>
 #include <filesystem>
+#include <memory>
 #include <span>
 
 #include "absl/strings/str_format.h"
@@ -15,14 +16,6 @@
 
 namespace flyball {
 namespace {
-
-using Columns = std::vector<std::vector<double>>;
-
-void Append(const Columns& more, Columns& columns) {
-  for (std::size_t i = 0; i < more.size(); ++i) {
-    columns[i].insert(columns[i].end(), more[i].begin(), more[i].end());
-  }
-}
 
 // A rig whose signals name the log's columns.
 absl::StatusOr<Rig> ColumnsFor(const Arguments& arguments, const Signature& signature) {
@@ -46,56 +39,47 @@ void WarnOfOtherPeriod(double step_s, double period_s) {
                       FormatSeconds(step_s), FormatSeconds(period_s)));
 }
 
-// Keeps only what a free run needs: the inputs, and the outputs of the warm-up.
-absl::StatusOr<Recording> ReadColumns(const std::string& path, const Rig& rig,
-                                      const LogOptions& options, std::size_t warmup) {
-  ASSIGN_OR_RETURN(const auto reader, RecordingReader::Open(path, rig, options));
-  Recording log;
-  log.inputs.resize(rig.inputs.size());
-  log.outputs.resize(rig.outputs.size());
-  std::size_t rows = 0;
-  double first_s = 0, last_s = 0;
-  for (Recording block;; rows += block.time.size()) {
-    ASSIGN_OR_RETURN(const bool more, reader->Read(block));
-    if (!more) break;
-    if (block.time.empty()) continue;
-    if (rows == 0) first_s = block.time.front();
-    last_s = block.time.back();
-    Append(block.inputs, log.inputs);
-    if (rows < warmup) Append(block.outputs, log.outputs);
-  }
-  for (const std::string& note : reader->Notes()) Note(note);
-  if (rows > 1) WarnOfOtherPeriod((last_s - first_s) / static_cast<double>(rows - 1), rig.period_s);
-  return log;
-}
-
 // The columns are as in the logs that the twin learned from, or else named after the signals, as in
 // an exported run.
-absl::StatusOr<Recording> ReadLog(const std::string& path, Rig rig, const LogOptions& options,
-                                  int warmup) {
-  if (warmup == 0) rig.outputs.clear();
-  absl::StatusOr<Recording> log = ReadColumns(path, rig, options, warmup);
+absl::StatusOr<std::unique_ptr<RecordingReader>> OpenLog(const std::string& path, Rig rig,
+                                                         const LogOptions& options) {
+  auto log = RecordingReader::Open(path, rig, options);
   if (std::error_code error; log.ok() || !std::filesystem::is_regular_file(path, error)) return log;
   const auto use_name = [](Signal& signal) { signal = {signal.name, signal.unit}; };
   std::ranges::for_each(rig.inputs, use_name);
   std::ranges::for_each(rig.outputs, use_name);
-  absl::StatusOr<Recording> named = ReadColumns(path, rig, options, warmup);
+  auto named = RecordingReader::Open(path, rig, options);
   return std::move(named.ok() ? named : log);
 }
 
-absl::Status WriteOutputs(const Arguments& arguments, const Signature& signature,
-                          const Columns& outputs) {
-  constexpr std::size_t kBlockRows = 8192;
+absl::Status RunOnLog(const Arguments& arguments, const Twin& twin, int warmup,
+                      RecordingReader& log) {
   std::vector<std::string> names;
-  for (const Signal& output : signature.outputs) names.push_back(output.name);
-  ASSIGN_OR_RETURN(const auto table, OpenTableOutput(arguments, names));
-  for (std::size_t row = 0; row < outputs[0].size(); row += kBlockRows) {
-    std::vector<std::span<const double>> block;
-    for (const std::span<const double> column : outputs) {
-      block.push_back(column.subspan(row, std::min(kBlockRows, column.size() - row)));
+  for (const Signal& output : twin.signature.outputs) names.push_back(output.name);
+  const std::unique_ptr<TwinSimulator> simulator = TwinSimulator::Create(twin, warmup);
+  std::unique_ptr<TableWriter>
+      table;  // Not before there are rows, so that a bad log prints nothing.
+  std::size_t rows = 0;
+  double first_s = 0, last_s = 0;
+  Recording block;
+  for (bool more = true; more;) {
+    ASSIGN_OR_RETURN(more, log.Read(block));
+    if (more && !block.time.empty()) {
+      if (rows == 0) first_s = block.time.front();
+      last_s = block.time.back();
+      rows += block.time.size();
     }
-    RETURN_IF_ERROR(table->Write(block));
+    ASSIGN_OR_RETURN(const auto outputs, more ? simulator->Add(block) : simulator->Finish());
+    if (outputs[0].empty()) continue;
+    if (!table) {
+      ASSIGN_OR_RETURN(table, OpenTableOutput(arguments, names));
+    }
+    RETURN_IF_ERROR(
+        table->Write(std::vector<std::span<const double>>(outputs.begin(), outputs.end())));
   }
+  for (const std::string& note : log.Notes()) Note(note);
+  if (rows > 1)
+    WarnOfOtherPeriod((last_s - first_s) / static_cast<double>(rows - 1), twin.signature.period_s);
   return table->Finish();
 }
 
@@ -103,11 +87,10 @@ absl::Status Simulate(const Arguments& arguments) {
   const int warmup = std::min<std::int64_t>(arguments.Count("--warmup").value_or(0), INT_MAX);
   ASSIGN_OR_RETURN(const LogOptions options, LogOptionsFrom(arguments));
   ASSIGN_OR_RETURN(const Twin twin, LoadTwin(arguments, arguments.Text("TWIN")));
-  ASSIGN_OR_RETURN(const Rig rig, ColumnsFor(arguments, twin.signature));
-  ASSIGN_OR_RETURN(Recording log, ReadLog(arguments.Text("FILE"), rig, options, warmup));
-  log.outputs.resize(twin.signature.outputs.size());
-  ASSIGN_OR_RETURN(const Columns outputs, SimulateTwin(twin, log, warmup));
-  return WriteOutputs(arguments, twin.signature, outputs);
+  ASSIGN_OR_RETURN(Rig rig, ColumnsFor(arguments, twin.signature));
+  if (warmup == 0) rig.outputs.clear();
+  ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.Text("FILE"), rig, options));
+  return RunOnLog(arguments, twin, warmup, *log);
 }
 
 }  // namespace

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "absl/strings/str_format.h"
+#include "control/rig/status.h"
 
 namespace flyball {
 namespace {
@@ -14,48 +16,93 @@ constexpr double kStateLimit = 1e9;  // Keeps the run of an unstable twin finite
 constexpr double kStartPrecision = 0.25;
 constexpr int kFittedRows = 1000;  // Later warm-up rows only correct the state, through K.
 
-// The twin's predictor on one recording.
-class Simulator {
+bool IsFinite(double value) { return std::isfinite(value); }
+
+// The twin's predictor. Rows count from the first one that it still holds.
+class Simulator final : public TwinSimulator {
  public:
-  Simulator(const Twin& twin, const Recording& recording, int warmup)
-      : tables_(ViewTables(twin.tables)),
+  Simulator(const Twin& twin, int warmup)
+      : signature_(twin.signature),
+        tables_(ViewTables(twin.tables)),
         twin_(tables_.data()),
         n_(fb_twin_states(twin_)),
         m_(fb_twin_inputs(twin_)),
         p_(fb_twin_outputs(twin_)),
-        inputs_(recording.inputs),
-        outputs_(recording.outputs),
+        inputs_(m_),
+        outputs_(p_),
         warmup_(warmup),
         xu_(n_ + m_),
         y_(p_),
         error_(p_),
         A_(n_ * (n_ + m_)),
-        C_(p_ * n_) {
+        C_(p_ * n_) {}
+
+  absl::StatusOr<Outputs> Add(const Recording& block) override {
+    const auto ragged = [&](const Values& input) { return input.size() != block.inputs[0].size(); };
+    if (block.inputs.size() != m_ || block.outputs.size() > p_ ||
+        std::ranges::any_of(block.inputs, ragged)) {
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "The twin needs %d inputs of one length, and at most %d outputs.", m_, p_));
+    }
+    for (int i = 0; i < block.outputs.size() && rows() < warmup_; ++i) {
+      outputs_[i].resize(rows(), NAN);
+      outputs_[i].insert(outputs_[i].end(), block.outputs[i].begin(), block.outputs[i].end());
+    }
     for (int i = 0; i < m_; ++i) {
-      double last = *std::ranges::find_if(inputs_[i], [](double v) { return std::isfinite(v); });
-      for (double& value : inputs_[i]) {
-        if (std::isfinite(value)) last = value;
-        value = fb_normalise(twin_ + FB_TWIN_U_SCALE, i, last);
+      for (const double value : block.inputs[i]) {
+        inputs_[i].push_back(fb_normalise(twin_ + FB_TWIN_U_SCALE, i, value));
       }
     }
+    const bool ready = x_ || (rows() >= std::min(warmup_, kFittedRows) && !MissingInput());
+    return ready ? Run() : Outputs(p_);
   }
 
-  std::vector<Values> Run() {
-    Values x = warmup_ > 0 ? FitStart() : Rest();
-    const int rows = inputs_[0].size();
-    const double* clip = twin_[FB_TWIN_CLIP].at;
-    std::vector<Values> result(p_, Values(rows));
-    for (int row = 0; row < rows; ++row) {
-      Step(row, x, false);
-      for (int i = 0; i < p_; ++i) {
-        const double reading = fb_clamp(y_[i], clip[i], clip[p_ + i]);
-        result[i][row] = fb_denormalise(twin_ + FB_TWIN_Y_SCALE, i, reading);
-      }
-    }
-    return result;
+  absl::StatusOr<Outputs> Finish() override {
+    const std::optional<int> missing = MissingInput();
+    if (!missing) return Run();
+    return absl::InvalidArgumentError(
+        absl::StrFormat("The log lacks values for the input \"%s\", which the twin needs.",
+                        signature_.inputs[*missing].name));
   }
 
  private:
+  int rows() const { return inputs_[0].size(); }
+
+  std::optional<int> MissingInput() const {
+    for (int i = 0; i < m_; ++i) {
+      if (std::ranges::none_of(inputs_[i], IsFinite)) return i;
+    }
+    return std::nullopt;
+  }
+
+  Outputs Run() {
+    for (Values& input : inputs_) {
+      double last = *std::ranges::find_if(input, IsFinite);
+      for (double& value : input) value = last = IsFinite(value) ? value : last;
+    }
+    if (!x_) x_ = warmup_ > 0 ? FitStart() : Rest();
+    const double* clip = twin_[FB_TWIN_CLIP].at;
+    Outputs result(p_, Values(rows() - done_));
+    for (int row = done_; row < rows(); ++row) {
+      Step(row, *x_, false);
+      for (int i = 0; i < p_; ++i) {
+        const double reading = fb_clamp(y_[i], clip[i], clip[p_ + i]);
+        result[i][row - done_] = fb_denormalise(twin_ + FB_TWIN_Y_SCALE, i, reading);
+      }
+    }
+    Forget();
+    return result;
+  }
+
+  // Keeps the inputs that are still on their way, and the last.
+  void Forget() {
+    done_ = std::min(rows(), fb_twin_delay(twin_) + 1);
+    const int count = rows() - done_;
+    for (Values& input : inputs_) input.erase(input.begin(), input.begin() + count);
+    for (Values& output : outputs_) output.clear();
+    warmup_ = std::max(0, warmup_ - count);
+  }
+
   // Predicts a row's outputs and moves x on. An error is zero where the reading says nothing.
   void Step(int row, Values& x, bool slopes) {
     std::ranges::copy(x, xu_.begin());
@@ -106,7 +153,7 @@ class Simulator {
       misfit.curvature[i * n_ + i] = kStartPrecision;
       misfit.descent[i] = -kStartPrecision * x[i];
     }
-    for (int row = 0; row < std::min(warmup_, kFittedRows); ++row) {
+    for (int row = 0; row < std::min({warmup_, kFittedRows, rows()}); ++row) {
       Step(row, x, true);
       fb_multiply(J.data(), C_.data(), S.data(), p_, n_, n_);
       for (int i = 0; i < n_; ++i) {
@@ -149,39 +196,30 @@ class Simulator {
     return x;
   }
 
+  const Signature& signature_;
   const std::vector<fb_table> tables_;
   const fb_table* twin_;
   const int n_, m_, p_;
   std::vector<Values> inputs_;  // Normalised.
-  const std::vector<Values>& outputs_;
-  const int warmup_;
+  std::vector<Values> outputs_;
+  int warmup_;
+  int done_ = 0;             // Rows that have been simulated.
+  std::optional<Values> x_;  // The state after them.
   Values xu_, y_, error_, A_, C_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::vector<double>>> SimulateTwin(const Twin& twin,
-                                                              const Recording& recording,
-                                                              int warmup) {
-  const Signature& signature = twin.signature;
-  if (recording.inputs.size() != signature.inputs.size() ||
-      recording.outputs.size() != signature.outputs.size()) {
-    return absl::InvalidArgumentError(
-        absl::StrFormat("The twin has %d inputs and %d outputs, but the log has %d and %d.",
-                        signature.inputs.size(), signature.outputs.size(), recording.inputs.size(),
-                        recording.outputs.size()));
-  }
-  const int rows = recording.inputs[0].size();
-  for (int i = 0; i < recording.inputs.size(); ++i) {
-    const Values& input = recording.inputs[i];
-    if (input.size() != rows ||
-        std::ranges::none_of(input, [](double value) { return std::isfinite(value); })) {
-      return absl::InvalidArgumentError(
-          absl::StrFormat("The log lacks values for the input \"%s\", which the twin needs.",
-                          signature.inputs[i].name));
-    }
-  }
-  return Simulator(twin, recording, std::clamp(warmup, 0, rows)).Run();
+std::unique_ptr<TwinSimulator> TwinSimulator::Create(const Twin& twin, int warmup) {
+  return std::make_unique<Simulator>(twin, warmup);
+}
+
+absl::StatusOr<TwinSimulator::Outputs> SimulateTwin(const Twin& twin, const Recording& recording,
+                                                    int warmup) {
+  Simulator simulator(twin, warmup);
+  ASSIGN_OR_RETURN(TwinSimulator::Outputs outputs, simulator.Add(recording));
+  if (outputs[0].empty()) return simulator.Finish();
+  return outputs;
 }
 
 }  // namespace flyball

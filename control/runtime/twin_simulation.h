@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -8,15 +9,29 @@
 
 namespace flyball {
 
-// Runs a twin freely on a recording's inputs, a row per period, and returns a vector per output
-// with a value for every row, in engineering units.
+// Runs a twin freely on a recording's inputs, a row per period and block by block.
 //
 // Outputs are read from the first `warmup` rows only, to estimate the state; they may be NaN, and
 // their vectors may end early. With none to read, the twin starts at rest under the first inputs.
-// `time` is ignored, and a NaN input keeps its last value. InvalidArgument if the signals are not
-// the twin's or an input has no value at all.
-absl::StatusOr<std::vector<std::vector<double>>> SimulateTwin(const Twin& twin,
-                                                              const Recording& recording,
-                                                              int warmup);
+// `time` is ignored, and a NaN input keeps its last value.
+class TwinSimulator {
+ public:
+  // A vector per output, in engineering units.
+  using Outputs = std::vector<std::vector<double>>;
+
+  // The twin must outlive it.
+  static std::unique_ptr<TwinSimulator> Create(const Twin& twin, int warmup);
+  virtual ~TwinSimulator() = default;
+
+  // Returns the rows that are new. There are none until the first state is known. InvalidArgument
+  // if the signals are not the twin's.
+  virtual absl::StatusOr<Outputs> Add(const Recording& block) = 0;
+  // Returns the rest. InvalidArgument if an input has had no value at all.
+  virtual absl::StatusOr<Outputs> Finish() = 0;
+};
+
+// The whole recording at once.
+absl::StatusOr<TwinSimulator::Outputs> SimulateTwin(const Twin& twin, const Recording& recording,
+                                                    int warmup);
 
 }  // namespace flyball

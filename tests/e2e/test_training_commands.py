@@ -43,9 +43,21 @@ def test_a_twin_runs_freely_and_reads_no_output_after_the_warm_up(lab):
     printed = simulate("lag.twin", "")
     assert columns(printed) == {"heat": pytest.approx([heat for _, heat in rows], abs=0.15)}
     assert simulate(twin, 99) == simulate(twin, "", "power,heat\n") == printed
-    rows *= 500  # Many blocks.
-    assert simulate(twin, "").startswith(printed)
-    assert columns(simulate(twin, ""))["heat"][-300:] == pytest.approx([heat for _, heat in rows[-300:]], abs=0.15)
+
+
+def test_a_long_log_is_simulated_as_one_whatever_its_blocks(lab):
+    """With a delay and empty cells, both of which reach back into the block before."""
+    truth = columns(first_order.log_text())
+    early = "".join(f"{heat},{power}\n" for heat, power in zip(truth["heat"], truth["power"][3:], strict=False))
+    lab.write("lag.toml", first_order.RIG)
+    lab.run("identify", lab.write("log.csv", "heat,power\n" + early), "--rig", "lag.toml", "--out", "lag.twin")
+    assert lab.json("twin", "export", "lag.twin", "--out", "lag.mat")["delay"] > 0
+    cycle = "".join(f"{k % 5},{k if k in (1, 4, 7) else ''}\n" for k in range(10))
+    lab.write("long.csv", "heat,power\n" + cycle * 20_000)
+    for warmup in (0, 10**9):
+        heat = columns(lab.run("twin", "simulate", "lag.twin", "long.csv", "--warmup", warmup).stdout)["heat"]
+        assert len(heat) == 200_000
+        assert max(abs(a - b) for a, b in zip(heat[5000:], heat[5010:], strict=False)) < 1e-9
 
 
 def test_a_job_is_described_rerun_and_traced(lab):
