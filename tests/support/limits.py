@@ -171,9 +171,12 @@ def call(name, fields):
     return prepare
 
 
-def request_of_size(size):
-    overhead = message_class("flyball.v1.GetRequest")(id="x" * size).ByteSize() - size
-    return {"id": "x" * (size - overhead)}
+def call_of_size(name, request, field):
+    def fields(size):
+        candidates = ({field: b"x" * (size - overhead)} for overhead in (4, 5))  # A tag, and a length.
+        return next(one for one in candidates if message_class(f"flyball.v1.{request}")(**one).ByteSize() == size)
+
+    return call(name, fields)
 
 
 def posted(lab, size):
@@ -191,7 +194,7 @@ def posted(lab, size):
 
 
 TRAIN = "train dataset-1 --detach"
-BAD_CALL = grpc.StatusCode.INVALID_ARGUMENT
+BAD_CALL, TOO_LARGE = grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.RESOURCE_EXHAUSTED
 
 LIMITS = {
     # Rig files.
@@ -244,9 +247,10 @@ LIMITS = {
     "megabytes for a job": Limit(4096, 10**18, typed(TRAIN + " --memory-limit {}")),
     "jobs in a sweep": Limit(1000, 20_000, given(TRAIN, lambda n: ["--sweep", "seed=" + each(n, "{}", ",")])),
     "sources of a job": Limit(
-        1000, 10**6, call("Jobs.Create", lambda n: {"spec": {"sources": ["latest"] * n}}), BAD_CALL
+        1000, 200_000, call("Jobs.Create", lambda n: {"spec": {"sources": ["latest"] * n}}), BAD_CALL
     ),
     "options of a job": Limit(100, 20_000, given(TRAIN, lambda n: each(n, "--set=a{}=1 ").split())),
+    "axes of a sweep": Limit(100, 20_000, given(TRAIN, lambda n: each(n, "--sweep=a{}=1 ").split())),
     "bytes in an option": Limit(200, 100_000, given(TRAIN, lambda n: ["--set", "move_weight=" + "1.".ljust(n, "0")])),
     # The history.
     "bytes in a name": Limit(200, 100_000, given("label dataset-1 --name", lambda n: ["x" * n])),
@@ -259,8 +263,9 @@ LIMITS = {
     "things in a report": Limit(100, 20_000, given("report", lambda n: ["dataset-1"] * n), runs_on=True),
     "sources of a data report": Limit(1000, 20_000, given("inspect", lambda n: ["dataset-1"] * n), runs_on=True),
     # Requests.
-    "bytes in a gRPC request": Limit(
-        32 * MIB, 100 * MIB, call("Runs.Get", request_of_size), grpc.StatusCode.RESOURCE_EXHAUSTED
+    "bytes in a gRPC request": Limit(2 * MIB, 30 * MIB, call_of_size("Runs.Get", "GetRequest", "id"), TOO_LARGE),
+    "bytes in a gRPC upload": Limit(
+        32 * MIB, 100 * MIB, call_of_size("Models.Upload", "UploadModelRequest", "file"), TOO_LARGE
     ),
     "bytes in a request to the dashboard": Limit(4 * MIB, 400 * MIB, posted, 413),
 }
