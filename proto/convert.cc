@@ -114,8 +114,9 @@ v1::Report ToProto(const Report& report) {
 Report FromProto(const v1::Report& report) {
   Report out{.notes = {report.notes().begin(), report.notes().end()},
              .warnings = {report.warnings().begin(), report.warnings().end()}};
-  for (const v1::Figure& f : report.figures())
+  for (const v1::Figure& f : report.figures()) {
     out.figures.push_back({f.name(), f.value(), f.unit()});
+  }
   for (const v1::Plot& plot : report.plots()) out.plots.push_back(Read(plot));
   return out;
 }

@@ -176,8 +176,9 @@ absl::Status Run(int count, char** arguments) {
   ASSIGN_OR_RETURN(invocation.server.home, FlyballHome());
   const std::vector<std::string>& words = invocation.words;
   if (words.size() == 1 && words[0] == "init") return Init(invocation);
-  if (words.size() == 2 && words[0] == "restore")
+  if (words.size() == 2 && words[0] == "restore") {
     return RestoreHome(invocation.server.home, words[1]);
+  }
   if (!words.empty()) {
     return absl::InvalidArgumentError(
         absl::StrCat("Cannot understand \"", words[0], "\". See `flyball-server --help`."));

@@ -26,8 +26,9 @@ absl::StatusOr<std::vector<TokenRecord>> LoadTokens(Database& db) {
                {}, [&](const Row& row) {
                  tokens.push_back({row.Text(0), row.Text(1), static_cast<int>(row.Integer(2)),
                                    row.Text(3), absl::FromUnixMicros(row.Integer(4))});
-                 if (row.Integer(5) != 0)
+                 if (row.Integer(5) != 0) {
                    tokens.back().revoked = absl::FromUnixMicros(row.Integer(6));
+                 }
                }));
   return tokens;
 }

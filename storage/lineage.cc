@@ -32,8 +32,9 @@ absl::StatusOr<Family> FamilyOf(Database& db, ItemKey key) {
     RETURN_IF_ERROR(db.Query("SELECT parent FROM edges WHERE child = ?", {child},
                              [&, to = place](const Row& row) {
                                const auto from = places.find(row.Integer(0));
-                               if (from != places.end())
+                               if (from != places.end()) {
                                  family.edges.emplace_back(from->second, to);
+                               }
                              }));
   }
   return family;

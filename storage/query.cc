@@ -127,8 +127,9 @@ class Search {
   }
 
   absl::Status RequireTime() {
-    if (query_.since == absl::InfinitePast() && query_.until == absl::InfiniteFuture())
+    if (query_.since == absl::InfinitePast() && query_.until == absl::InfiniteFuture()) {
       return absl::OkStatus();
+    }
     const std::int64_t since = absl::ToUnixMicros(query_.since),
                        until = absl::ToUnixMicros(query_.until);
     Require("created BETWEEN ? AND ?", {since, until});
@@ -161,8 +162,9 @@ class Search {
     RETURN_IF_ERROR(RequireEqual("outcome", query_.outcome));
     RETURN_IF_ERROR(RequireEqual("variant", query_.variant));
     RETURN_IF_ERROR(RequireTime());
-    for (const std::string& tag : query_.tags)
+    for (const std::string& tag : query_.tags) {
       RETURN_IF_ERROR(RequireRow("tags", "tag = ?", {tag}));
+    }
     for (const MetricBound& bound : query_.bounds) {
       if (by_metric_ && bound.metric == query_.order_by) {
         Require("m.value BETWEEN ? AND ?", {bound.min, bound.max});

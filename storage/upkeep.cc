@@ -43,8 +43,9 @@ absl::Status CheckBackup(const std::string& path) {
 // A log that was left behind would be applied to the next database of this name.
 void RemoveDatabase(const std::string& path) {
   std::error_code ignored;
-  for (const char* suffix : {"", "-wal", "-shm", "-journal"})
+  for (const char* suffix : {"", "-wal", "-shm", "-journal"}) {
     std::filesystem::remove(path + suffix, ignored);
+  }
 }
 
 // What going back in time must not undo: revocations, and ids that people have written down.

@@ -18,6 +18,7 @@ inline constexpr char kRigFileRole[] = "rig";
 inline constexpr char kModelRole[] = "model";
 inline constexpr char kReportRole[] = "report";
 inline constexpr char kAdaptedRole[] = "adapted";  // What a policy learned during a run.
+inline constexpr char kHashesRole[] = "hashes";    // Of a job's sources, when it was queued.
 inline constexpr char kDetailRole[] = "detail";    // More of the item's message, to be merged in.
 
 // Outcomes that the server itself looks for.

@@ -47,8 +47,9 @@ absl::Status AddModel(Database& db, const v1::Model& model, const std::string& f
 
 absl::StatusOr<Item> FindModel(Database& db, const std::string& reference,
                                const std::string& kind) {
-  if (!IsReserved(reference) || !reference.starts_with(kJob))
+  if (!IsReserved(reference) || !reference.starts_with(kJob)) {
     return FindItem(db, reference, {kind});
+  }
   ASSIGN_OR_RETURN(const Item item, FindItem(db, reference, {kJob}));
   v1::Job job;
   RETURN_IF_ERROR(Unpack(item, job));

@@ -30,8 +30,9 @@ absl::StatusOr<Selection> Select(Database& db, const v1::ReadRequest& request) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const double from = request.has_from_s() ? request.from_s() : -kInfinity;
   const double to = request.has_to_s() ? request.to_s() : kInfinity;
-  if (!(from <= to))
+  if (!(from <= to)) {
     return absl::InvalidArgumentError("A range of time cannot end before it begins.");
+  }
   Selection selection;
   ASSIGN_OR_RETURN(selection.source, FindSource(db, request.source()));
   ASSIGN_OR_RETURN(selection.rows,

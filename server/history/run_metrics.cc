@@ -117,8 +117,9 @@ std::vector<Figure> RunMeters::Finish(const Rig& rig) {
     const Input& input = rig.inputs[i];
     list.Add(input, "effort", std::sqrt(meter.mean_square_move()), input.unit, input.span());
     list.Add(input, "saturation", 100 * meter.saturation(), "%", 1);
-    if (cost)
+    if (cost) {
       *cost += rig.task.move_weight * meter.mean_square_move() / (input.span() * input.span());
+    }
   }
   std::vector<Figure> figures = list.Take();
   if (cost) figures.push_back({"cost", *cost});

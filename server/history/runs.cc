@@ -27,8 +27,9 @@ absl::Status LoadJournal(Database& db, ItemKey key, const char* topic,
   ASSIGN_OR_RETURN(const std::int64_t after,
                    JournalCutoff(db, key, topic, kMaxJournalEntries, kMaxJournalBytes));
   ASSIGN_OR_RETURN(const auto entries, ReadJournal(db, key, topic, kMaxJournalEntries, after));
-  for (const JournalEntry& entry : entries)
+  for (const JournalEntry& entry : entries) {
     RETURN_IF_ERROR(MergeStored(entry.body, *messages.Add()));
+  }
   return absl::OkStatus();
 }
 

@@ -10,6 +10,7 @@
 #include "server/history/labels.h"
 #include "server/history/models.h"
 #include "server/history/series.h"
+#include "storage/attachments.h"
 
 namespace flyball {
 namespace {
@@ -34,8 +35,9 @@ absl::Status ApplyLimits(const JobLimits& limits, bool rerun, v1::JobSpec& spec)
         "This server allows a job up to ", limits.time_s, " s and ", limits.memory_mb,
         " MB. Ask for less, or start flyball-server with --job-seconds and --job-megabytes."));
   }
-  if (spec.time_limit_s() == 0 || spec.time_limit_s() > limits.time_s)
+  if (spec.time_limit_s() == 0 || spec.time_limit_s() > limits.time_s) {
     spec.set_time_limit_s(limits.time_s);
+  }
   if (spec.memory_limit_mb() == 0 || spec.memory_limit_mb() > limits.memory_mb) {
     spec.set_memory_limit_mb(limits.memory_mb);
   }
@@ -57,8 +59,20 @@ absl::Status ResolveSources(Database& db, v1::JobSpec& spec, JobPlan& plan) {
     }
     RETURN_IF_ERROR(MatchSignals(source, plan.rig_file.rig).status());
     plan.parents.push_back(source.item.key);
+    plan.hashes += source.item.sha256;
   }
   return absl::OkStatus();
+}
+
+// A run that was given up for lost grows if its gateway comes back after all.
+absl::Status CheckSameSamples(Database& db, const std::string& rerun, const JobPlan& plan) {
+  ASSIGN_OR_RETURN(const Item job, FindItem(db, rerun, {kJob}));
+  ASSIGN_OR_RETURN(const std::string hashes, Attachment(db, job.key, kHashesRole));
+  if (hashes.empty() || hashes == plan.hashes) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("More samples of a run that ", job.id(),
+                   " learned from have arrived since, so it cannot be repeated exactly. Train on "
+                   "the run anew."));
 }
 
 absl::Status ResolvePrevious(Database& db, v1::JobSpec& spec, JobPlan& plan) {
@@ -138,12 +152,14 @@ absl::StatusOr<JobPlan> PlanJobs(Database& db, const v1::CreateJobRequest& reque
   spec.clear_rig_file();
   spec.set_rig(plan.rig_file.rig.name);
   RETURN_IF_ERROR(ResolveSources(db, spec, plan));
+  if (request.has_rerun()) RETURN_IF_ERROR(CheckSameSamples(db, request.rerun(), plan));
   RETURN_IF_ERROR(ResolvePrevious(db, spec, plan));
   plan.specs = {spec};
   for (const auto& axis : request.sweep()) RETURN_IF_ERROR(Expand(axis, plan.specs));
-  for (const v1::JobSpec& each : plan.specs)
+  for (const v1::JobSpec& each : plan.specs) {
     RETURN_IF_ERROR(CheckMethod(each.method(), {each.options().begin(), each.options().end()},
                                 plan.rig_file.rig));
+  }
   return plan;
 }
 

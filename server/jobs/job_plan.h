@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -13,6 +14,7 @@ struct JobPlan {
   RigFile rig_file;
   std::vector<v1::JobSpec> specs;  // One for each point of the sweep, without the rig file.
   std::vector<ItemKey> parents;    // The sources and the previous policy.
+  std::string hashes;              // Of the sources' samples, joined.
 };
 
 absl::StatusOr<JobPlan> PlanJobs(Database& db, const v1::CreateJobRequest& request,

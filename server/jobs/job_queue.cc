@@ -41,8 +41,9 @@ absl::StatusOr<std::vector<Item>> JobQueue::Add(const std::string& user,
 absl::Status JobQueue::Cancel(ItemKey key) {
   RETURN_IF_ERROR(store_.Write([&](Database& db) { return MarkCancelled(db, key); }));
   const std::lock_guard lock(mutex_);
-  if (const auto found = active_.find(key); found != active_.end())
+  if (const auto found = active_.find(key); found != active_.end()) {
     found->second.stop.request_stop();
+  }
   return absl::OkStatus();
 }
 

@@ -29,13 +29,15 @@ absl::Status Queue(Database& db, const JobPlan& plan, const v1::JobSpec& spec, I
   SetState(v1::Job::QUEUED, job, item);
   RETURN_IF_ERROR(AddItem(db, item));
   for (const ItemKey parent : plan.parents) RETURN_IF_ERROR(AddEdge(db, parent, item.key));
+  RETURN_IF_ERROR(Attach(db, item.key, kHashesRole, plan.hashes));
   return Attach(db, item.key, kRigFileRole, plan.rig_file.text);
 }
 
 absl::Status AttachReport(Database& db, ItemKey key, const v1::Report& report) {
   std::vector<Figure> figures;
-  for (const v1::Figure& figure : report.figures())
+  for (const v1::Figure& figure : report.figures()) {
     figures.push_back({figure.name(), figure.value()});
+  }
   RETURN_IF_ERROR(IndexMetrics(db, key, figures));
   return Attach(db, key, kReportRole, report.SerializeAsString());
 }
@@ -80,8 +82,9 @@ absl::StatusOr<std::vector<Item>> AddJobs(Database& db, const std::string& user,
   ASSIGN_OR_RETURN(std::vector<Item> jobs, FindByRequest(db, kJob, user, request.request_id()));
   if (!jobs.empty()) return jobs;
   ASSIGN_OR_RETURN(const JobPlan plan, PlanJobs(db, request, limits));
-  for (const char* kind : {kJob, kPolicy, kTwin})
+  for (const char* kind : {kJob, kPolicy, kTwin}) {
     RETURN_IF_ERROR(CheckNameIsFree(db, kind, model.name));
+  }
   if (request.validate_only()) return jobs;
 
   for (const v1::JobSpec& spec : plan.specs) {

@@ -86,9 +86,10 @@ absl::StatusOr<TrainingRequest> LoadRequest(Store& store, const std::string& id)
 // A model that cannot be read back is the job's failure, and not the store's.
 absl::Status EmitModel(Frame::Kind kind, const std::string& file) {
   const absl::Status status = DescribeModel(file).status();
-  if (!status.ok())
+  if (!status.ok()) {
     return absl::InternalError(
         absl::StrCat("The result of training cannot be stored. ", status.message()));
+  }
   Emit(kind, file);
   return absl::OkStatus();
 }

@@ -62,8 +62,9 @@ absl::Status StoreBatch(Database& db, const v1::Batch& batch, DeliveredRun& open
   if (sequence <= 0) return absl::InvalidArgumentError("A batch lacks its sequence number.");
   if (sequence <= open.receipt.sequence) return absl::OkStatus();
   open.receipt.sequence = sequence;
-  if (!open.receipt.ended && open.run.state() != v1::Run::RUNNING)
+  if (!open.receipt.ended && open.run.state() != v1::Run::RUNNING) {
     RETURN_IF_ERROR(Reopen(db, open));
+  }
   for (const v1::Event& event : batch.events()) {
     RETURN_IF_ERROR(AddToJournal(db, open.item.key, kEventTopic, event.SerializeAsString()));
   }

@@ -27,8 +27,9 @@ using ReferenceList = google::protobuf::RepeatedPtrField<v1::Reference>;
 
 std::int64_t CountPoints(const ReferenceList& references) {
   std::int64_t points = 0;
-  for (const v1::Reference& r : references)
+  for (const v1::Reference& r : references) {
     points += 1 + r.steps().value_size() + r.ramps().value_size();
+  }
   return points;
 }
 
@@ -131,8 +132,9 @@ absl::StatusOr<Item> FindDeployment(Database& db, const Fleet& fleet,
   if (const std::shared_ptr<GatewaySession> session = fleet.Find(reference)) {
     ASSIGN_OR_RETURN(const std::optional<Receipt> receipt,
                      FindReceipt(db, session->status().run_key()));
-    if (!receipt)
+    if (!receipt) {
       return absl::FailedPreconditionError(absl::StrCat("Nothing is running on ", reference, "."));
+    }
     ASSIGN_OR_RETURN(run, LoadItem(db, receipt->run));
   } else {
     ASSIGN_OR_RETURN(run, FindItem(db, reference, {kRun}));

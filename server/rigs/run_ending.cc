@@ -62,8 +62,9 @@ absl::StatusOr<Digest> DigestRun(Store& store, const DeliveredRun& open, const v
     return absl::OkStatus();
   }));
   Digest digest{meters.Finish(file.rig), hash.Finish()};
-  if (end.timing().ticks() > 0)
+  if (end.timing().ticks() > 0) {
     digest.metrics.push_back({"jitter", end.timing().lateness_p99_s(), "s"});
+  }
   digest.metrics.push_back({"duration", open.run.elapsed_s(), "s"});
   return digest;
 }
@@ -124,8 +125,9 @@ absl::Status CloseRun(Store& store, const std::string& run_key, const v1::RunEnd
 // The end to give an open run, if it has been abandoned.
 std::optional<v1::RunEnd> GuessEnd(const Fleet& fleet, const DeliveredRun& open) {
   const std::shared_ptr<GatewaySession> session = fleet.Find(open.item.rig);
-  if (session != nullptr && session->status().run_key() == open.receipt.run_key)
+  if (session != nullptr && session->status().run_key() == open.receipt.run_key) {
     return std::nullopt;
+  }
   if (!fleet.QuietFor(open.item.rig, kQuietTime)) return std::nullopt;
   const absl::Time now = absl::Now();
   const absl::Time last_sample = open.item.created + absl::Seconds(open.run.elapsed_s());

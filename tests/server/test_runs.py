@@ -122,13 +122,14 @@ def test_a_run_waits_only_so_long_for_its_gateway_and_late_samples_are_stored_on
 
     eventually(lambda: states() == ["INTERRUPTED", "RUNNING", "RUNNING", "INTERRUPTED"])
     assert "not known" in api("Runs.Get", id=runs[0]).end_reason
-    api("Jobs.Create", spec={"sources": runs[:1]}, validate_only=True)
+    job = api.train(runs[0]).meta.id
 
     late.deliver(first, late.batch(samples=ramp(range(3, 5))))
     again = api("Runs.Get", id=runs[0])
     assert (state(again), again.end_reason, len(again.metrics)) == ("RUNNING", "", 0)
     late.finish(ramp([5]))
     assert states()[0] == "COMPLETED" and api.column(runs[0]) == list(range(6))
+    assert "arrived since" in api.fails(Code.FAILED_PRECONDITION, "Jobs.Create", rerun=job)
 
 
 def test_a_run_whose_rig_file_cannot_be_read_still_ends(server, gateway):
