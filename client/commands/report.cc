@@ -43,7 +43,7 @@ std::vector<Command> ReportCommands() {
                   "training and validation of its policy.",
        .example = "flyball report run-3\nflyball report run-3 run-4 --svg figures",
        .parameters = {{"ITEM...", "A run, dataset, policy, twin or job", Takes::kText, kRequired},
-                      {"--out FILE", "The page; ITEM.html by default", Takes::kPath},
+                      {"--out FILE", "The page; ITEM.html by default", Takes::kOutput},
                       {"--svg FOLDER", "Write each plot there as a file", Takes::kPath}},
        .run = WriteReport}};
 }
