@@ -173,6 +173,14 @@ absl::Status Database::Transaction(absl::FunctionRef<absl::Status()> body) {
   return status;
 }
 
+absl::Status Database::EmptyLog(std::chrono::milliseconds patience) {
+  sqlite3_busy_timeout(handle_, static_cast<int>(patience.count()));
+  absl::Status status = Check(
+      sqlite3_wal_checkpoint_v2(handle_, "main", SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr));
+  sqlite3_busy_timeout(handle_, kBusyTimeoutMs);
+  return status;
+}
+
 bool Database::in_transaction() const { return sqlite3_get_autocommit(handle_) == 0; }
 
 }  // namespace flyball

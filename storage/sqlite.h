@@ -1,6 +1,7 @@
 // A thin layer over one SQLite connection.
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
@@ -93,6 +94,10 @@ class Database {
   absl::Status Transaction(absl::FunctionRef<absl::Status()> body);
   // False also when SQLite has rolled back by itself, as it may on a full disk.
   bool in_transaction() const;
+
+  // Moves the write-ahead log into the database and empties it. Unavailable if readers are in the
+  // way for longer than `patience`.
+  absl::Status EmptyLog(std::chrono::milliseconds patience);
 
   // FailedPrecondition or InvalidArgument unless this program can use the file. 0 if it is new.
   absl::StatusOr<int> Version(const Schema& schema);

@@ -1,5 +1,7 @@
 #include "storage/store.h"
 
+#include <algorithm>
+#include <filesystem>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -10,6 +12,8 @@ namespace flyball {
 namespace {
 
 constexpr std::size_t kMaxIdleReaders = 8;
+constexpr std::uintmax_t kMaxLogGrowthBytes = 64 << 20;
+constexpr std::chrono::milliseconds kTrimPatience(250);
 
 }  // namespace
 
@@ -57,6 +61,7 @@ absl::Status Store::RunWrite(Body body) noexcept {
   const std::vector<PendingWrite*> group = std::exchange(pending_, {});
   lock.unlock();
   const absl::Status status = writer_->Transaction([&] { return RunGroup(group); });
+  TrimLog();
   lock.lock();
   for (PendingWrite* member : group) {
     member->status.Update(status);
@@ -81,6 +86,18 @@ absl::Status Store::RunGroup(const std::vector<PendingWrite*>& group) {
     RETURN_IF_ERROR(writer_->Run("RELEASE member"));
   }
   return absl::OkStatus();
+}
+
+// SQLite starts its log afresh only at a moment with no readers, which a busy server may never
+// have. This waits for those at work. A long one, such as a backup, puts it off until the log has
+// grown.
+void Store::TrimLog() {
+  std::error_code missing;
+  const std::uintmax_t bytes = std::filesystem::file_size(path_ + "-wal", missing);
+  if (missing) return;
+  trimmed_bytes_ = std::min(trimmed_bytes_, bytes);
+  if (bytes < trimmed_bytes_ + kMaxLogGrowthBytes) return;
+  trimmed_bytes_ = writer_->EmptyLog(kTrimPatience).ok() ? 0 : bytes;
 }
 
 std::uint64_t Store::AwaitCommit(std::uint64_t seen, std::chrono::milliseconds timeout) {

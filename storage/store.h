@@ -74,9 +74,11 @@ class Store {
   // An exception, such as for want of memory, would leave all other writers waiting for ever.
   absl::Status RunWrite(Body body) noexcept;
   absl::Status RunGroup(const std::vector<PendingWrite*>& group);
+  void TrimLog();
 
   const std::string path_;
   const std::unique_ptr<Database> writer_;  // It alone writes and checkpoints.
+  std::uintmax_t trimmed_bytes_ = 0;        // The log's least size since the last try to empty it.
 
   std::mutex mutex_;
   std::condition_variable committed_;

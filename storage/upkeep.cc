@@ -132,7 +132,7 @@ absl::StatusOr<Restored> Restore(const std::string& backup, const std::string& d
     // VACUUM INTO does not sync. Opening the copy commits to it, which does.
     ASSIGN_OR_RETURN(const auto copy, Database::Open(draft, StoreSchema()));
     restored.carried_over = CarryOver(database, *copy).ok();
-    RETURN_IF_ERROR(copy->Run("PRAGMA wal_checkpoint(TRUNCATE)"));
+    RETURN_IF_ERROR(copy->EmptyLog({}));
   }
   if (std::error_code ignored; std::filesystem::exists(database, ignored)) {
     restored.kept =

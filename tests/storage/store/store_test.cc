@@ -1,6 +1,8 @@
 #include "storage/store.h"
 
 #include <array>
+#include <chrono>
+#include <filesystem>
 #include <numeric>
 #include <thread>
 
@@ -131,6 +133,30 @@ TEST_F(StoreTest, AFailedWriteDoesNotHarmThoseThatShareItsCommit) {
     return db.Bytes("SELECT group_concat(DISTINCT kind) || count(*) FROM items");
   });
   EXPECT_EQ(kinds.value_or(""), "run80");
+}
+
+TEST_F(StoreTest, ReadersThatAlwaysOverlapDoNotKeepTheLogGrowing) {
+  std::vector<std::jthread> readers;
+  for (int i = 0; i < 4; ++i) {
+    readers.emplace_back(
+        [&, hold = std::chrono::milliseconds(20 + 7 * i)](const std::stop_token& stop) {
+          while (!stop.stop_requested()) {
+            EXPECT_OK(store_->Read([&](Database& db) {
+              absl::Status status = db.Run("SELECT count(*) FROM items");
+              std::this_thread::sleep_for(hold);
+              return status;
+            }));
+          }
+        });
+  }
+  bool emptied = false;
+  for (int megabytes = 0; megabytes < 400 && !emptied; ++megabytes) {
+    ASSERT_OK(store_->Write([](Database& db) {
+      return db.Run("INSERT INTO files VALUES (NULL, 0, zeroblob(1 << 20))");
+    }));
+    emptied = std::filesystem::file_size(path() + "-wal") == 0;
+  }
+  EXPECT_TRUE(emptied);
 }
 
 TEST_F(StoreTest, MigrationsApplyOnceAndWholly) {
