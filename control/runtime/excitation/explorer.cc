@@ -123,11 +123,13 @@ void Explorer::Drive(std::span<double> command) noexcept {
     actuator.tried = {std::min(actuator.tried.low, actuator.lasting),
                       std::max(actuator.tried.high, actuator.lasting)};
     const double wave = actuator.waveform.Next(tempo) * (retreating ? 0 : actuator.swing);
-    const double u =
-        std::clamp(actuator.eased + wave, std::min(actuator.bounds.low, actuator.eased),
-                   std::max(actuator.bounds.high, actuator.eased));
+    command[i] = std::clamp(actuator.eased + wave, std::min(actuator.bounds.low, actuator.eased),
+                            std::max(actuator.bounds.high, actuator.eased));
+  }
+  for (int j = 0; j < y_.size(); ++j) CatchSwing(j, command);
+  for (int i = 0; i < u_.size(); ++i) {
     const Input& input = rig_.inputs[i];
-    command[i] = std::clamp(input.min + input.span() * u, input.min, input.max);
+    command[i] = std::clamp(input.min + input.span() * command[i], input.min, input.max);
   }
 }
 

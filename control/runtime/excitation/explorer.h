@@ -14,10 +14,11 @@ namespace flyball {
 // Excites a stable or integrating rig: each input is a level plus a waveform.
 //
 // The levels are those that, by a LagModel, carry the outputs to a target within their working
-// band. Three things make up for that model being rough. Inputs stay near the values already
+// band. Four things make up for that model being rough. Inputs stay near the values already
 // tried, in a region that starts small. A level is dropped as soon as it is expected to lead out of
-// the band. And whatever the model says, an output that heads for a limit causes a retreat and
-// lowers the boldness, which makes later moves smaller and smoother.
+// the band. An output that may be a resonance is braked before it swings too far. And whatever the
+// model says, an output that heads for a limit causes a retreat and lowers the boldness, which
+// makes later moves smaller and smoother.
 //
 // It opens with pulses of growing size and length, since a steady push cannot tell a long delay
 // from a low gain.
@@ -82,6 +83,8 @@ class Explorer final : public Controller {
   void MeasureTimeScale() noexcept;
   // How far the output is from its band towards the limit, from 0 to 1, `ahead` samples on.
   double Excursion(const Sensor& sensor, double ahead) const noexcept;
+  Range HomeOf(const Sensor& sensor) const noexcept;
+  void CatchSwing(int output, std::span<double> inputs) noexcept;
   bool HeadsForLimit() noexcept;
   bool LeadsOutOfBand() const noexcept;
   bool RetreatHasFailed() const noexcept;

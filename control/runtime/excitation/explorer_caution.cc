@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "control/runtime/excitation/explorer.h"
+#include "control/runtime/kernels/common.h"
 
 namespace flyball {
 
@@ -41,11 +42,15 @@ bool Explorer::Stranded() noexcept {
   return ++stranded_for_ > 30 + 2 * delay_;
 }
 
-double Explorer::Excursion(const Sensor& sensor, double ahead) const noexcept {
-  // Until it is under way, an output that starts outside its band may go back to where it was.
+// Until it is under way, an output that starts outside its band may go back to where it was.
+Explorer::Range Explorer::HomeOf(const Sensor& sensor) const noexcept {
   const double home =
       opening_ || !sensor.seen.Meets(sensor.band) ? sensor.start : sensor.band.middle();
-  const double low = std::min(sensor.band.low, home), high = std::max(sensor.band.high, home);
+  return {std::min(sensor.band.low, home), std::max(sensor.band.high, home)};
+}
+
+double Explorer::Excursion(const Sensor& sensor, double ahead) const noexcept {
+  const auto [low, high] = HomeOf(sensor);
   const double y = sensor.smooth + ahead * sensor.slope;
   return std::max({0.0, (low - y) / (low + 1e-9), (y - high) / (1 - high + 1e-9)});
 }
@@ -121,6 +126,37 @@ bool Explorer::LeadsOutOfBand() const noexcept {
     if (Stirred(j) && (later < std::min(below, soon) || later > std::max(above, soon))) return true;
   }
   return false;
+}
+
+// A retreat comes too late for an output with momentum. So if its swing would come near a
+// limit, the inputs give way, as little as will do, to those that brake it. Nothing is left to the
+// damping, which is the last thing to be known.
+void Explorer::CatchSwing(int output, std::span<double> inputs) noexcept {
+  constexpr int kSteps = 16;
+  constexpr double kLeeway = 0.15;  // Of the way from the band to the limit.
+  const std::optional<Oscillation> swing = model_.SuspectedOscillation(output);
+  if (!swing) return;
+  const Range home = HomeOf(sensors_[output]);
+  const double low = std::lerp(home.low, 0, kLeeway), high = std::lerp(home.high, 1, kLeeway);
+  const double* gains = swing->gains.data();
+  const double wanted = swing->rest + fb_dot(gains, inputs.data(), inputs.size());
+  const double braking = swing->position - 0.7 * swing->speed;
+  double change = 0, least = INFINITY;
+  for (int step = 0; step <= kSteps && least > 0; ++step) {
+    const double level = std::lerp(wanted, braking, 1.0 * step / kSteps);
+    const double amplitude = std::hypot(swing->position - level, swing->speed);
+    const double excess = std::max(level + amplitude - high, low - (level - amplitude));
+    if (excess >= least) continue;
+    least = excess;
+    change = level - wanted;
+  }
+  if (change == 0) return;
+  const double strength = fb_dot(gains, gains, inputs.size()) + 1e-12;
+  for (int i = 0; i < inputs.size(); ++i) {
+    const Range allowed = Allowed(i, kShortestLevel);
+    inputs[i] = std::clamp(inputs[i] + change * gains[i] / strength,
+                           std::min(inputs[i], allowed.low), std::max(inputs[i], allowed.high));
+  }
 }
 
 // Easing over τ divides the ringing that a move starts by about ωτ.

@@ -16,6 +16,12 @@ constexpr double kRetention = 1 - 1.0 / 20000;
 constexpr double kRidge = 1e-5;
 constexpr int kSolvingBudget = 2500;  // Multiplications per sample.
 
+// One sample of a mass on a spring whose other end is at `drive`.
+void Oscillate(double omega, double damping, double drive, double& position, double& speed) {
+  speed = (speed + omega * omega * (drive - position)) / (1 + 2 * damping * omega);
+  position += speed;
+}
+
 }  // namespace
 
 LagModel::LagModel(int inputs, int outputs)
@@ -95,12 +101,9 @@ void LagModel::Advance(Candidate& candidate) noexcept {
   std::vector<double>& ahead = candidate.ahead;
   const std::span<const double> delayed = InputsBefore(candidate.delay), latest = InputsBefore(0);
   if (candidate.damping < 1) {
-    const double omega = std::numbers::pi * rate;
     for (int i = 0; i <= inputs_; ++i) {
-      double& speed = candidate.speeds[i];
-      speed += omega * omega * ((i < inputs_ ? delayed[i] : 1) - x[i]);
-      speed /= 1 + 2 * candidate.damping * omega;
-      x[i] += speed;
+      Oscillate(std::numbers::pi * rate, candidate.damping, i < inputs_ ? delayed[i] : 1, x[i],
+                candidate.speeds[i]);
       ahead[i] = i < inputs_ ? latest[i] : 1;
     }
     return;
@@ -154,7 +157,12 @@ void LagModel::Choose(int output) noexcept {
   // Among near equals, the present choice stays.
   double least = score(previous) * 0.98;
   const double before = Predict(output, previous.regressors);
+  double least_ringing = INFINITY;
   for (int c = 0; c < candidates_.size(); ++c) {
+    if (candidates_[c].damping < 1 && candidates_[c].loss[output] < least_ringing) {
+      least_ringing = candidates_[c].loss[output];
+      fit.resonance = c;
+    }
     if (const double loss = score(candidates_[c]); loss < least) {
       least = loss;
       fit.candidate = c;
@@ -191,6 +199,29 @@ double LagModel::Swing(int output, int input, double samples) const noexcept {
   if (zeta >= 1) return gain;
   // Random pushes add up as the root of their number, and nothing does more than a sine.
   return gain * std::min(std::sqrt(std::numbers::pi * samples / lag(output) / zeta), 0.5 / zeta);
+}
+
+std::optional<Oscillation> LagModel::SuspectedOscillation(int output) noexcept {
+  const Fit& fit = fits_[output];
+  const Candidate& best = candidates_[fit.resonance];
+  if (!fit.trusted || best.damping >= 1 ||
+      best.loss[output] > 2 * candidates_[fit.candidate].loss[output])
+    return std::nullopt;
+  const std::span<double> gains = std::span(scratch_).first(inputs_ + 1);
+  double position = 0, speed = 0;
+  for (int i = 0; i <= inputs_; ++i) {
+    gains[i] = best.weights[i * outputs_ + output];
+    position += gains[i] * best.regressors[i];
+    speed += gains[i] * best.speeds[i];
+  }
+  const double anchor = first_y_[output] + y_[output] - position;
+  const double omega = std::numbers::pi / best.lag;
+  for (int age = best.delay - 1; age >= 0; --age) {
+    const double drive = gains[inputs_] + fb_dot(gains.data(), InputsBefore(age).data(), inputs_);
+    Oscillate(omega, best.damping, drive, position, speed);
+  }
+  const double rest = anchor + gains[inputs_] - fb_dot(gains.data(), first_u_.data(), inputs_);
+  return Oscillation{anchor + position, speed / omega, rest, gains.first(inputs_)};
 }
 
 double LagModel::Drift(int output, double samples) const noexcept {

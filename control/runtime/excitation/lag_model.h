@@ -1,9 +1,18 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
 namespace flyball {
+
+// A resonant output, as it will be when a command that is given now begins to act on it.
+struct Oscillation {
+  double position = 0;
+  double speed = 0;               // Per radian, so in the same unit.
+  double rest = 0;                // Where it would settle with every input at zero.
+  std::span<const double> gains;  // Of each input, on where it settles.
+};
 
 // A rough model of a rig, fitted while it runs: just enough to tell which inputs are safe.
 //
@@ -34,6 +43,10 @@ class LagModel {
   // The most that a unit input which keeps its sign for up to `samples` at a time moves the output.
   double Swing(int output, int input, double samples) const noexcept;
 
+  // The resonance that fits the output best, if it may be the truth: this does not wait for it to
+  // have swung back. Valid until the next call.
+  std::optional<Oscillation> SuspectedOscillation(int output) noexcept;
+
   // For a resonance, half its period.
   double lag(int output) const noexcept { return candidates_[fits_[output].candidate].lag; }
   int delay(int output) const noexcept { return candidates_[fits_[output].candidate].delay; }
@@ -58,6 +71,7 @@ class LagModel {
 
   struct Fit {
     int candidate = 0;
+    int resonance = 0;  // The best of that kind.
     bool trusted = false;
     double sum = 0;
     double squares = 0;
@@ -77,9 +91,9 @@ class LagModel {
   const int width_;  // Of the regressors.
   std::vector<Candidate> candidates_;
   std::vector<Fit> fits_;
-  std::vector<double> history_;  // A ring of past inputs.
-  std::vector<double> first_u_, first_y_, y_,
-      scratch_;  // The model works in changes since the start.
+  std::vector<double> history_;                // A ring of past inputs.
+  std::vector<double> first_u_, first_y_, y_;  // The model works in changes since the start.
+  std::vector<double> scratch_;
   long samples_ = 0;
   double count_ = 0;  // Of the samples in the sums, which forget slowly.
   int next_to_solve_ = 0;

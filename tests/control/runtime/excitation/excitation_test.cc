@@ -43,7 +43,21 @@ TEST(ExcitationTest, OnRandomRigsOnlyTheOddResonanceLeavesItsLimits) {
     ++trips;
   }
 
-  EXPECT_LE(trips, 4);
+  EXPECT_LE(trips, 2);
+}
+
+// A push that is simply taken back would throw it past its start, and so past the limit.
+TEST(ExcitationTest, BrakesASlowResonanceThatRestsBesideALimit) {
+  TestPlant plant = Named("ringing_spring");
+  plant.rig.period_s = 0.02;
+  plant.rig.inputs[0].min = 0;
+  plant.rig.outputs[0].min = -0.1;
+  plant.rig.task.tracks = {{0, 0.2, 1}};
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    const Recording recording = Record(plant, {.seed = seed}, 1250);
+    ASSERT_EQ(recording.time.size(), 1250) << "seed " << seed;
+    EXPECT_GE(TenthsCovered(recording, plant.rig.task.tracks[0]), 7);
+  }
 }
 
 TEST(ExcitationTest, EveryKindStartsSmallGrowsAndStaysWithinTheLimits) {
