@@ -5,7 +5,6 @@ import functools
 import json
 import re
 import subprocess
-from pathlib import Path
 from shutil import which
 
 import numpy as np
@@ -16,13 +15,10 @@ from papers.tracking import SPRING
 from scipy import io, signal
 from support.programs import ROOT, Lab
 from support.surge_tank import HEADER, Tank, paper_reference, rig_text
+from support.uno import AVR_CPP, build_harness, build_sketch
 
 PERIOD, PREVIEW, DELAY = 0.05, 5, 1
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
-CORE = Path("/usr/share/arduino/hardware/arduino/avr/cores/arduino")
-UNO = ["-mmcu=atmega328p", "-DF_CPU=16000000L", "-DDECIMAL_DIG=__DECIMAL_DIG__", "-Os", "-ffunction-sections"]
-UNO += [f"-I{CORE}", f"-I{CORE}/../../variants/standard"]
-AVR_CPP = ["avr-g++", *UNO, "-std=gnu++11", "-Wall", "-Werror", "-x", "c++"]
 METHODS = {
     "look-ahead": [],
     "actor": [],
@@ -161,32 +157,14 @@ def test_a_file_in_the_way_is_named(tank_lab):
     assert "log.csv" in tank_lab.run("policy", "export", trained(tank_lab, "pid"), "--c", "log.csv", status=2).stderr
 
 
-def build_for_uno(sketch):
-    """Compiles a sketch as the Arduino tools do. Returns the program, and its flash and static RAM."""
-    program = sketch / "sketch.elf"
-    run(*AVR_CPP, "-include", "Arduino.h", "-c", sketch / "policy_sketch.ino", "-o", sketch / "sketch.o")
-    for source in (sketch / "policy.cpp", CORE / "main.cpp"):
-        run(*AVR_CPP, "-c", source, "-o", sketch / f"{source.stem}.o")
-    core = [CORE / f"{name}.c" for name in ("wiring", "wiring_analog", "wiring_digital", "hooks")]
-    run("avr-gcc", *UNO, "-std=gnu11", *core, *sketch.glob("*.o"), "-Wl,--gc-sections", "-lm", "-o", program)
-    text, data, bss = map(int, run("avr-size", program).splitlines()[1].split()[:3])
-    return program, text + data, data + bss
-
-
-def test_the_sketch_controls_the_tank_from_an_uno_within_its_period(tank_lab):
+def test_the_sketch_controls_the_tank_from_an_uno_within_its_period(tank_lab, tmp_path):
     folder, _ = export(tank_lab, trained(tank_lab, "actor"), "--single")
-    program, flash, static_ram = build_for_uno(folder / "policy_sketch")
-    run(
-        "gcc",
-        "-O1",
-        "-I/usr/include/simavr",
-        ROOT / "tests/control/codegen/avr_board.c",
-        "-lsimavr",
-        "-o",
-        folder / "board",
-    )
+    program = build_sketch(folder / "policy_sketch", tmp_path)
+    text, data, bss = map(int, run("avr-size", program).splitlines()[1].split()[:3])
+    flash, static_ram = text + data, data + bss
+    timer = build_harness(ROOT / "tests/control/codegen/policy_timer.c", tmp_path)
     address = re.search(r"(\w+) T policy_step", run("avr-nm", program))[1]
-    board = tank_lab.start(folder / "board", program, address, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    board = tank_lab.start(timer, program, address, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def sample(level):
         print(round((level + 0.1) / 8.1 * 5000), file=board.stdin, flush=True)

@@ -10,35 +10,19 @@ import pytest
 from support.links import Link, sealed
 from support.programs import ROOT, eventually
 from support.simulator import example
-
-ARDUINO = Path("/usr/share/arduino/hardware/arduino/avr")
-CORE = """main.cpp abi.cpp Print.cpp HardwareSerial.cpp HardwareSerial0.cpp
-    hooks.c wiring.c wiring_analog.c wiring_digital.c"""
+from support.uno import build_harness, build_sketch
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("firmware")
-    core = ARDUINO / "cores" / "arduino"
-    options = "-mmcu=atmega328p -Os -std=gnu++11 -DF_CPU=16000000L -DDECIMAL_DIG=__DECIMAL_DIG__"
-    options += " -ffunction-sections -Wl,--gc-sections"
-    sources = [core / name for name in CORE.split()] + [
-        "-xc++",
-        ROOT / "deploy/firmware/flyball_board/flyball_board.ino",
-    ]
-    for command in (
-        ["avr-gcc", *options.split(), f"-I{core}", f"-I{ARDUINO}/variants/standard", *sources, "-o", "sketch.elf"],
-        ["gcc", "-O2", "-I/usr/include/simavr", Path(__file__).with_name("avr_board.c"), "-lsimavr", "-o", "avr_board"],
-    ):
-        subprocess.run(command, cwd=folder, check=True)
-    return folder
+    harness = build_harness(Path(__file__).with_name("rc_board.c"), folder)
+    return harness, build_sketch(ROOT / "deploy/firmware/flyball_board", folder)
 
 
 class Board:
     def __init__(self, lab, built, watchdog_s=60):
-        self.process = lab.start(
-            built / "avr_board", built / "sketch.elf", stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
+        self.process = lab.start(*built, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.port = next(line for line in self.process.stdout if line.startswith("/dev/")).strip()
         text = example("arduino").replace("/dev/ttyACM0", self.port)
         self.rig = lab.write("rig.toml", text.replace("watchdog_s = 0.5", f"timeout_s = 5\nwatchdog_s = {watchdog_s}"))

@@ -1,36 +1,27 @@
 // An Arduino Uno under simavr, with the resistor and capacitor of deploy/rigs/arduino.toml.
 //
-// Usage: avr_board FIRMWARE.elf. Prints the path of its serial port, then answers each line on
+// Usage: rc_board FIRMWARE.elf. Prints the path of its serial port, then answers each line on
 // standard input with pin 9's duty, from 0 to 255. Ends with standard input.
-#include <avr_adc.h>
 #include <avr_uart.h>
 #include <fcntl.h>
 #include <pty.h>
-#include <sim_avr.h>
-#include <sim_elf.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { kHertz = 16000000, kMillivolts = 5000 };
-enum { kPortB = 0x25, kTccr1a = 0x80, kOcr1a = 0x88 };  // From the ATmega328P's data sheet.
+#include "tests/support/uno.h"
+
 static const double kSliceS = 1e-3, kTimeConstantS = 0.47;
 
 static int master, uart_full;
 
 static void OnByte(avr_irq_t* irq, uint32_t value, void* unused) {
   const char byte = value;
-  if (write(master, &byte, 1) < 0) perror("avr_board");
+  if (write(master, &byte, 1) < 0) perror("rc_board");
 }
 
 static void OnFlow(avr_irq_t* irq, uint32_t value, void* full) { uart_full = full != NULL; }
 static void NeverSleep(avr_t* avr, avr_cycle_count_t cycles) {}
-static void Quiet(avr_t* avr, int level, const char* format, va_list arguments) {}
-
-static int Duty(const avr_t* avr) {
-  const int pwm_connected = avr->data[kTccr1a] & 0x80;
-  return pwm_connected ? avr->data[kOcr1a] : 255 * (avr->data[kPortB] >> 1 & 1);
-}
 
 static double Seconds(void) {
   struct timespec now;
@@ -43,14 +34,8 @@ static avr_irq_t* Uart(avr_t* avr, int irq) {
 }
 
 static avr_t* MakeBoard(const char* path) {
-  static elf_firmware_t firmware;
-  avr_global_logger_set(Quiet);
-  if (elf_read_firmware(path, &firmware) != 0) return NULL;
-  avr_t* avr = avr_make_mcu_by_name("atmega328p");
-  avr_init(avr);
-  avr_load_firmware(avr, &firmware);
-  avr->frequency = kHertz;
-  avr->vcc = avr->avcc = avr->aref = kMillivolts;
+  avr_t* avr = MakeUno(path);
+  if (avr == NULL) return NULL;
   avr->sleep = NeverSleep;
   uint32_t no_flags = 0;
   avr_ioctl(avr, AVR_IOCTL_UART_SET_FLAGS('0'), &no_flags);
@@ -77,14 +62,14 @@ int main(int count, char** words) {
     while (avr->cycle < time * kHertz) {
       if (avr_run(avr) >= cpu_Done) return 1;
     }
-    millivolts += (kMillivolts * Duty(avr) / 255.0 - millivolts) * kSliceS / kTimeConstantS;
-    avr_raise_irq(avr_io_getirq(avr, AVR_IOCTL_ADC_GETIRQ, ADC_IRQ_ADC0), millivolts);
+    millivolts += (kMillivolts * Duty(avr, kPin9) / 255.0 - millivolts) * kSliceS / kTimeConstantS;
+    SetA0(avr, millivolts);
     unsigned char byte;
     while (!uart_full && read(master, &byte, 1) == 1)
       avr_raise_irq(Uart(avr, UART_IRQ_INPUT), byte);
     const ssize_t asked = read(STDIN_FILENO, &byte, 1);
     if (asked == 0) return 0;
-    if (asked > 0) printf("%d\n", Duty(avr));
+    if (asked > 0) printf("%d\n", Duty(avr, kPin9));
     const double ahead = start + time - Seconds();
     if (ahead > 0) usleep(1e6 * ahead);
   }
