@@ -1,15 +1,18 @@
 """Record, train, deploy and look up: the whole path, with every part real."""
 
-import json
 import statistics
-import subprocess
-import sys
 
 import pytest
-from pymodbus.client import ModbusTcpClient
-from support import pymodbus_tank
 from support.first_order import columns
 from support.programs import eventually, free_port
+from support.tank_device import SAFE, DrainingTank
+
+
+@pytest.fixture
+def device():
+    device = DrainingTank()
+    yield device
+    device.close()
 
 
 def test_the_demo_beats_the_pid_and_leaves_its_runs_and_a_report(lab):
@@ -23,31 +26,27 @@ def test_the_demo_beats_the_pid_and_leaves_its_runs_and_a_report(lab):
     assert "<svg" in (lab.home / "demo.html").read_text()
 
 
-def test_three_processes_hold_a_pymodbus_tank_against_an_unknown_load(lab):
-    port, address = free_port(), f"127.0.0.1:{free_port()}"
-    rig = lab.write("tank.toml", pymodbus_tank.RIG.format(port=port))
-    lab.start(sys.executable, pymodbus_tank.__file__, port, stderr=subprocess.DEVNULL)
+def test_three_processes_hold_a_pymodbus_tank_against_an_unknown_load(lab, device):
+    address, rig = f"127.0.0.1:{free_port()}", lab.write("tank.toml", device.rig())
     lab.start("flyball-server", "--home", "server", "--listen", address)
-    eventually(lambda: pymodbus_tank.listening(port) and (lab.folder / "server" / "server.sock").exists())
+    eventually((lab.folder / "server" / "server.sock").exists)
     admin = ["--server", "unix:server/server.sock"]
-    lab.run("token", "create", "tank", "--role", "gateway", "--rig", "pymodbus-tank", "--out", "gateway.json", *admin)
+    lab.run("token", "create", "tank", "--role", "gateway", "--rig", "tank", "--out", "gateway.json", *admin)
     lab.run("token", "create", "laptop", "--role", "operator", "--out", "laptop.json", *admin)
     lab.start("flyball-gateway", rig, "--server", address, "--token-file", "gateway.json")
     lab.env["FLYBALL_HOME"] = str(lab.folder / "elsewhere")
     remote = ["--server", address, "--token-file", "laptop.json"]
     eventually(lambda: lab.json("rig", "list", *remote))
 
-    assert lab.json("probe", "pymodbus-tank", *remote)["outputs"]["level"] == 0
-    recording = lab.json("record", "pymodbus-tank", "--duration", "25s", *remote)["id"]
-    policy = lab.json("train", recording, "--rig", "pymodbus-tank", *remote)["id"]
-    with ModbusTcpClient("127.0.0.1", port) as device:
-        device.write_register(1, 500)
-        deploy = ["deploy", policy, "--rig", "pymodbus-tank", "--setpoint", "level=2", "--duration", "4s"]
-        run = json.loads(lab.run(*deploy, "--json", *remote).stdout)
-        assert device.read_holding_registers(0, 1).registers == [0]
+    assert lab.json("probe", "tank", *remote)["outputs"]["level"] == pytest.approx(device.level, abs=0.02)
+    recording = lab.json("record", "tank", "--duration", "25s", *remote)["id"]
+    policy = lab.json("train", recording, "--rig", "tank", *remote)["id"]
+    device.load = 1.2
+    run = lab.json("deploy", policy, "--rig", "tank", "--setpoint", "level=2", "--duration", "4s", *remote)
+    assert device.inflow == SAFE
 
     log = columns(lab.run("runs", "export", run["id"], *remote).stdout)
-    assert log["level"][-50:] == pytest.approx([2] * 50, abs=0.01 * (3.0 - 0.5))
+    assert log["level"][-50:] == pytest.approx([2] * 50, abs=0.01 * (4.0 - 1.0))
     assert [(one["id"], one["meta"]["user"]) for one in lab.json("runs", "list", *remote)] == [
         (run["id"], "laptop"),
         (recording, "laptop"),

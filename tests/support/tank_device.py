@@ -70,16 +70,16 @@ class TankDevice(ModbusSlaveContext):
         self.count = FIRST_COUNT
         self.writes = []  # (time, inflow, count)
         self.noise = random.Random(0)
-        port = free_port()
+        self.port = free_port()
         self.loop = asyncio.new_event_loop()
         context = ModbusServerContext(self, single=True)
         self.server = ModbusTcpServer(
-            context, address=("127.0.0.1", port), loop=self.loop, response_manipulator=self._answer
+            context, address=("127.0.0.1", self.port), loop=self.loop, response_manipulator=self._answer
         )
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
         asyncio.run_coroutine_threadsafe(self.server.serve_forever(), self.loop)
         eventually(self.server.serving.done)
-        self.cable = Relay(free_port(), port)
+        self.cable = Relay(free_port(), self.port)
 
     def close(self):
         self.cable.cut()
@@ -121,6 +121,23 @@ class TankDevice(ModbusSlaveContext):
         self.writes.append((time.monotonic(), values[0] / 1000, self.count))
         self.inflow = values[0] / 1000
         super().setValues(function, address, values)
+
+
+class DrainingTank(TankDevice):
+    """A nonlinear one, with an extra outflow of `load`. It moves by a period with each write, whatever the clock says."""
+
+    load = 0.0
+
+    def rig(self):
+        return RIG.format(port=self.port, period_s=0.02, timeout_s=1.0, more="")
+
+    def _advance(self):
+        pass
+
+    def setValues(self, function, address, values):
+        super().setValues(function, address, values)
+        flow = self.inflow - self.load - 3 * math.sqrt(self.level)
+        self.level = max(0.0, self.level + 0.02 * flow / (0.5 + 0.1 * self.level))
 
 
 def train_tank_policy(folder, *options, period_s=0.02):
