@@ -1,6 +1,5 @@
 // A rig's signals as Modbus requests.
 #include <algorithm>
-#include <bitset>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -44,7 +43,7 @@ class ModbusLink final : public WiredLink {
     all_reads.insert(all_reads.end(), identity_.begin(), identity_.end());
     client_ = spec_.protocol == Protocol::kModbusTcp ? MakeTcpClient(wire_)
                                                      : MakeRtuClient(wire_, all_reads);
-    for (const Block& block : writes_) single_writes_[block.unit] = spec_.modbus.single_writes;
+    single_writes_.assign(writes_.size(), spec_.modbus.single_writes);
     if (spec_.modbus.function_23) PairForFunction23();
   }
 
@@ -63,7 +62,7 @@ class ModbusLink final : public WiredLink {
         add(ModbusRequest::WriteAndRead(block, values, *paired_read_));
         continue;
       }
-      const bool single = single_writes_[block.unit];
+      const bool single = single_writes_[IndexOf(block)];
       for (int i = 0; i < (single ? block.count : 1); ++i)
         add(ModbusRequest::Write(block, values, single));
     }
@@ -71,6 +70,8 @@ class ModbusLink final : public WiredLink {
   }
 
  private:
+  int IndexOf(const Block& write) const { return &write - writes_.data(); }
+
   bool IsHeartbeat(const Block& block) const {
     return block.members.size() == 1 && block.members[0] == std::ssize(spec_.inputs);
   }
@@ -195,12 +196,12 @@ class ModbusLink final : public WiredLink {
       }
       if (exception_ == kIllegalFunction) paired_write_ = paired_read_ = nullptr;
     }
-    if (!single_writes_[block.unit]) {
+    if (!single_writes_[IndexOf(block)]) {
       const LinkError error = Ask(ModbusRequest::Write(block, values, false), block, deadline);
       if (exception_ != kIllegalFunction) return error;
       // Half of a wide value must never be in force.
       if (block.count > std::ssize(block.members)) return error;
-      single_writes_[block.unit] = true;
+      single_writes_[IndexOf(block)] = true;
     }
     LinkError worst = LinkError::kNone;
     for (int i = 0; i < block.count; ++i) {
@@ -215,7 +216,7 @@ class ModbusLink final : public WiredLink {
   std::vector<Block> reads_, writes_, identity_;
   std::unique_ptr<ModbusClient> client_;
   std::array<std::uint16_t, kMaxBitsPerRequest> words_{};
-  std::bitset<256> single_writes_;  // By unit.
+  std::vector<bool> single_writes_;  // For each of writes_.
   int exception_ = 0;
   int beat_ = 0;
 

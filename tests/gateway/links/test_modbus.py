@@ -27,6 +27,8 @@ class Plc(ScriptedDevice):
         self.log.append((function, address, count))
         if function in self.lacks:
             return self.frame(request, bytes([unit, function | 0x80, 1]))
+        if function == 5:
+            return self.frame(request, message)
         if function in (6, 16):
             values = [count] if function == 6 else struct.unpack(f">{count}H", message[7:])
             self.words |= dict(enumerate(values, start=address))
@@ -200,6 +202,16 @@ def test_a_device_without_functions_23_and_16_gets_6(lab):
 
     assert [function for function, *_ in plc.log] == [23, 16, 6, 6]
     assert plc.words == {0: 6}
+
+
+def test_a_device_that_lacks_function_15_still_gets_a_float_in_one_piece(lab):
+    plc = Plc()
+    plc.lacks = {15}
+    inputs = {"on": "min = 0\nmax = 1\n" + at("coil", 9), "u": at("holding", 0, ', type = "float32"')}
+
+    plc.connect(lab, inputs).write(1, 12.5)
+
+    assert plc.log == [(15, 9, 1), (5, 9, 0xFF00), (16, 0, 2)]
 
 
 def test_the_heartbeat_stops_when_a_command_fails(lab):
