@@ -148,8 +148,10 @@ class ModbusDevice final : public SimulatedDevice {
       return exception ? exception : Read(block(kHolding), reply);
     }
     reply.Bytes(message.substr(2, 4));
-    if (function == kWriteCoil)
+    if (function == kWriteCoil) {
+      if (WordAt(message, 4) != 0 && WordAt(message, 4) != 0xFF00) return kIllegalValue;
       return Write({unit, kCoil, WordAt(message, 2), 1}, message.substr(4, 1));
+    }
     if (function == kWriteRegister)
       return Write({unit, kHolding, WordAt(message, 2), 1}, message.substr(4));
     if (link_.modbus.single_writes || (function != kWriteCoils && function != kWriteRegisters))
