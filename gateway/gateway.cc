@@ -1,8 +1,8 @@
 #include "gateway/gateway.h"
 
 #include "control/rig/status.h"
-#include "gateway/log.h"
 #include "gateway/device/probe.h"
+#include "gateway/log.h"
 #include "proto/status.h"
 
 namespace flyball {
@@ -28,14 +28,19 @@ Gateway::~Gateway() {
   last_run_.reset();
 }
 
-v1::Reply Gateway::Execute(const v1::Command& command) {
+std::int64_t Gateway::Ticket() const {
+  const std::lock_guard lock(mutex_);
+  return stops_;
+}
+
+v1::Reply Gateway::Execute(const v1::Command& command, std::int64_t ticket) {
   v1::Reply reply;
   reply.set_command_id(command.id());
   absl::Status status;
   if (command.has_stop()) {
     status = Stop(absl::StrCat("Stopped by ", command.stop().user(), "."));
   } else if (command.has_start()) {
-    status = Start(command.start());
+    status = Start(command.start(), ticket);
   } else if (command.has_apply()) {
     status = Apply(command.apply());
   } else if (command.has_reset()) {
@@ -51,14 +56,11 @@ v1::Reply Gateway::Execute(const v1::Command& command) {
   return reply;
 }
 
-absl::Status Gateway::Start(const v1::Command::Start& start) {
-  std::unique_lock lock(mutex_);
-  const std::int64_t stops = stops_;
-  lock.unlock();
+absl::Status Gateway::Start(const v1::Command::Start& start, std::int64_t ticket) {
   const std::lock_guard command_lock(command_mutex_);
   CurrentRun();
-  lock.lock();
-  RETURN_IF_ERROR(CheckMayStart(stops));
+  std::unique_lock lock(mutex_);
+  RETURN_IF_ERROR(CheckMayStart(ticket));
   lock.unlock();
 
   Planner planner(setting_.file.rig);
@@ -78,7 +80,7 @@ absl::Status Gateway::Start(const v1::Command::Start& start) {
   });
 
   lock.lock();
-  cleared.Update(CheckMayStart(stops));
+  cleared.Update(CheckMayStart(ticket));
   if (!cleared.ok()) {
     lock.unlock();
     CloseRun();
@@ -102,14 +104,14 @@ absl::Status Gateway::Start(const v1::Command::Start& start) {
   return absl::OkStatus();
 }
 
-absl::Status Gateway::CheckMayStart(std::int64_t stops) const {
+absl::Status Gateway::CheckMayStart(std::int64_t ticket) const {
   if (run_) return BusyError(description_);
   if (memory_.has_fault()) {
     return absl::FailedPreconditionError(
         absl::StrCat(description_.rig_name(), " has a latched fault: ", memory_.fault().message(),
                      " Nothing was started. Put that right, then clear it with `flyball reset`."));
   }
-  if (stops != stops_ || description_.leaving())
+  if (ticket != stops_ || description_.leaving())
     return absl::AbortedError("The run was stopped before it began.");
   return absl::OkStatus();
 }

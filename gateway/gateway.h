@@ -30,8 +30,10 @@ class Gateway {
   Gateway(Setting setting, local::Memory memory);
   ~Gateway();
 
+  // Take one as each command arrives. A start is refused if a stop has arrived since its ticket.
+  std::int64_t Ticket() const;
   // A stop is carried out at once. Other commands wait for each other.
-  v1::Reply Execute(const v1::Command& command);
+  v1::Reply Execute(const v1::Command& command, std::int64_t ticket);
   // Returns once the device has the safe values, or says that it has not.
   absl::Status Stop(const std::string& reason);
   // Refuses a run that is on the point of starting.
@@ -48,8 +50,8 @@ class Gateway {
   void Listen(std::function<void()> listener);
 
  private:
-  absl::Status Start(const v1::Command::Start& start);
-  absl::Status CheckMayStart(std::int64_t stops) const;
+  absl::Status Start(const v1::Command::Start& start, std::int64_t ticket);
+  absl::Status CheckMayStart(std::int64_t ticket) const;
   absl::Status Apply(const v1::Command::Apply& apply);
   absl::Status Reset();
   absl::StatusOr<v1::ProbeResult> Probe(bool trace);
@@ -67,8 +69,8 @@ class Gateway {
   std::mutex command_mutex_;  // Held for a command other than a stop.
   std::mutex device_mutex_;   // Held while the device is used outside a run.
   std::mutex memory_mutex_;   // Held while the memory is written to disk.
-  std::shared_ptr<Run>
-      last_run_;  // Keeps a run alive until the next, so none joins its own thread.
+  // Keeps a run alive until the next, so that none joins its own thread.
+  std::shared_ptr<Run> last_run_;
 
   mutable std::mutex mutex_;  // For the rest. Never held across I/O.
   std::condition_variable_any changed_;

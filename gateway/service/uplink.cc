@@ -101,9 +101,10 @@ absl::Status Uplink::TakeCommands(const std::stop_token& stop) {
       working.remove_if([](const std::future<void>& work) {
         return work.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
       });
-      working.push_back(std::async(std::launch::async, [this, command = std::move(command)] {
-        Post(gateway_.Execute(command));
-      }));
+      working.push_back(std::async(
+          std::launch::async, [this, command = std::move(command), ticket = gateway_.Ticket()] {
+            Post(gateway_.Execute(command, ticket));
+          }));
     }
     gateway_.CancelStart();  // Whoever asked for it can no longer hear that it began.
   }
