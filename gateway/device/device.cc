@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <thread>
+
 #include "control/rig/status.h"
 #include "gateway/device/guardian.h"
 #include "gateway/device/probe.h"
@@ -12,21 +14,26 @@
 
 namespace flyball {
 
-absl::StatusOr<Descriptor> ClaimDevice(const LinkSpec& link) {
+absl::StatusOr<Descriptor> ClaimDevice(const LinkSpec& link, double patience_s) {
   if (link.is_serial()) return Descriptor();
   const Register& first = link.inputs.front().modbus;
-  const std::string place = absl::StrCat(link.address(), "/", first.unit, "/",
+  const std::string host = link.host == "localhost" ? "127.0.0.1" : link.host;
+  const std::string place = absl::StrCat(host, ":", link.port, "/", first.unit, "/",
                                          static_cast<int>(first.table), "/", first.address);
   // An abstract socket's name is taken for the whole machine, and is freed when its process dies.
   sockaddr_un address = {.sun_family = AF_UNIX};
   ("flyball-device-" + Sha256().Add(place).Finish())
       .copy(address.sun_path + 1, sizeof(address.sun_path) - 1);
   Descriptor claim(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (bind(claim.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)) != 0 &&
-      errno == EADDRINUSE) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "The device at ", link.address(),
-        " is busy: another gateway on this machine drives its inputs. End that one first."));
+  const Instant end = After(patience_s);
+  while (bind(claim.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)) != 0 &&
+         errno == EADDRINUSE) {
+    if (Now() >= end) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "The device at ", link.address(),
+          " is busy: another gateway on this machine drives its inputs. End that one first."));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   return claim;
 }
@@ -39,14 +46,17 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Create(const RigFile& file, Guar
                                                        bool unsafe) {
   std::unique_ptr<Device> device(new Device(file, guardian, unsafe));
   ASSIGN_OR_RETURN(device->link_, MakeLink(file));
-  ASSIGN_OR_RETURN(device->claim_, ClaimDevice(*file.link));
+  ASSIGN_OR_RETURN(device->claim_, ClaimDevice(*file.link, kGuardianAttemptS + 1));
+  device->ShareHold();
   guardian.Arm(unsafe);
   return device;
 }
 
+void Device::ShareHold() { guardian_.Share(claim_ ? claim_.get() : link_->descriptor()); }
+
 // Follows every use of the link.
 absl::Status Device::Note(absl::Status status) {
-  guardian_.SharePort(link_->descriptor());
+  ShareHold();
   error_ = absl::IsUnavailable(status) ? ValidUtf8(std::string(status.message())) : "";
   return status;
 }
@@ -76,9 +86,8 @@ Link& Device::Arm() {
 
 absl::Status Device::MakeSafe() {
   // The guardian's copy of an unplugged port would keep it locked, and rename it when it is back.
-  guardian_.SharePort(link_->descriptor());
-  const absl::Status written =
-      WriteSafeValues(*link_, file_.rig, After(SafeWriteAllowance(file_)));
+  ShareHold();
+  const absl::Status written = WriteSafeValues(*link_, file_.rig, After(SafeWriteAllowance(file_)));
   guardian_.Arm(unsafe_ = !written.ok());
   return Note(written);
 }
@@ -98,7 +107,7 @@ void Device::Tend() {
 void Device::Close() {
   link_.reset();
   claim_ = Descriptor();
-  guardian_.SharePort(-1);
+  guardian_.Share(-1);
 }
 
 }  // namespace flyball

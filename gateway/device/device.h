@@ -16,7 +16,7 @@ class Guardian;
 
 // Keeps every other gateway on this machine off a networked device's first input, for as long as
 // the descriptor is open. Serial ports have a lock of their own.
-absl::StatusOr<Descriptor> ClaimDevice(const LinkSpec& link);
+absl::StatusOr<Descriptor> ClaimDevice(const LinkSpec& link, double patience_s);
 
 // After a write that got no answer, the safe values are sent a second time, this much later: on
 // another connection they may have overtaken it.
@@ -54,6 +54,7 @@ class Device {
  private:
   Device(const RigFile& file, Guardian& guardian, bool unsafe)
       : file_(file), guardian_(guardian), unsafe_(unsafe) {}
+  void ShareHold();
   absl::Status Note(absl::Status status);
 
   const RigFile& file_;

@@ -19,7 +19,8 @@
 namespace flyball {
 namespace {
 
-constexpr double kAttemptS = 1.5;
+// Longer than a gateway lives that fails to reach the device.
+constexpr double kTakeOverS = 6;
 constexpr int kPollMs = 50;
 // Counting its own polls, and not the time, the guardian is not misled when the whole machine
 // pauses.
@@ -28,7 +29,7 @@ constexpr int kOverduePolls = 10;
 static_assert(std::atomic<Instant>::is_always_lock_free);
 
 // A byte, with room for a descriptor.
-struct PortMessage {
+struct HoldMessage {
   char byte = 0;
   iovec data = {&byte, 1};
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
@@ -49,17 +50,22 @@ void StandApart(std::span<char*> arguments) {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(null.get(), stream);
 }
 
-// Returns once the gateway's process has gone.
-void Watch(pid_t gateway, int line, const Guardian::Shared& shared, Link& link) {
+// Returns once the gateway's process has gone, with its claim on the device if it had one.
+Descriptor Watch(pid_t gateway, int line, const Guardian::Shared& shared, bool serial, Link& link) {
+  Descriptor claim;
   for (int overdue = 0;;) {
     pollfd event = {line, POLLIN};
     if (poll(&event, 1, shared.armed ? kPollMs : 5 * kPollMs) > 0) {
-      PortMessage message;
-      if (recvmsg(line, &message.header, 0) <= 0) return;
-      int port = -1;
+      HoldMessage message;
+      if (recvmsg(line, &message.header, 0) <= 0) return claim;
+      int hold = -1;
       if (const cmsghdr* rights = CMSG_FIRSTHDR(&message.header))
-        std::memcpy(&port, CMSG_DATA(rights), sizeof(port));
-      link.Adopt(port);
+        std::memcpy(&hold, CMSG_DATA(rights), sizeof(hold));
+      if (serial) {
+        link.Adopt(hold);
+      } else {
+        claim = Descriptor(hold);
+      }
       continue;
     }
     overdue = Now() > shared.check_in.load() ? overdue + 1 : 0;
@@ -67,11 +73,9 @@ void Watch(pid_t gateway, int line, const Guardian::Shared& shared, Link& link) 
   }
 }
 
-// Needs the folder's lock.
+// Needs the folder's lock and the claim, so that no other gateway's run can be on.
 bool MakeSafe(const RigFile& file, const GatewayFolder& folder, Link& link, double allowance_s) {
-  const auto write = [&] {
-    return WriteSafeValues(link, file.rig, After(allowance_s)).ok();
-  };
+  const auto write = [&] { return WriteSafeValues(link, file.rig, After(allowance_s)).ok(); };
   if (!write()) return false;
   std::this_thread::sleep_for(kStragglerTime);
   if (!write()) return false;
@@ -82,15 +86,21 @@ bool MakeSafe(const RigFile& file, const GatewayFolder& folder, Link& link, doub
   return true;
 }
 
-// Lets go of the lock between attempts, so that another gateway can take over.
+// Lets go of the lock and the claim between attempts, so that another gateway can take over.
 void KeepTrying(const RigFile& file, const GatewayFolder& folder, Link& link) {
-  for (const Instant end = After(kLingeringS); Now() < end;) {
+  const Instant end = After(kLingeringS);
+  for (Instant last_turn = Now(); Now() < std::min(end, After(kTakeOverS, last_turn));) {
     std::this_thread::sleep_for(std::chrono::milliseconds(kPollMs));
     if (!folder.exists()) return;
-    const absl::StatusOr<Descriptor> lock = folder.Lock(kAttemptS);
+    const absl::StatusOr<Descriptor> lock = folder.Lock(0), claim = ClaimDevice(*file.link, 0);
+    if (!lock.ok() || !claim.ok()) {
+      link.Adopt(-1);  // The other needs the port.
+      continue;
+    }
     const absl::StatusOr<local::Memory> memory = folder.Recall();
-    const bool owed = lock.ok() && memory.ok() && memory->unsafe() && ClaimDevice(*file.link).ok();
-    if (!owed || MakeSafe(file, folder, link, kAttemptS)) return;
+    if (!memory.ok() || !memory->unsafe() || MakeSafe(file, folder, link, kGuardianAttemptS))
+      return;
+    last_turn = Now();
   }
 }
 
@@ -117,16 +127,17 @@ absl::StatusOr<std::unique_ptr<Guardian>> Guardian::Start(const RigFile& file,
   ours = Descriptor();
   StandApart(arguments);
   UseRealTimePriority(kGuardianPriority);
-  Watch(gateway, theirs.get(), *shared, *link);
+  Descriptor claim = Watch(gateway, theirs.get(), *shared, file.link->is_serial(), *link);
   if (shared->armed && !MakeSafe(file, folder, *link, SafeWriteAllowance(file))) {
     lock = Descriptor();
+    claim = Descriptor();
     KeepTrying(file, folder, *link);
   }
   _exit(0);
 }
 
-void Guardian::SharePort(int descriptor) noexcept {
-  PortMessage message;
+void Guardian::Share(int descriptor) noexcept {
+  HoldMessage message;
   if (descriptor < 0) {
     message.header.msg_controllen = 0;
   } else {

@@ -16,6 +16,8 @@ namespace flyball {
 
 // How long a gateway's processes stay on, once nobody needs them, to reach a device or a server.
 inline constexpr double kLingeringS = 3600;
+// How long a lingering guardian tries at a time, and so keeps a new gateway waiting.
+inline constexpr double kGuardianAttemptS = 1.5;
 
 // A small process, in a session of its own, that writes the safe values if the gateway's process
 // dies while it is armed. It kills a gateway whose loop fails to check in. If the device is out of
@@ -33,9 +35,9 @@ class Guardian {
   void Arm(bool armed) noexcept { shared_->armed = armed; }
   // The instant by which this will next be changed; Instant::max() while no loop runs.
   std::atomic<Instant>& check_in() noexcept { return shared_->check_in; }
-  // Gives it the open serial port, since opening one again would reset an Arduino. −1 takes it
-  // back.
-  void SharePort(int descriptor) noexcept;
+  // Gives it the gateway's hold on the device: the open serial port, since opening one again would
+  // reset an Arduino, or else the claim. −1 takes it back.
+  void Share(int descriptor) noexcept;
   bool alive() const noexcept;
 
   struct Shared {

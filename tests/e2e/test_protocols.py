@@ -5,6 +5,7 @@ import io
 import os
 import select
 import shutil
+import subprocess
 import time
 
 import numpy as np
@@ -83,6 +84,21 @@ def test_a_serial_rig_is_made_safe(lab, link, mishap):
 
     eventually(lambda: simulator.status()["inputs"] == [0])
     assert mishap == "killed" or recording.wait(60) == 3
+
+
+def test_a_lingering_guardian_gives_the_port_to_the_next_gateway(lab):
+    simulator = Simulator(lab, HEATER.replace("timeout_s = 2", "timeout_s = 0.3") + LINKS["tclab"])
+    gateway = attach(lab, simulator)
+    lab.start("flyball", "record", "heater", "--duration", "1h", "--yes")
+    eventually(lambda: simulator.status()["inputs"][0] > 0)
+    simulator.do("deaf 1000")
+    gateway.kill()
+
+    log = lab.start("flyball-gateway", simulator.rig, stderr=subprocess.PIPE).stderr
+
+    assert any("Serving heater" in line for line in log)
+    simulator.do("clear")
+    eventually(lambda: simulator.status()["inputs"] == [0])
 
 
 def test_gateway_and_guardian_leave_alone_a_terminal_that_is_not_its_rig(lab):
