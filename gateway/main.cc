@@ -9,11 +9,11 @@
 
 #include "control/rig/exit_status.h"
 #include "control/rig/status.h"
-#include "gateway/flags.h"
 #include "gateway/device/guardian.h"
-#include "gateway/service/local_service.h"
-#include "gateway/log.h"
 #include "gateway/device/probe.h"
+#include "gateway/flags.h"
+#include "gateway/log.h"
+#include "gateway/service/local_service.h"
 #include "gateway/service/uplink.h"
 #include "proto/local_server.h"
 #include "proto/sha256.h"
@@ -23,6 +23,7 @@ namespace {
 
 constexpr double kLockPatienceS = 5;
 constexpr double kLastDeliveryS = 3;
+constexpr double kLockstepTimeoutS = 2;
 
 // The signals that end the gateway, which no longer interrupt anything. The guardian, which
 // inherits this, never reads them.
@@ -106,8 +107,7 @@ absl::Status AwaitWelcome(const Uplink& uplink, Signals& signals) {
   for (const Instant patience = After(2); !signals.Wait(2, /*watch_input=*/true);) {
     const std::optional<absl::Status> state = uplink.state();
     if (state && !absl::IsAlreadyExists(*state)) return *state;
-    if (state && Now() > patience)
-      return absl::FailedPreconditionError(state->message());
+    if (state && Now() > patience) return absl::FailedPreconditionError(state->message());
   }
   return absl::AbortedError("The gateway was ended before it was ready.");
 }
@@ -165,13 +165,15 @@ absl::Status Main(std::span<char*> arguments) {
     WriteAll(STDOUT_FILENO, flags.answer);
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(const RigFile file, ReadRigFile(flags.rig_path));
+  ASSIGN_OR_RETURN(RigFile file, ReadRigFile(flags.rig_path));
   if (!file.link) {
     return absl::InvalidArgumentError(
         absl::StrCat(flags.rig_path,
                      " has no [link] table, so there is no device to reach. Add one; `flyball rig "
                      "init` shows how."));
   }
+  // A simulator in lockstep stands still while it is kept waiting by a busy machine.
+  if (flags.speed != 1) file.link->timeout_s = std::max(file.link->timeout_s, kLockstepTimeoutS);
   return flags.probe ? PrintProbe(file, flags.trace) : Serve(flags, file, arguments);
 }
 

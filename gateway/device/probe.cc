@@ -7,6 +7,7 @@
 #include "control/rig/number.h"
 #include "control/rig/status.h"
 #include "gateway/instant.h"
+#include "gateway/loop/control_loop.h"
 #include "proto/convert.h"
 
 namespace flyball {
@@ -62,6 +63,13 @@ absl::StatusOr<v1::ProbeResult> ConnectAndRead(const RigFile& file, Link& link, 
                                    : std::max(read_s, link.cycle_time_s()) + write_s);
   if (const std::string problem = PeriodProblem(file, result.cycle_s()); !problem.empty())
     result.add_warnings(problem);
+  // A few hundredths of a second are within the promise of `max_missed` periods plus 0.1 s.
+  if (PatienceS(file) > file.link->max_missed * file.rig.period_s + 0.06) {
+    result.add_warnings(absl::StrFormat(
+        "`timeout_s` is above the period, so a device that falls silent trips a run only after "
+        "%.2g s. Remove it if the device can answer within a period.",
+        PatienceS(file)));
+  }
   return result;
 }
 

@@ -7,7 +7,7 @@ namespace flyball {
 namespace {
 
 constexpr int kFadeSamples = 8;
-constexpr std::chrono::milliseconds kGrace(35);
+constexpr std::chrono::milliseconds kGrace(25);
 
 Rig WithTracks(Rig rig, const std::vector<Track>& tracks) {
   rig.task.tracks = tracks;
@@ -31,12 +31,17 @@ int RingCapacity(const Rig& rig) {
 
 }  // namespace
 
+double PatienceS(const RigFile& file) {
+  return file.rig.period_s +
+         (file.link->max_missed - 1) * std::max(file.rig.period_s, file.link->timeout_s);
+}
+
 ControlLoop::ControlLoop(const RigFile& file, Link& link, Clock& clock, LoopPlan plan)
     : rig_(file.rig),
       link_(link),
       clock_(clock),
       link_allowance_(FromSeconds(rig_.period_s + file.link->timeout_s + link.cycle_time_s())),
-      patience_(FromSeconds(file.link->max_missed * std::max(rig_.period_s, file.link->timeout_s))),
+      patience_(FromSeconds(PatienceS(file))),
       longest_gap_(std::max(10, file.link->max_missed)),
       supervisor_(rig_, file.link->max_missed),
       pilot_(std::move(plan.pilot)),
@@ -44,7 +49,8 @@ ControlLoop::ControlLoop(const RigFile& file, Link& link, Clock& clock, LoopPlan
       fallback_(WithTracks(rig_, plan.tracks), rig_.fallback),
       references_(std::move(plan.references), rig_.period_s),
       sample_(BlankSample(rig_, plan.tracks.size())),
-      ring_(sample_, RingCapacity(rig_)) {
+      ring_(sample_, RingCapacity(rig_)),
+      last_chance_(link_allowance_) {
   for (const Input& input : rig_.inputs) command_.push_back(*input.safe);
   applied_ = command_;
 }
@@ -67,7 +73,7 @@ void ControlLoop::Tick(std::int64_t number, Instant next_due) noexcept {
   supervisor_.Limit(command_);
 
   const Instant decided = clock_.Now();
-  const bool written = link_.Write(WriteDeadline(decided), command_, applied_) == LinkError::kNone;
+  const bool written = link_.Write(LinkDeadline(), command_, applied_) == LinkError::kNone;
   sample_.applied = applied_;
   if (!written) std::ranges::fill(sample_.applied, NAN);
   write_went_unanswered_ |= !written;
@@ -78,23 +84,25 @@ void ControlLoop::Tick(std::int64_t number, Instant next_due) noexcept {
   if (!ring_.Push(sample_)) supervisor_.Latch({Fault::kSpoolFull});
 }
 
-// After a missed reading, the link's timeouts and recovery must not put off the trip.
 bool ControlLoop::Read() noexcept {
   const Instant start = clock_.Now();
-  const Instant overdue = supervisor_.missing_readings() && stale_at_ != Instant::max()
-                              ? std::max(stale_at_, start) + last_chance_
-                              : Instant::max();
-  link_.Read(std::min(start + link_allowance_, overdue), sample_.outputs);
+  const bool missing = supervisor_.misses() > 0;
+  link_.Read(LinkDeadline(), sample_.outputs);
   const Instant end = clock_.Now();
-  if (!supervisor_.CheckReadings(sample_.outputs, end >= overdue)) return false;
-  stale_at_ = end + patience_;
+  if (!supervisor_.CheckReadings(sample_.outputs, missing && end >= stale_at_)) return false;
   last_chance_ = end - start + kGrace;
+  stale_at_ = end + patience_ + last_chance_;
   return true;
 }
 
-Instant ControlLoop::WriteDeadline(Instant now) const noexcept {
-  if (!supervisor_.missing_readings()) return now + link_allowance_;
-  return std::min(now + link_allowance_, std::max(stale_at_, now + last_chance_));
+// After a miss, the link's timeouts and recovery must not put off the trip.
+Instant ControlLoop::LinkDeadline() noexcept {
+  const Instant now = clock_.Now();
+  if (supervisor_.misses() == 0) return now + link_allowance_;
+  // One miss is always given a second try, even if this machine has stalled meanwhile.
+  if (supervisor_.misses() == 1) stale_at_ = std::max(stale_at_, now + last_chance_);
+  const bool tripped = supervisor_.mode() == Supervisor::Mode::kSafe;
+  return std::min(now + link_allowance_, tripped ? now + last_chance_ : stale_at_);
 }
 
 void ControlLoop::Control(std::span<const double> references) noexcept {

@@ -40,6 +40,10 @@ struct LoopChange {
   std::vector<std::pair<int, ReferenceWindow::Entry>> references;  // By track.
 };
 
+// The seconds from a valid reading to the start of the last read that may fail before the run
+// trips.
+double PatienceS(const RigFile& file);
+
 // The work of one run's ticks. After construction it allocates nothing and takes no lock.
 class ControlLoop {
  public:
@@ -61,7 +65,7 @@ class ControlLoop {
  private:
   // Returns whether the readings can be used.
   bool Read() noexcept;
-  Instant WriteDeadline(Instant now) const noexcept;
+  Instant LinkDeadline() noexcept;
   void Control(std::span<const double> references) noexcept;
   void FadeIn() noexcept;
 
@@ -69,7 +73,7 @@ class ControlLoop {
   Link& link_;
   Clock& clock_;
   const Duration link_allowance_;  // For a read, and for a write.
-  const Duration patience_;        // From the last valid reading until the readings are stale.
+  const Duration patience_;        // See PatienceS.
   const int longest_gap_;          // That a policy's state outlives.
   Supervisor supervisor_;
   Pilot pilot_;
@@ -78,10 +82,10 @@ class ControlLoop {
   ReferenceWindow references_;
   Sample sample_;
   SampleRing ring_;
-  std::vector<double> command_;  // The latest that was sent,
-  std::vector<double> applied_;  // and the same after the link's rounding.
-  Instant stale_at_ = Instant::max();
-  Duration last_chance_{};  // What a read or a write gets from then on.
+  std::vector<double> command_;        // The latest that was sent,
+  std::vector<double> applied_;        // and the same after the link's rounding.
+  Instant stale_at_ = Instant::max();  // When silence trips the run.
+  Duration last_chance_;               // Ample for one exchange with a device that is well.
   std::int64_t last_controlled_ = 0;
   std::optional<std::int64_t> fallback_since_;
   std::int64_t invalid_samples_ = 0;

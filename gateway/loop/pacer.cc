@@ -36,10 +36,12 @@ bool Pacer::WaitUntil(Instant due) noexcept {
   while (true) {
     if (spool_full_) loop_.supervisor().Latch({Fault::kSpoolFull});
     if (stop_ || loop_.supervisor().mode() == Supervisor::Mode::kSafe) return false;
-    if (LoopChange* change = change_;
-        change && loop_.supervisor().mode() == Supervisor::Mode::kControl) {
-      loop_.Apply(*change);
-      changed_at_ = number_;
+    if (LoopChange* change = change_) {
+      changed_at_.reset();
+      if (loop_.supervisor().mode() == Supervisor::Mode::kControl) {
+        loop_.Apply(*change);
+        changed_at_ = number_;
+      }
       change_ = nullptr;
     }
     if (clock_.Now() >= due) return true;

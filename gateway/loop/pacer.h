@@ -40,7 +40,7 @@ class Pacer {
   void Stop() noexcept;
   void ReportSpoolFull() noexcept;
   // Waits until the loop has made the change, and returns the first sample that it affects, or
-  // nothing if the run is over. One thread at a time.
+  // nothing if the run is over or has tripped. One thread at a time.
   std::optional<std::int64_t> Apply(LoopChange& change);
 
  private:
@@ -53,7 +53,7 @@ class Pacer {
   std::atomic<Instant>& check_in_;
   LoopTiming timing_;
   std::int64_t number_ = 0;  // Of the next tick.
-  std::int64_t changed_at_ = 0;
+  std::optional<std::int64_t> changed_at_;
   std::atomic<LoopChange*> change_ = nullptr;
   std::atomic<bool> stop_ = false;
   std::atomic<bool> spool_full_ = false;

@@ -92,7 +92,6 @@ void ResponseMonitor::Follow(Watch& watch, const Observation& observation) noexc
   const double reading = observation.measured[watch.range.output];
   if (!(std::abs(reading - watch.reading) <= watch.flat)) {
     watch.reading = reading;
-
     watch.age = 0;
     std::ranges::copy(observation.applied, watch.held.begin());
     watch.states.fill(state_);

@@ -37,7 +37,6 @@ class ResponseMonitor {
     double flat = 0;         // How far the reading may stray from `reading`.
     double significant = 0;  // A response that could not be missed.
     double reading = NAN;
-
     int age = 0;
     int suspect_for = 0;
     std::vector<double> held;

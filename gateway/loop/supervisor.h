@@ -47,7 +47,8 @@ class Supervisor {
   void Latch(Trip trip, bool blame_controller = false) noexcept;
   void EndFallback() noexcept { mode_ = Mode::kSafe; }
 
-  bool missing_readings() const noexcept { return missed_reads_ > 0; }
+  // The reads and the writes that have failed since the last of their kind that did not.
+  int misses() const noexcept { return missed_reads_ + missed_writes_; }
   Mode mode() const noexcept { return mode_; }
   const Trip& trip() const noexcept { return trip_; }
 

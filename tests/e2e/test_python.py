@@ -8,7 +8,7 @@ import textwrap
 from support import first_order, python_client
 from support.api import Server
 from support.programs import ROOT, eventually
-from support.simulator import Simulator, example
+from support.simulator import Simulator, example, with_timeout
 
 
 def python(lab, *words):
@@ -24,7 +24,7 @@ def script(text):
 def test_the_example_runs(lab):
     site = python_client.install(lab)
     assert (site / "flyball" / "py.typed").exists() and (site / "flyball" / "v1" / "runs_pb2.pyi").exists()
-    tank = Simulator(lab, example("surge-tank"), "--lockstep")
+    tank = Simulator(lab, with_timeout(example("surge-tank"), 2), "--lockstep")
     lab.start("flyball-gateway", tank.rig, "--speed", 25)
     eventually(lambda: lab.json("rig", "list"))
     printed = python(lab, ROOT / "client" / "python" / "examples" / "tank.py", tank.rig)

@@ -111,6 +111,26 @@ def test_after_a_cut_cable_the_safe_values_come_first(lab, device, deploy):
     assert exported(lab)[-1]["level"] in ("", "nan")
 
 
+def test_a_lingering_guardian_keeps_out_of_another_gateways_run(lab, device, deploy):
+    command = deploy()
+    lab.write("tank.toml", device.rig().replace('"tank"', '"other"'))
+    device.cable.loses_replies = True
+    DEATHS["SIGKILL to the gateway"](device, command)
+    device.wait_until_safe()
+    device.cable.loses_replies = False  # The guardian still waits for an answer, and will try again.
+    deploy("--allow-other-rig")
+    time.sleep(1.5)
+
+    inflows = [write[1] for write in device.writes]
+    assert SAFE not in inflows[next(k for k, inflow in enumerate(inflows) if inflow != SAFE) :]
+
+
+def test_a_timeout_that_delays_the_trip_is_pointed_out(lab, device):
+    assert "`timeout_s` is above the period" in lab.run("probe", "tank.toml").stderr
+    lab.write("tank.toml", device.rig(period_s=1))
+    assert "timeout_s" not in lab.run("probe", "tank.toml").stderr
+
+
 def test_nothing_moves_for_a_probe_or_a_refused_run(lab, device, policy):
     assert lab.json("probe", "tank.toml")["outputs"] == {"level": pytest.approx(0.25, abs=0.02)}
     assert not (lab.home / "server.log").exists()

@@ -29,10 +29,10 @@ class FakeLink : public Link {
     outputs[0] = sensor(reads++, level);
     return std::isnan(outputs[0]) ? LinkError::kTimeout : LinkError::kNone;
   }
-  LinkError Write(Instant, std::span<const double> commands,
+  LinkError Write(Instant deadline, std::span<const double> commands,
                   std::span<double> applied) noexcept override {
     applied[0] = std::round(commands[0] * 1000) / 1000;
-    if (deaf) return LinkError::kTimeout;
+    if (!acknowledges(commands[0], deadline)) return LinkError::kTimeout;
     written.push_back(applied[0]);
     level += (100 * (applied[0] - load) - level) / kLag;
     return LinkError::kNone;
@@ -47,9 +47,11 @@ class FakeLink : public Link {
   void Trace(FrameTracer) override {}
 
   std::function<double(int read, double level)> sensor = [](int, double level) { return level; };
+  std::function<bool(double command, Instant deadline)> acknowledges = [](double, Instant) {
+    return true;
+  };
   double level = 0;
   double load = 0;
-  bool deaf = false;
   int reads = 0;
   Instant read_by;
   std::vector<double> written;

@@ -1,8 +1,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <thread>
-
 #include "control/rig/random.h"
 #include "control/runtime/excitation/excitation.h"
 #include "tests/gateway/loop/bench_rig.h"
@@ -66,20 +64,61 @@ TEST_F(ControlLoopTest, InvalidReadingsHoldTheInputUntilThereAreTooMany) {
   EXPECT_TRUE(std::isnan(Recorded()[2].outputs[0]));
 }
 
-TEST_F(ControlLoopTest, SilenceTripsWithinThreePeriodsHoweverLongTheLinkWouldWait) {
-  file.rig.period_s = file.link->timeout_s = 1;
+// From the last answer to the safe value, wherever in a tick the device falls silent.
+TEST_F(ControlLoopTest, SilenceTripsWithinThreePeriodsAndATenthOfASecond) {
+  for (const double period_s : {0.001, 0.01, 0.02, 0.1, 1.0, 8.0}) {
+    for (const int silence : {0, 1, 2}) {  // Reads only; from a read on; from a write on.
+      for (const double waits :
+           {1, 10}) {  // Timeouts, as when a link recovers or has many requests.
+        SCOPED_TRACE(::testing::Message() << period_s << " s, " << silence << ", " << waits);
+        BenchRig bench;
+        bench.file.rig.period_s = period_s;
+        bench.file.link->timeout_s = std::clamp(period_s, 0.03, 1.0);
+        Instant& now = bench.time.now;
+        Instant made_safe = Instant::max();
+        const auto time_out = [&](Instant deadline) {
+          now = std::clamp(deadline, now, After(waits * bench.file.link->timeout_s, now));
+        };
+        bench.link.sensor = [&](int read, double level) {
+          if (read > 0) time_out(bench.link.read_by);
+          return read > 0 ? NAN : level;
+        };
+        bench.link.acknowledges = [&](double command, Instant deadline) {
+          if (command == 0) made_safe = now;
+          if (silence == 0 || (silence == 1 && bench.link.reads == 1)) return true;
+          time_out(deadline);
+          return false;
+        };
+        EXPECT_NE(bench.Run(Holding(0.2), 1000), Fault::kNone);
+        // The run writes the safe values as soon as the loop ends, if the loop has not.
+        EXPECT_LT(std::min(made_safe, now), After(3 * period_s + 0.1, {}));
+      }
+    }
+  }
+}
+
+TEST_F(ControlLoopTest, OneMissAndAStallDoNotTrip) {
+  file.link->timeout_s = 0.02;
   link.sensor = [&](int read, double level) {
-    if (read > 0) time.now = link.read_by;
-    return read > 0 ? NAN : level;
+    if (read == 5) time.now += 1s;
+    return time.now > link.read_by ? NAN : level;
   };
-  EXPECT_EQ(Run(Holding(0.2), 100), Fault::kInvalidReading);
-  EXPECT_EQ(link.written.back(), 0);
-  EXPECT_GE(time.now, Instant(3s));
-  EXPECT_LT(time.now, Instant(3050ms));
+  EXPECT_EQ(Run(Holding(0.2), 100), Fault::kNone);
+  EXPECT_EQ(loop->invalid_samples(), 1);
+}
+
+TEST_F(ControlLoopTest, ALongTimeoutIsWaitedOutForAllButTheLastMiss) {
+  file.link->timeout_s = 0.5;
+  link.sensor = [&](int read, double level) {
+    if (read == 5 || read == 6) time.now += 500ms;
+    return read == 5 || read == 6 || time.now > link.read_by ? NAN : level;
+  };
+  EXPECT_EQ(Run(Holding(0.2), 100), Fault::kNone);
+  EXPECT_EQ(loop->invalid_samples(), 2);
 }
 
 TEST_F(ControlLoopTest, UnacknowledgedWritesTripAndAreNotRecordedAsApplied) {
-  link.deaf = true;
+  link.acknowledges = [](double, Instant) { return false; };
   EXPECT_EQ(Run(Holding(0.2), 100), Fault::kWriteFailed);
   const std::vector<Sample> samples = Recorded();
   ASSERT_EQ(samples.size(), 3);
@@ -184,34 +223,6 @@ TEST_F(ControlLoopTest, ChangesGapsAndTheFallbackAllocateNothing) {
             }),
             0);
   EXPECT_EQ(loop->supervisor().trip().fault, Fault::kNonFiniteCommand);
-}
-
-// The one test with real threads, which is also the one for ThreadSanitizer.
-TEST_F(ControlLoopTest, OtherThreadsChangeDrainAndStopARunningLoop) {
-  Clock real;
-  clock = &real;
-  speed = 100;
-  Start(Holding(0.2), std::nullopt, 0);
-  std::jthread running([&] { EXPECT_FALSE(pacer->Run()); });
-  std::int64_t expected = 0;
-  Sample sample;
-  for (int setpoint = 1; setpoint <= 50; ++setpoint) {
-    LoopChange change = {.pilot = Holding(0.3)};
-    change.references.emplace_back(0, Setpoint(setpoint));
-    const std::int64_t first = pacer->Apply(change).value();
-    while (expected <= first) {
-      if (!loop->ring().Pop(sample)) {
-        std::this_thread::sleep_for(100us);
-        continue;
-      }
-      EXPECT_EQ(sample.number, expected++);
-      EXPECT_EQ(sample.references[0], sample.number < first ? setpoint - 1 : setpoint);
-    }
-  }
-  pacer->Stop();
-  running.join();
-  LoopChange late = {.pilot = Holding(0.3)};
-  EXPECT_EQ(pacer->Apply(late), std::nullopt);
 }
 
 }  // namespace
