@@ -4,13 +4,28 @@
 #include <array>
 #include <cmath>
 
+#include "control/rig/random.h"
+
 namespace flyball {
 namespace {
 
+constexpr Eigen::Index kQuantileSamples = 6000;
+
+// The second differences, of at least two values.
+Vector Bends(const Vector& values) {
+  const Eigen::Index count = values.size() - 2;
+  return (values.tail(count) - values.segment(1, count)) -
+         (values.segment(1, count) - values.head(count));
+}
+
 double Resolution(const Vector& samples) {
   const double range = samples.maxCoeff() - samples.minCoeff();
-  const Eigen::ArrayXd steps = Differences(samples).cwiseAbs();
-  return (steps > 1e-9 * range).select(steps, range).minCoeff();
+  double least = range;
+  for (int k = 1; k < samples.size(); ++k) {
+    const double step = std::abs(samples[k] - samples[k - 1]);
+    if (step < least && step > 1e-9 * range) least = step;
+  }
+  return least;
 }
 
 // Short bursts that jump far outside the signal's range, such as a sensor's error code.
@@ -38,9 +53,10 @@ void RemoveBursts(ChannelFacts& channel) {
 void RemoveSpikes(ChannelFacts& channel) {
   const Vector y = channel.cleaned;
   // How far a sample ordinarily lies from the line between its neighbours.
-  const double bend = Quantile(Differences(Differences(y)).cwiseAbs(), 0.8) / 2;
+  const double bend = Quantile(Bends(y).cwiseAbs(), 0.8) / 2;
   const double limit = 8 * std::max(bend, channel.resolution);
   for (int k = 3; k + 3 < y.size(); ++k) {
+    if (std::max(std::abs(y[k] - y[k - 2]), std::abs(y[k] - y[k + 2])) <= limit) continue;
     std::array<double, 5> window;
     std::copy_n(y.data() + k - 2, window.size(), window.begin());
     std::ranges::sort(window);
@@ -61,6 +77,7 @@ void RemoveSpikes(ChannelFacts& channel) {
 bool ClipsAtTop(const Vector& samples, double resolution) {
   const double top = samples.maxCoeff(), range = top - samples.minCoeff();
   const double band = std::max(2.5 * resolution, 0.01 * range), rounding = 1e-7 * range;
+  if ((samples.array() >= top - rounding).count() < 8) return false;
   int at = 0, below = 0, between = 0;
   for (const double value : samples) {
     if (value >= top - rounding) {
@@ -76,7 +93,7 @@ bool ClipsAtTop(const Vector& samples, double resolution) {
 // Whether the readings from `first` on jitter by more than the sensor's steps, as noise does.
 bool Jitters(const Vector& samples, int first, int count, double resolution) {
   if (first < 0 || first + count > samples.size()) return false;
-  const Vector bends = Differences(Differences(samples.segment(first, count)));
+  const Vector bends = Bends(samples.segment(first, count));
   const int turns = (bends.head(count - 3).cwiseProduct(bends.tail(count - 3)).array() < 0).count();
   return turns >= count / 2 && Quantile(bends.cwiseAbs(), 0.5) > 2.5 * resolution;
 }
@@ -98,10 +115,15 @@ void FindStuck(const Vector& samples, ChannelFacts& channel) {
 
 }  // namespace
 
-double Quantile(Vector values, double share) {
+double Quantile(const Vector& values, double share) {
   if (values.size() == 0) return 0;
-  double* wanted = values.data() + static_cast<Eigen::Index>(share * (values.size() - 1));
-  std::nth_element(values.data(), wanted, values.data() + values.size());
+  Vector some = values.head(std::min(values.size(), kQuantileSamples));
+  Random random(0);
+  for (int i = 0; some.size() < values.size() && i < some.size(); ++i) {
+    some[i] = values[(i * values.size() + random.Below(values.size())) / some.size()];
+  }
+  double* wanted = some.data() + static_cast<Eigen::Index>(share * (some.size() - 1));
+  std::nth_element(some.data(), wanted, some.data() + some.size());
   return *wanted;
 }
 
@@ -135,7 +157,7 @@ ChannelFacts DescribeChannel(const Vector& samples) {
   const Vector& cleaned = channel.cleaned;
   // The third difference of white noise has 20 times its variance, and 80 % of a normal variable
   // lies within 1.28 deviations.
-  const Vector rough = Differences(Differences(Differences(cleaned))).cwiseAbs();
+  const Vector rough = Differences(Bends(cleaned)).cwiseAbs();
   channel.noise = std::max(Quantile(rough, 0.8) / (1.28 * std::sqrt(20.0)),
                            channel.resolution / std::sqrt(12.0));
   if (ClipsAtTop(cleaned, channel.resolution)) channel.clip_high = cleaned.maxCoeff();

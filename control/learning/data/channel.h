@@ -8,8 +8,8 @@
 
 namespace flyball {
 
-// The value below which `share` of them lie; 0 if there are none.
-double Quantile(Vector values, double share);
+// The value below which `share` of them lie, judged by a few thousand; 0 if there are none.
+double Quantile(const Vector& values, double share);
 // Each value less the one before.
 Vector Differences(const Vector& values);
 // The standard deviation.

@@ -8,6 +8,7 @@
 #include "control/learning/data/channel.h"
 #include "control/learning/data/lags.h"
 #include "control/learning/data/segment.h"
+#include "control/learning/numerics/parallel.h"
 #include "control/rig/status.h"
 
 namespace flyball {
@@ -22,6 +23,16 @@ std::string Amount(double value, const Signal& signal) {
 void AddFigure(const Signal& signal, const char* name, double value, const std::string& unit,
                Report& report) {
   report.figures.push_back({absl::StrCat("data.", signal.name, ".", name), value, unit});
+}
+
+// The share of the values that are at or beyond these limits.
+double ShareBeyond(const Vector& values, double low, double high) {
+  return 1.0 * ((values.array() <= low).count() + (values.array() >= high).count()) / values.size();
+}
+
+// An output that a task does not track may be there only for its limits.
+bool Matters(const Rig& rig, int output) {
+  return rig.task.tracks.empty() || std::ranges::count(rig.task.tracks, output, &Track::output) > 0;
 }
 
 void InspectTiming(const Rig& rig, std::span<const Recording> recordings, Report& report) {
@@ -79,8 +90,8 @@ void InspectTiming(const Rig& rig, std::span<const Recording> recordings, Report
 
 void InspectInput(const Input& input, const Vector& u, Report& report) {
   const double used = (u.maxCoeff() - u.minCoeff()) / input.span();
-  const int moves = (Differences(u).array() != 0).count();
-  const double saturated = (u.array() <= input.min || u.array() >= input.max).cast<double>().mean();
+  const int moves = (u.tail(u.size() - 1).array() != u.head(u.size() - 1).array()).count();
+  const double saturated = ShareBeyond(u, input.min, input.max);
   AddFigure(input, "range_used", 100 * used, "%", report);
   AddFigure(input, "at_limits", 100 * saturated, "%", report);
   if (moves > 0 && moves < 10) {
@@ -100,8 +111,7 @@ void InspectInput(const Input& input, const Vector& u, Report& report) {
 
 void InspectOutput(const Output& output, const ChannelFacts& channel, Report& report) {
   const Vector& y = channel.cleaned;
-  const double clipped =
-      (y.array() <= channel.clip_low || y.array() >= channel.clip_high).cast<double>().mean();
+  const double clipped = ShareBeyond(y, channel.clip_low, channel.clip_high);
   AddFigure(output, "noise", channel.noise, output.unit, report);
   AddFigure(output, "clipped", 100 * clipped, "%", report);
   AddFigure(output, "stuck", 100.0 * channel.stuck.size() / y.size(), "%", report);
@@ -124,7 +134,7 @@ void InspectOutput(const Output& output, const ChannelFacts& channel, Report& re
         absl::StrFormat("Outliers in \"%s\": %d, first at sample %d. The twin ignores them.",
                         output.name, channel.spikes.size(), channel.spikes[0] + 1));
   }
-  if (channel.noise > 0.5 * Spread(y) && Spread(y) > 0) {
+  if (const double spread = Spread(y); channel.noise > 0.5 * spread && spread > 0) {
     report.warnings.push_back(absl::StrFormat(
         "\"%s\" moves little more than its noise of %s. Record with larger or longer steps.",
         output.name, Amount(channel.noise, output)));
@@ -149,10 +159,9 @@ void InspectCoverage(const Track& track, const Output& output, const Vector& y, 
       100 * covered, output.name, output.name, uncovered));
 }
 
-void InspectDynamics(const Rig& rig, std::span<const Segment> segments, const Matrix& u,
-                     Report& report) {
+void InspectDynamics(const Rig& rig, std::span<const Segment> segments, Report& report) {
   const int delay = EstimateDelay(segments);
-  const bool closed = FeedbackShare(segments).maxCoeff() > 0.05 + 30.0 / u.cols();
+  const bool closed = FeedbackShare(segments).maxCoeff() > 0.05 + 30.0 / CountSamples(segments);
   report.figures.push_back({"data.delay", delay * rig.period_s, "s"});
   report.figures.push_back({"data.closed_loop", closed ? 1.0 : 0.0});
   if (delay > 0) {
@@ -164,8 +173,17 @@ void InspectDynamics(const Rig& rig, std::span<const Segment> segments, const Ma
         "The inputs and the outputs move together within a sample, as in closed-loop data. Such "
         "data serves as long as the setpoint or an added signal keeps the rig moving.");
   }
-  const Matrix products = Gram(u.colwise() - u.rowwise().mean());
-  for (int i = 0; i < u.rows(); ++i) {
+}
+
+void InspectInputs(const Rig& rig, std::span<const Segment> segments, Report& report) {
+  Matrix centred(CountSamples(segments), rig.inputs.size());
+  for (int i = 0; i < rig.inputs.size(); ++i) {
+    const Vector u = JoinSignal(segments, &Segment::u, i);
+    InspectInput(rig.inputs[i], u, report);
+    centred.col(i) = (u.array() - u[0]) - (u.array() - u[0]).mean();
+  }
+  const Matrix products = TransposeProduct(centred, centred);
+  for (int i = 0; i < rig.inputs.size(); ++i) {
     for (int j = 0; j < i; ++j) {
       if (std::pow(products(i, j), 2) <= 0.96 * products(i, i) * products(j, j)) continue;
       report.warnings.push_back(absl::StrFormat(
@@ -177,33 +195,61 @@ void InspectDynamics(const Rig& rig, std::span<const Segment> segments, const Ma
   }
 }
 
+// Also takes the spikes out of the segments.
+void InspectOutputs(const Rig& rig, std::span<Segment> segments, Report& report) {
+  std::vector<ChannelFacts> channels(rig.outputs.size());
+  ParallelFor({}, channels.size(),
+              [&](int i) { channels[i] = DescribeChannel(JoinSignal(segments, &Segment::y, i)); });
+  for (int i = 0; i < channels.size(); ++i) {
+    InspectOutput(rig.outputs[i], channels[i], report);
+    if (const Vector& y = channels[i].cleaned; !Matters(rig, i) && y.minCoeff() == y.maxCoeff()) {
+      report.warnings.push_back(
+          absl::StrFormat("\"%s\" stays at %s, so the twin ignores it and no policy will see it "
+                          "near its limits. If it "
+                          "should have moved, check its sensor.",
+                          rig.outputs[i].name, Amount(y[0], rig.outputs[i])));
+    }
+    if (channels[i].spikes.empty()) continue;
+    Eigen::Index first = 0;
+    for (Segment& segment : segments) {
+      segment.y.row(i) = channels[i].cleaned.segment(first, segment.y.cols());
+      first += segment.y.cols();
+    }
+  }
+  for (const Track& track : rig.task.tracks) {
+    InspectCoverage(track, rig.outputs[track.output], channels[track.output].cleaned, report);
+  }
+}
+
 }  // namespace
 
 absl::Status CheckInformative(const Rig& rig, std::span<const Segment> segments) {
   const int needed = 30 + 10 * (rig.inputs.size() + rig.outputs.size());
-  const Segment whole = Join(segments);
-  if (whole.y.cols() < needed) {
+  if (CountSamples(segments) < needed) {
     return absl::FailedPreconditionError(absl::StrFormat(
         "the data is too short: it has %d usable samples, and at least %d are needed. Record for "
         "longer; a few thousand samples are best",
-        whole.y.cols(), needed));
+        CountSamples(segments), needed));
   }
-  const auto constant = [](const Vector& values, const Signal& signal) {
-    return values.maxCoeff() - values.minCoeff() <= 1e-12 * signal.span();
+  const auto constant = [&](Matrix Segment::*kind, int i, const Signal& signal) {
+    const double first = (segments[0].*kind)(i, 0);
+    return std::ranges::all_of(segments, [&](const Segment& segment) {
+      return (((segment.*kind).row(i).array() - first).abs() <= 1e-12 * signal.span()).all();
+    });
   };
   for (int i = 0; i < rig.inputs.size(); ++i) {
-    if (!constant(whole.u.row(i), rig.inputs[i])) continue;
+    if (!constant(&Segment::u, i, rig.inputs[i])) continue;
     return absl::FailedPreconditionError(absl::StrFormat(
         "the input \"%s\" is constant at %s, so its effect is unknown. Record while it moves, or "
         "take it out of the rig file",
-        rig.inputs[i].name, Amount(whole.u(i, 0), rig.inputs[i])));
+        rig.inputs[i].name, Amount(segments[0].u(i, 0), rig.inputs[i])));
   }
   for (int i = 0; i < rig.outputs.size(); ++i) {
-    if (!constant(whole.y.row(i), rig.outputs[i])) continue;
+    if (!Matters(rig, i) || !constant(&Segment::y, i, rig.outputs[i])) continue;
     return absl::FailedPreconditionError(absl::StrFormat(
         "the output \"%s\" is constant at %s while the inputs move, as from a stuck or unplugged "
         "sensor. Check the sensor and record again",
-        rig.outputs[i].name, Amount(whole.y(i, 0), rig.outputs[i])));
+        rig.outputs[i].name, Amount(segments[0].y(i, 0), rig.outputs[i])));
   }
   return absl::OkStatus();
 }
@@ -240,28 +286,15 @@ Report InspectData(const Rig& rig, std::span<const Recording> recordings) {
   }
   if (segments->empty()) return report;
 
-  Segment whole = Join(*segments);
-  for (int i = 0; i < rig.inputs.size(); ++i) InspectInput(rig.inputs[i], whole.u.row(i), report);
-  for (int i = 0; i < rig.outputs.size(); ++i) {
-    const ChannelFacts channel = DescribeChannel(whole.y.row(i));
-    InspectOutput(rig.outputs[i], channel, report);
-    whole.y.row(i) = channel.cleaned;
-  }
-  for (const Track& track : rig.task.tracks) {
-    InspectCoverage(track, rig.outputs[track.output], whole.y.row(track.output), report);
-  }
+  InspectInputs(rig, *segments, report);
+  InspectOutputs(rig, *segments, report);
   if (!informative.ok()) return report;
 
-  Eigen::Index first = 0;
-  for (Segment& segment : *segments) {
-    segment.y = whole.y.middleCols(first, segment.y.cols());
-    first += segment.y.cols();
-  }
-  InspectDynamics(rig, *segments, whole.u, report);
-  if (whole.y.cols() < kAdvisedSamples) {
+  InspectDynamics(rig, *segments, report);
+  if (const int samples = CountSamples(*segments); samples < kAdvisedSamples) {
     report.warnings.push_back(
-        absl::StrFormat("%d samples give only a rough twin. Record about %.3g s more.",
-                        whole.y.cols(), (4 * kAdvisedSamples - whole.y.cols()) * rig.period_s));
+        absl::StrFormat("%d samples give only a rough twin. Record about %.3g s more.", samples,
+                        (4 * kAdvisedSamples - samples) * rig.period_s));
   }
   return report;
 }

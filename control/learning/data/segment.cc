@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "absl/strings/str_format.h"
 #include "control/learning/data/channel.h"
@@ -36,13 +37,29 @@ bool IsValid(const Recording& recording, int row) {
          std::ranges::all_of(recording.outputs, valid);
 }
 
+// A copy with short runs of invalid values filled, or nothing if all are valid.
+std::optional<Recording> Bridged(const Recording& recording, double period) {
+  const auto valid = [](const Values& values) {
+    return std::isfinite(Eigen::Map<const Vector>(values.data(), values.size()).sum());
+  };
+  if (std::ranges::all_of(recording.inputs, valid) &&
+      std::ranges::all_of(recording.outputs, valid)) {
+    return std::nullopt;
+  }
+  Recording bridged = recording;
+  for (Values& input : bridged.inputs) Bridge(bridged.time, period, true, input);
+  for (Values& output : bridged.outputs) Bridge(bridged.time, period, false, output);
+  return bridged;
+}
+
 // Each row's place in periods, for rows at the rig's own rate: whole numbers, which jitter does not
 // move. A late row is told from a lost one by the row after it.
 Values CountTicks(std::span<const double> time, double period) {
   Values ticks(time.size());
   for (int k = 1; k < time.size(); ++k) {
-    double steps = std::round((time[k] - time[k - 1]) / period);
-    if (k + 1 < time.size()) {
+    const double gap = time[k] - time[k - 1];
+    double steps = gap < 1.4 * period ? 1 : std::round(gap / period);
+    if (steps > 1 && k + 1 < time.size()) {
       steps = std::min(steps, std::round((time[k + 1] - time[k - 1]) / period) - 1);
     }
     ticks[k] = ticks[k - 1] + std::max(1.0, steps);
@@ -61,15 +78,15 @@ Values MeasureTicks(std::span<const double> time, double period) {
 Segment Resample(const Recording& recording, int first, const Values& ticks) {
   constexpr double kRounding = 1e-6;
   const int count = static_cast<int>(ticks.back() + kRounding) + 1, last = ticks.size() - 1;
-  Segment segment{Matrix::Zero(recording.inputs.size(), count),
-                  Matrix(recording.outputs.size(), count)};
+  Segment segment{Matrix(recording.inputs.size(), count), Matrix(recording.outputs.size(), count)};
   for (int k = 0, row = 0; k < count; ++k) {
     while (row < last && ticks[row + 1] <= k + kRounding) ++row;
     const int next = std::min(row + 1, last);
     const double share = next > row ? (k - ticks[row]) / (ticks[next] - ticks[row]) : 0;
     for (int i = 0; i < segment.y.rows(); ++i) {
       const Values& y = recording.outputs[i];
-      segment.y(i, k) = std::lerp(y[first + row], y[first + next], share < kRounding ? 0 : share);
+      segment.y(i, k) =
+          share < kRounding ? y[first + row] : std::lerp(y[first + row], y[first + next], share);
     }
     for (int i = 0; i < segment.u.rows(); ++i) {
       const Values& u = recording.inputs[i];
@@ -82,10 +99,9 @@ Segment Resample(const Recording& recording, int first, const Values& ticks) {
   return segment;
 }
 
-void Cut(Recording recording, double period, bool same_rate, std::vector<Segment>& segments) {
+void Cut(const Recording& recording, double period, bool same_rate,
+         std::vector<Segment>& segments) {
   const Values& time = recording.time;
-  for (Values& input : recording.inputs) Bridge(time, period, true, input);
-  for (Values& output : recording.outputs) Bridge(time, period, false, output);
   for (int begin = 0, end = 1; begin < time.size(); begin = end++) {
     if (!IsValid(recording, begin)) continue;
     while (end < time.size() && IsValid(recording, end) && time[end] >= time[end - 1] &&
@@ -134,23 +150,27 @@ absl::StatusOr<std::vector<Segment>> CutSegments(const Rig& rig,
           "`period_s = %.4g` in the rig file.",
           period, rig.period_s, period));
     }
-    Cut(recording, rig.period_s, std::abs(period / rig.period_s - 1) < kSameRate, segments);
+    const std::optional<Recording> bridged = Bridged(recording, rig.period_s);
+    Cut(bridged ? *bridged : recording, rig.period_s,
+        std::abs(period / rig.period_s - 1) < kSameRate, segments);
   }
   return segments;
 }
 
-Segment Join(std::span<const Segment> segments) {
-  if (segments.empty()) return {};
-  Eigen::Index count = 0;
+int CountSamples(std::span<const Segment> segments) {
+  int count = 0;
   for (const Segment& segment : segments) count += segment.y.cols();
-  Segment whole{Matrix(segments[0].u.rows(), count), Matrix(segments[0].y.rows(), count)};
-  count = 0;
+  return count;
+}
+
+Vector JoinSignal(std::span<const Segment> segments, Matrix Segment::*kind, int index) {
+  Vector values(CountSamples(segments));
+  Eigen::Index first = 0;
   for (const Segment& segment : segments) {
-    whole.u.middleCols(count, segment.u.cols()) = segment.u;
-    whole.y.middleCols(count, segment.y.cols()) = segment.y;
-    count += segment.y.cols();
+    values.segment(first, segment.y.cols()) = (segment.*kind).row(index);
+    first += segment.y.cols();
   }
-  return whole;
+  return values;
 }
 
 }  // namespace flyball

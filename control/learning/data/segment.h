@@ -25,7 +25,9 @@ absl::StatusOr<std::vector<Segment>> CutSegments(const Rig& rig,
 // The time between a recording's rows, leaving out gaps; 0 if it has fewer than two.
 double SamplePeriod(const Recording& recording);
 
-// The segments end to end.
-Segment Join(std::span<const Segment> segments);
+int CountSamples(std::span<const Segment> segments);
+
+// One of the inputs (&Segment::u) or outputs (&Segment::y), through all the segments.
+Vector JoinSignal(std::span<const Segment> segments, Matrix Segment::*kind, int index);
 
 }  // namespace flyball

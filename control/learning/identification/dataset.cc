@@ -17,8 +17,8 @@ constexpr double kNoClip = 1e9;
 Matrix Normalise(Matrix& rows) {
   Matrix scale(2, rows.rows());
   for (int i = 0; i < rows.rows(); ++i) {
-    const double spread = Spread(rows.row(i));
-    scale.col(i) << rows.row(i).mean(), spread > 0 ? spread : 1;
+    const double first = rows(i, 0), spread = Spread(rows.row(i).array() - first);
+    scale.col(i) << first + (rows.row(i).array() - first).mean(), spread > 0 ? spread : 1;
     rows.row(i) = (rows.row(i).array() - scale(0, i)) / scale(1, i);
   }
   return scale;
@@ -74,16 +74,17 @@ std::vector<Piece> MostInformative(const Matrix& y, std::vector<Piece> pieces, i
 }  // namespace
 
 Signals::Signals(std::span<const Segment> segments, double least_error) : least_error(least_error) {
-  Segment whole = Join(segments);
-  u = std::move(whole.u);
-  y = std::move(whole.y);
-  const int p = y.rows();
+  const int p = segments[0].y.rows();
+  u.resize(segments[0].u.rows(), CountSamples(segments));
+  y.resize(p, u.cols());
+  for (int i = 0; i < u.rows(); ++i) u.row(i) = JoinSignal(segments, &Segment::u, i);
   clip.resize(2, p);
   std::vector<ChannelFacts> channels;
   channels.reserve(p);
   trusted.setConstant(p, y.cols(), true);
   for (int i = 0; i < p; ++i) {
-    const ChannelFacts& channel = channels.emplace_back(DescribeChannel(y.row(i)));
+    const ChannelFacts& channel =
+        channels.emplace_back(DescribeChannel(JoinSignal(segments, &Segment::y, i)));
     y.row(i) = channel.cleaned;
     clip.col(i) << channel.clip_low, channel.clip_high;
     for (const int k : channel.spikes) trusted(i, k) = false;
@@ -94,6 +95,7 @@ Signals::Signals(std::span<const Segment> segments, double least_error) : least_
   for (int i = 0; i < p; ++i) {
     clip.col(i) =
         ((clip.col(i).array() - y_scale(0, i)) / y_scale(1, i)).max(-kNoClip).min(kNoClip);
+    if (y.row(i).isZero(0)) continue;  // A constant, which the twin then neither moves nor heeds.
     // A coarse sensor's steps would pass for dynamics unless noise hid them.
     const bool coarse = (Differences(y.row(i)).array() == 0).count() > 0.6 * y.cols();
     const double added =

@@ -108,7 +108,7 @@ Model Subspace::Reduce(int order) const {
   for (const Matrix& states : states_) {
     Model model = FromStates(states.topRows(order));
     const Matrix errors = Predict(model, data_).errors(Eigen::all, settled_);
-    const double misfit = errors.cwiseAbs().rowwise().sum().array().log().sum();
+    const double misfit = (errors.cwiseAbs().rowwise().sum().array() + 1e-12).log().sum();
     if (best.states() > 0 && !(misfit < least)) continue;
     best = std::move(model);
     least = misfit;
