@@ -21,7 +21,7 @@ Model RefitHalf(const Candidate& best, Criterion criterion, unsigned eighths,
   for (Eigen::Index k = 0; k < weights.size(); ++k) {
     weights[k] = (eighths >> (8 * k / weights.size()) & 1) != 0 ? 1.9 : 0.1;
   }
-  return Fit(best.Changed(best.model), criterion, 5, context).model;
+  return Refit(best, criterion, 5, context);
 }
 
 // The best candidate of another order or delay, if its score is close.
@@ -45,8 +45,10 @@ std::optional<Candidate> Latest(const Candidate& best, const Criterion& criterio
   Model later = best.model;
   for (int extra = 1; later.delay < most_delay; extra *= 2) {
     later.delay = std::min(best.model.delay + extra, most_delay);
-    const Candidate fit = Fit(best.Changed(later), criterion, 6, context);
-    if (!(fit.score < best.score + 4 * criterion.weight_price)) break;
+    Candidate fit = best.Changed(later);
+    fit.rival = best.score + 4 * criterion.weight_price;
+    fit = Fit(fit, criterion, 6, context);
+    if (!(fit.score < fit.rival)) break;
     latest = fit;
     later = fit.model;
   }

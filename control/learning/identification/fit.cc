@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "control/learning/identification/gain.h"
+#include "control/learning/identification/lanes.h"
 #include "control/learning/identification/loss.h"
+#include "control/learning/identification/normal_equations.h"
 #include "control/learning/identification/predictor.h"
 #include "control/learning/identification/prior.h"
 #include "control/runtime/kernels/twin.h"
@@ -13,34 +15,26 @@ namespace flyball {
 namespace {
 
 constexpr double kStartPrecision = 0.1;
-constexpr double kNegligible = 0.1;  // A fall in the cost.
+constexpr double kNegligible = 0.1;      // A fall in the cost.
+constexpr double kFastestRelief = 0.15;  // The factor on the damping after a perfect step.
+constexpr double kRefitWork = 0.2e9;
 
-// A new unit keeps its direction until it has an effect, or the prior would flatten it at once.
-std::vector<int> FreeWeights(const Model& from, Freedom freedom) {
+// Ones, but for the directions of units that have no effect yet. The prior would flatten those.
+Vector Restrained(const Model& from) {
   Model model = from;
-  model.SetWeights(Vector::Constant(model.size(), freedom.dynamics));
+  model.SetWeights(Vector::Ones(model.size()));
   for (Layer Model::*layer : {&Model::advance, &Model::sense}) {
     for (int j = 0; j < (from.*layer).units(); ++j) {
       if ((from.*layer).O.col(j).isZero(0)) (model.*layer).H.row(j).setZero();
     }
   }
-  model.K.setConstant(freedom.gain == Gain::kFree);
-  model.D.setConstant(freedom.feedthrough);
-  const Vector marks = model.Weights();
-  std::vector<int> free;
-  for (int i = 0; i < marks.size(); ++i) {
-    if (marks[i] != 0) free.push_back(i);
-  }
-  return free;
+  return model.Weights();
 }
 
-// The share of the samples that is enough to estimate the curvature.
-double Share(const Model& model, int samples) {
-  const double rows = std::max(6.0 * model.size(), 300 + std::min(25.0 * model.size(), 3000.0));
-  return std::min(1.0, rows / samples / model.outputs());
-}
+// The share of the errors that is enough to estimate the curvature.
+double Share(int weights, double errors) { return std::min(1.0, (300 + 6 * weights) / errors); }
 
-double RunWork(const Model& model, int samples) { return samples * (25 + 0.6 * model.size()); }
+double RunWork(const Model& model, int samples) { return samples * (25 + 0.15 * model.size()); }
 
 // A step in a unit's direction bends its contribution in a way that the linearisation misses, and
 // that confines plain steps to a narrow, curved valley. This refits the weights in which `moved` is
@@ -77,7 +71,8 @@ class Optimiser {
         context_(context),
         run_(std::move(run)),
         prior_(model_, run_.states),
-        inputs_(data_.Inputs(model_.delay)) {
+        inputs_(data_.Inputs(model_.delay)),
+        free_(model_.FreeWeights(candidate.freedom)) {
     Visit();
   }
 
@@ -101,7 +96,7 @@ class Optimiser {
       candidate_.work += RunWork(model_, data_.size());
       const double fall = cost - Cost(step->model, run);
       if (!(fall > 0)) continue;
-      damping *= std::max(0.15, 1 - std::pow(2 * fall / step->expected_fall - 1, 3));
+      damping *= std::max(kFastestRelief, 1 - std::pow(2 * fall / step->expected_fall - 1, 3));
       damping = std::max(damping, 1e-14);
       model_ = std::move(step->model);
       run_ = std::move(run);
@@ -112,9 +107,22 @@ class Optimiser {
     return 0;
   }
 
+  // The score without its charges for weights and first states.
+  double LeastScore(const Vector& noise) const {
+    const double floor = (data_.signals->least_error / noise.array()).square().sum();
+    const double misfit =
+        Misfit(run_.errors, data_, noise) + data_.size() * (2 * noise.array().log().sum() + floor);
+    return criterion_.worth * misfit + prior_.Cost(model_.Weights()) / 2 + StructureCharge();
+  }
+
+  // Whether the score stays above the rival's even if it falls by so much more.
+  bool Hopeless(double fall) const {
+    return std::isfinite(candidate_.rival) && LeastScore(noise_) - fall > candidate_.rival;
+  }
+
   // Uses the last step's equations.
   void Score() {
-    const Vector& noise = candidate_.noise = EstimateNoise(run_.errors, data_);
+    candidate_.noise = EstimateNoise(run_.errors, data_);
     const std::optional<Reduced> reduced = Reduce(1e-12);
     const std::optional<Matrix> covariance =
         reduced ? SolvePositive(reduced->curvature, Matrix::Identity(free_.size(), free_.size()))
@@ -125,12 +133,9 @@ class Optimiser {
       settled -= covariance->diagonal().dot(Vector(prior_.Precision(model_.Weights())(free_)));
       if (candidate_.freedom.dynamics) RateUnits(*covariance);
     }
-    const double floor = (data_.signals->least_error / noise.array()).square().sum();
-    const double misfit =
-        Misfit(run_.errors, data_, noise) + data_.size() * (2 * noise.array().log().sum() + floor);
     settled += candidate_.freedom.gain == Gain::kKalman;
-    candidate_.score = criterion_.worth * misfit + criterion_.weight_price * settled +
-                       prior_.Cost(model_.Weights()) / 2 + StructureCharge() + StartCharge();
+    candidate_.score =
+        LeastScore(candidate_.noise) + criterion_.weight_price * settled + StartCharge();
     if (std::isnan(candidate_.score)) candidate_.score = std::numeric_limits<double>::infinity();
   }
 
@@ -165,22 +170,21 @@ class Optimiser {
   void Linearise() {
     noise_ = EstimateNoise(run_.errors, data_);
     const Dataset weighted{data_.signals, data_.pieces, criterion_.worth * data_.weights};
-    equations_ =
-        flyball::Linearise(model_, weighted, noise_, Share(model_, data_.size()), context_);
+    equations_ = flyball::Linearise(model_, free_, weighted, run_, noise_,
+                                    Share(free_.size(), data_.size() * model_.outputs()), context_);
     const Vector weights = model_.Weights();
-    equations_.curvature.diagonal() += prior_.Precision(weights);
-    equations_.descent += prior_.Descent(weights);
-    free_ = FreeWeights(model_, candidate_.freedom);
+    equations_.curvature.diagonal() += prior_.Precision(weights)(free_);
+    equations_.descent += Vector(prior_.Descent(weights).cwiseProduct(Restrained(model_)))(free_);
     // Between Levenberg's damping, in the prior's units, and Marquardt's, in the curvature's.
-    const Eigen::ArrayXd root =
-        (equations_.curvature.diagonal().array() * prior_.variance()).sqrt();
-    metric_ = std::exp(root.log().mean()) * root / prior_.variance();
+    const Eigen::ArrayXd variance = prior_.variance()(free_);
+    const Eigen::ArrayXd root = (equations_.curvature.diagonal().array() * variance).sqrt();
+    metric_ = std::exp(root.log().sum() / std::max<int>(1, root.size())) * root / variance;
     for (int i = 0; i < equations_.starts.size(); ++i) {
       equations_.starts[i].curvature.rightCols(model_.states()).diagonal().array() +=
           kStartPrecision;
       equations_.starts[i].descent -= kStartPrecision * model_.starts.col(i);
     }
-    candidate_.work += IterationWork(model_, data_.size()) - RunWork(model_, data_.size());
+    candidate_.work += IterationWork(candidate_, data_.size()) - RunWork(model_, data_.size());
   }
 
   std::optional<Reduced> Reduce(double damping) const {
@@ -190,18 +194,18 @@ class Optimiser {
       const NormalEquations::Start& start = equations_.starts[i];
       Matrix own = start.curvature.rightCols(n);
       own.diagonal() *= 1 + damping;
-      coupling.block(n * i, 0, n, size) = start.curvature(Eigen::all, free_);
+      coupling.block(n * i, 0, n, size) = start.curvature.leftCols(size);
       coupling.block(n * i, size, n, 1) = start.descent;
       const std::optional<Matrix> solved = SolvePositive(own, coupling.middleRows(n * i, n));
       if (!solved) return std::nullopt;
       starts.middleRows(n * i, n) = *solved;
     }
-    const Matrix taken = TransposeProduct(coupling.leftCols(size), starts);
-    Reduced reduced{equations_.curvature(free_, free_), equations_.descent(free_),
-                    std::move(starts)};
-    reduced.curvature.diagonal() += damping * metric_(free_);
-    reduced.curvature -= taken.leftCols(size);
-    reduced.descent -= taken.col(size);
+    Reduced reduced{
+        TransposeProduct(coupling.leftCols(size), starts.leftCols(size)),
+        equations_.descent - TransposeProduct(coupling.leftCols(size), starts.col(size)),
+        std::move(starts)};
+    reduced.curvature = equations_.curvature - reduced.curvature;
+    reduced.curvature.diagonal() += damping * metric_;
     return reduced;
   }
 
@@ -217,7 +221,7 @@ class Optimiser {
     };
     Vector change = Vector::Zero(model_.size());
     change(free_) = solved->col(0);
-    Step step{model_, gain(change, equations_.descent, metric_)};
+    Step step{model_, gain(solved->col(0), equations_.descent, metric_)};
     step.model.SetWeights(model_.Weights() + change);
     if (candidate_.freedom.dynamics) {
       Straighten(model_.advance, model_.visited, step.model.advance);
@@ -257,8 +261,9 @@ class Optimiser {
     int at = 0, unit = 0;
     for (const Layer* layer : {&model_.advance, &model_.sense}) {
       at += layer->L.size();
+      const int first = std::ranges::lower_bound(free_, at) - free_.begin();
       for (int j = 0; j < layer->units(); ++j) {
-        const auto places = Eigen::seqN(at + j, layer->O.rows(), layer->units());
+        const auto places = Eigen::seqN(first + j, layer->O.rows(), layer->units());
         const Vector weights = layer->O.col(j);
         const std::optional<Matrix> solved = SolvePositive(covariance(places, places), weights);
         candidate_.usefulness[unit++] = solved ? weights.dot(solved->col(0)) : 0;
@@ -275,7 +280,7 @@ class Optimiser {
   Trajectory run_;
   const Prior prior_;
   const Matrix inputs_;
-  std::vector<int> free_;
+  const std::vector<int> free_;
   Vector metric_;  // Of the damping.
   Vector noise_;
   NormalEquations equations_;
@@ -283,12 +288,12 @@ class Optimiser {
 
 }  // namespace
 
-double IterationWork(const Model& model, int samples) {
-  const double n = model.states(), p = model.outputs(), size = model.size() + n;
-  const double propagation = 0.08 * size * (n * n + 2 * n * p + 2 * p);
-  const double products = 0.025 * size * size * p * Share(model, samples);
-  return 3 * RunWork(model, samples) + samples * (propagation + products) +
-         0.02 * std::pow(size, 3);
+double IterationWork(const Candidate& candidate, int samples) {
+  const Model& model = candidate.model;
+  const int size = model.FreeWeights(candidate.freedom).size();
+  const double errors = 1.0 * samples * model.outputs(), rows = Share(size, errors) * errors;
+  const double sensitivities = 0.12 * size * Padded(model.states() + model.outputs() + 1);
+  return 3 * RunWork(model, samples) + samples * sensitivities + 0.02 * size * size * (rows + size);
 }
 
 Candidate Fit(Candidate candidate, const Criterion& criterion, int iterations,
@@ -300,17 +305,32 @@ Candidate Fit(Candidate candidate, const Criterion& criterion, int iterations,
   if (!(run.errors.norm() + run.states.norm() < 1e30)) return candidate;
 
   Optimiser optimiser(candidate, criterion, std::move(run), context);
+  // In a large model, a fall that would matter in a small one is lost among the weights.
+  const double negligible = std::max(kNegligible, 1e-5 * std::pow(candidate.model.size(), 2));
   int stalls = 0;
-  int done = 0;
-  do {
-    if (candidate.freedom.gain == Gain::kKalman && done % 3 == 0)
-      optimiser.TuneGain(done > 0 || candidate.model.units() > 0);
+  double pace = 0;  // The largest of the recent falls.
+  for (int done = 1;; ++done) {
+    if (candidate.freedom.gain == Gain::kKalman && done % 3 == 1) {
+      optimiser.TuneGain(done > 1 || candidate.model.units() > 0);
+    }
     const double fall = optimiser.Improve();
-    stalls = fall < kNegligible ? stalls + 1 + 2 * (fall == 0) : 0;
-  } while (++done < iterations && stalls < 3 && !context.stop.stop_requested());
+    stalls = fall < negligible ? stalls + 1 + 2 * (fall == 0) : 0;
+    pace = std::max(fall, pace / 4);
+    if (done >= iterations || stalls >= 3 || context.stop.stop_requested()) break;
+    if (done >= 3 && optimiser.Hopeless(2 * pace * (iterations - done))) break;
+  }
   candidate.converged = stalls >= 3;
   optimiser.Score();
   return candidate;
+}
+
+Model Refit(const Candidate& best, const Criterion& criterion, int iterations,
+            const Context& context) {
+  const double affordable = kRefitWork / IterationWork(best, criterion.data.size());
+  const int steps = std::clamp<double>(affordable, 2, iterations);
+  Candidate refit = best.Changed(best.model);
+  refit.damping *= std::pow(kFastestRelief, iterations - steps);
+  return Fit(std::move(refit), criterion, steps, context).model;
 }
 
 }  // namespace flyball

@@ -9,21 +9,6 @@
 
 namespace flyball {
 
-// How a fit treats K.
-enum class Gain {
-  kZero,    // The errors are those of a free run.
-  kKalman,  // A Kalman filter's, for the level of disturbance that predicts best. Always stable.
-  kHeld,    // As it is.
-  kFree,    // Every entry is fitted.
-};
-
-// What a fit may move, besides the first states.
-struct Freedom {
-  Gain gain = Gain::kKalman;
-  bool dynamics = true;
-  bool feedthrough = false;
-};
-
 struct Candidate {
   // Another model, to be fitted in the same way.
   Candidate Changed(Model other) const {
@@ -32,6 +17,8 @@ struct Candidate {
 
   Model model;
   Freedom freedom;
+  // The score to beat. A fit that clearly cannot gives up early.
+  double rival = std::numeric_limits<double>::infinity();
 
   // Twice the negative log-likelihood plus charges for the structure and for each
   // weight that the data had to settle. Lower is better; infinite if the predictor diverges.
@@ -61,7 +48,12 @@ struct Criterion {
 Candidate Fit(Candidate candidate, const Criterion& criterion, int iterations,
               const Context& context);
 
+// Fits the best model again, to data that is weighted otherwise. A large one takes fewer, bolder
+// steps than `iterations`.
+Model Refit(const Candidate& best, const Criterion& criterion, int iterations,
+            const Context& context);
+
 // The work of one of Fit's iterations.
-double IterationWork(const Model& model, int samples);
+double IterationWork(const Candidate& candidate, int samples);
 
 }  // namespace flyball

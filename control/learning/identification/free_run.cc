@@ -176,7 +176,7 @@ class Tournament {
              const Context& context)
       : guide_(guide), data_(data), budget_(budget), random_(seed, 1), context_(context) {
     const Model typical = Grow(Model::Zero(guide.states(), guide.inputs(), guide.outputs()));
-    const double trial = 6 * kIterations * IterationWork(typical, data.size());
+    const double trial = 6 * kIterations * IterationWork({typical}, data.size());
     trials_ = std::clamp<int>(budget / (kBlocks * trial), 3, kMostTrials);
     starts_ = ListStarts(guide, data, std::clamp<int>(budget / (2 * trial), 2, 10), context);
   }

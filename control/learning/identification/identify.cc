@@ -29,9 +29,9 @@ constexpr int kFreeRunSamples = 30'000;
 constexpr int kFinalSamples = 300'000;
 
 // Budgets of work, in about nanoseconds.
-constexpr double kSearchWork = 0.8e9;
-constexpr double kFinalWork = 3e9;
-constexpr double kFreeRunWork = 16e9;
+constexpr double kSearchWork = 0.45e9;
+constexpr double kFinalWork = 1.5e9;
+constexpr double kFreeRunWork = 5e9;
 
 Twin ToTwin(const Rig& rig, Model model, const Dataset& data, bool keep_drift = false) {
   const Signals& signals = *data.signals;
@@ -81,7 +81,7 @@ struct Fitted {
 // Refits a candidate to as much more of the recordings as the budget allows.
 Fitted Extend(const Candidate& best, const Dataset& seen, int delay, const Context& context) {
   constexpr int kStartIterations = 4, kIterations = 8;
-  const double work = (kStartIterations + kIterations) * IterationWork(best.model, kFinalSamples);
+  const double work = (kStartIterations + kIterations) * IterationWork(best, kFinalSamples);
   const Dataset data =
       Dataset::Choose(*seen.signals, kFinalSamples * std::min(1.0, kFinalWork / work), delay);
   if (data.size() < 1.2 * seen.size()) return {best.model, seen};
@@ -153,7 +153,7 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
 
   Identification result;
   const Dataset held = criterion.data.HoldOut();
-  const Model blind = Fit(best.Changed(best.model), {held}, 6, context).model;
+  const Model blind = Refit(best, {held}, 6, context);
   result.explained = Explained(blind, held);
   HeldOutErrors errors = MeasureHeldOut(blind, held);
   for (const Model& member : DrawEnsemble(field, criterion, swing, context)) {

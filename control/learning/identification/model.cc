@@ -89,4 +89,25 @@ void Model::SetWeights(const Vector& weights) {
   }
 }
 
+std::vector<int> Model::FreeWeights(Freedom freedom) const {
+  Model marks = *this;
+  marks.SetWeights(Vector::Constant(size(), freedom.dynamics));
+  marks.K.setConstant(freedom.gain == Gain::kFree);
+  marks.D.setConstant(freedom.feedthrough);
+  for (Layer Model::*layer : {&Model::advance, &Model::sense}) {
+    const RowMatrix& H = (this->*layer).H;
+    for (int j = 0; j < H.rows() && !freedom.turning; ++j) {
+      int watched = 0;
+      H.row(j).head(H.cols() - 1).cwiseAbs().maxCoeff(&watched);
+      for (int i = 0; i + 1 < H.cols(); ++i) (marks.*layer).H(j, i) *= i == watched;
+    }
+  }
+  const Vector moves = marks.Weights();
+  std::vector<int> free;
+  for (int i = 0; i < moves.size(); ++i) {
+    if (moves[i] != 0) free.push_back(i);
+  }
+  return free;
+}
+
 }  // namespace flyball

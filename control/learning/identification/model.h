@@ -1,6 +1,8 @@
 // A twin while it is being fitted. kernels/twin.h gives the equations.
 #pragma once
 
+#include <vector>
+
 #include "control/learning/numerics/linear_algebra.h"
 
 namespace flyball {
@@ -18,6 +20,23 @@ struct Layer {
   Matrix Apply(const Matrix& Z) const;
   // The derivative, averaged over the columns of Z.
   Matrix Slope(const Matrix& Z) const;
+};
+
+// How a fit treats K.
+enum class Gain {
+  kZero,    // The errors are those of a free run.
+  kKalman,  // A Kalman filter's, for the level of disturbance that predicts best. Always stable.
+  kHeld,    // As it is.
+  kFree,    // Every entry is fitted.
+};
+
+// What a fit may move, besides the first states.
+struct Freedom {
+  Gain gain = Gain::kKalman;
+  bool dynamics = true;
+  bool feedthrough = false;
+  // If not, a unit keeps to the variable that it watches most, and has far fewer weights to fit.
+  bool turning = true;
 };
 
 struct Model {
@@ -52,6 +71,8 @@ struct Model {
   int size() const;
   Vector Weights() const;
   void SetWeights(const Vector& weights);
+  // The places among them of those that a fit may move.
+  std::vector<int> FreeWeights(Freedom freedom) const;
 };
 
 }  // namespace flyball

@@ -1,7 +1,5 @@
-// Runs a model along a dataset, and differentiates its errors.
+// Runs a model along a dataset.
 #pragma once
-
-#include <vector>
 
 #include "control/learning/context.h"
 #include "control/learning/identification/dataset.h"
@@ -20,22 +18,5 @@ Trajectory Predict(const Model& model, const Dataset& data,
 
 // The errors with those of a diverging run, NaN included, cut to a large finite size.
 Matrix Bounded(const Matrix& errors);
-
-// The Gauss–Newton equations of Σ weight·huber(error / noise), over the model's weights and each
-// piece's first state.
-struct NormalEquations {
-  Matrix curvature;  // JᵀJ for the weights.
-  Vector descent;    // Jᵀe.
-  // The same for a piece's first state, whose rows of JᵀJ run over the weights and then itself.
-  struct Start {
-    Matrix curvature;
-    Vector descent;
-  };
-  std::vector<Start> starts;
-};
-
-// The descent is exact. JᵀJ, which costs most, is estimated from `share` of the samples.
-NormalEquations Linearise(const Model& model, const Dataset& data, const Vector& noise,
-                          double share, const Context& context);
 
 }  // namespace flyball

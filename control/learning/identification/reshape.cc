@@ -72,15 +72,17 @@ void AddUnit(int watched, Random& random, Layer& layer) {
   layer.H(unit, width) = random.Uniform(-1, 1);
 }
 
-// The variable that the fewest units watch; or none, now and then, once each has a unit.
-int LeastWatched(const Layer& layer, Random& random) {
-  const int width = layer.H.cols() - 1;
+// The first input or else state that no unit watches. Once each has a unit, any, or now and then
+// none.
+int Unwatched(const Layer& layer, Random& random) {
+  const int states = layer.L.rows(), width = layer.H.cols() - 1;
   Vector attention = Vector::Zero(width);
   for (int j = 0; j < layer.units(); ++j) {
     attention += layer.H.row(j).head(width).normalized().cwiseAbs2();
   }
-  int least = 0;
-  if (attention.minCoeff(&least) < 0.3) return least;
+  for (int i = 0; i < width; ++i) {
+    if (const int variable = (states + i) % width; attention[variable] < 0.3) return variable;
+  }
   return random.Uniform() < 0.3 ? -1 : random.Below(width);
 }
 
@@ -110,7 +112,7 @@ Model Standardise(Model model, const Dataset& data) {
 
 Model AddUnits(Model model, int to_advance, int to_sense, Random& random) {
   for (int j = 0; j < to_advance; ++j) {
-    AddUnit(LeastWatched(model.advance, random), random, model.advance);
+    AddUnit(Unwatched(model.advance, random), random, model.advance);
   }
   const int shown = std::min(model.states(), model.outputs());
   for (int j = 0; j < to_sense; ++j) AddUnit(model.sense.units() % shown, random, model.sense);

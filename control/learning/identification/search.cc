@@ -17,6 +17,7 @@ namespace {
 constexpr int kMostUnits = 32;
 constexpr double kIdle = 0.05;   // A unit's usefulness.
 constexpr double kRealGain = 3;  // In the score.
+constexpr double kNearMiss = 15;
 
 void Rank(std::vector<Candidate>& candidates) {
   std::erase_if(candidates, [](const Candidate& one) { return !std::isfinite(one.score); });
@@ -30,6 +31,7 @@ int MostStates(const Model& model) { return std::min(6 + 3 * model.outputs(), kM
 enum class Search::Move {
   kContinue,
   kDropGain,
+  kTurnUnits,
   kShortenDelay,
   kAddUnits,
   kRemoveState,
@@ -67,6 +69,16 @@ std::vector<Candidate> Search::FitAll(std::vector<Candidate> candidates, int ite
   return candidates;
 }
 
+bool Search::Dear(const Candidate& candidate, int iterations) const {
+  return iterations * IterationWork(candidate, criterion_.data.size()) > budget_;
+}
+
+std::vector<Candidate> Search::Screen(std::vector<Candidate> candidates, double bar) {
+  candidates = FitAll(std::move(candidates), 3);
+  candidates.resize(!candidates.empty() && candidates[0].score < bar ? 1 : 0);
+  return candidates;
+}
+
 std::vector<Candidate> Search::FitLinear(int delay) {
   std::vector<Subspace> subspaces = {{criterion_.data, delay}};
   if (delay > 0) subspaces.emplace_back(criterion_.data, delay - 1 - delay / 8);
@@ -75,11 +87,15 @@ std::vector<Candidate> Search::FitLinear(int delay) {
   std::vector<Candidate> found;
   const int fewest = std::min(signals.u.rows(), signals.y.rows());
   double best = std::numeric_limits<double>::infinity();
-  for (int n = fewest, misses = 0; misses < 2 && n <= subspaces[0].most_states(); n += 1 + n / 6) {
+  for (int n = fewest, misses = 0; misses < 2 && n <= subspaces[0].most_states();
+       n += std::max(1 + n / 6, fewest / 2)) {
     std::vector<Candidate> starts;
     for (const Subspace& subspace : subspaces) starts.push_back({subspace.Reduce(n)});
     if (n > MostStates(starts[0].model)) break;
-    if (!found.empty()) {
+    if (!found.empty() && Dear(starts[0], 100)) {
+      starts = Screen(std::move(starts), best);
+      if (starts.empty()) break;
+    } else if (!found.empty()) {
       Model grown = found.back().model;
       while (grown.states() < n) grown = AddState(grown, 0.6, random_);
       starts.push_back(found.back().Changed(grown));
@@ -89,7 +105,7 @@ std::vector<Candidate> Search::FitLinear(int delay) {
     found.push_back(fitted[0]);
     misses = fitted[0].score < best - kRealGain ? 0 : misses + 1;
     best = std::min(best, fitted[0].score);
-    if (Exhausted(0.3)) break;
+    if (Exhausted(misses > 0 ? 0.3 : 1)) break;
   }
   Rank(found);
   return found;
@@ -101,7 +117,7 @@ std::vector<Candidate> Search::Race(const std::vector<Candidate>& linear) {
   for (const Candidate& candidate : linear) {
     if (candidate.model.states() <= linear[0].model.states()) field.push_back(candidate);
   }
-  const double entry = 30 * IterationWork(linear[0].model, criterion_.data.size());
+  const double entry = 30 * IterationWork(linear[0], criterion_.data.size());
   field.resize(std::min<int>(field.size(), std::clamp(0.3 * budget_ / entry, 2.0, 6.0)));
   for (Candidate& entrant : field) {
     const Model& model = entrant.model;
@@ -110,9 +126,17 @@ std::vector<Candidate> Search::Race(const std::vector<Candidate>& linear) {
         entrant.Changed(AddUnits(model, units, std::min(model.outputs(), model.states()), random_));
   }
   std::vector<Candidate> result = {linear[0]};
-  if (field[0].model.Radius() < 1) {
-    field.push_back({field[0].model, {Gain::kZero}});
-    field.back().model.K.setZero();
+  const Candidate turning = field[0];
+  for (Candidate& entrant : field) entrant.freedom.turning = false;
+  if (Dear(field[0], 100)) {
+    field = Screen(std::move(field), linear[0].score);
+  } else {
+    if (field[0].model.Radius() < 1) {
+      field.push_back(field[0].Changed(field[0].model));
+      field.back().freedom.gain = Gain::kZero;
+      field.back().model.K.setZero();
+    }
+    if (!Dear(turning, 60)) field.insert(field.begin(), turning);
   }
   while (!field.empty()) {
     field = FitAll(std::move(field), 14);
@@ -124,7 +148,7 @@ std::vector<Candidate> Search::Race(const std::vector<Candidate>& linear) {
   return result;
 }
 
-std::optional<Candidate> Search::Apply(Move move, const Candidate& from) {
+std::optional<Candidate> Search::Apply(Move move, const Candidate& from, int streak) {
   Model model = from.model;
   for (int unit = model.units() - 1; unit >= 0 && move != Move::kRemoveUnit; --unit) {
     if (from.usefulness[unit] < kIdle) model = RemoveUnit(model, unit, criterion_.data);
@@ -146,9 +170,12 @@ std::optional<Candidate> Search::Apply(Move move, const Candidate& from) {
     }
     case Move::kRemoveUnit: {
       if (model.units() == 0) return std::nullopt;
-      int unit = 0;
-      from.usefulness.minCoeff(&unit);
-      to.model = RemoveUnit(model, unit, criterion_.data);
+      std::vector<double> usefulness(from.usefulness.begin(), from.usefulness.end());
+      for (int i = 0; i < std::min(streak, (model.units() + 1) / 2); ++i) {
+        const auto least = std::ranges::min_element(usefulness);
+        to.model = RemoveUnit(to.model, least - usefulness.begin(), criterion_.data);
+        usefulness.erase(least);
+      }
       return to;
     }
     case Move::kShortenDelay:
@@ -164,6 +191,10 @@ std::optional<Candidate> Search::Apply(Move move, const Candidate& from) {
     case Move::kWidenGain:
       if (from.freedom.gain == Gain::kFree) return std::nullopt;
       to.freedom.gain = from.freedom.gain == Gain::kZero ? Gain::kKalman : Gain::kFree;
+      return to;
+    case Move::kTurnUnits:
+      if (from.freedom.turning) return std::nullopt;
+      to.freedom.turning = true;
       return to;
     case Move::kRemoveState:
       if (model.states() == 1) return std::nullopt;
@@ -187,6 +218,7 @@ std::vector<Candidate> Search::Climb(std::vector<Candidate> field) {
   std::array<double, kMoves> failed_at;
   failed_at.fill(std::numeric_limits<double>::infinity());
   std::array<int, kMoves> failures{};
+  int streak = 1;  // Units to remove at once. It grows for as long as that helps.
   std::deque<int> queue(kMoves);
   std::iota(queue.begin(), queue.end(), 0);
   while (!field.empty() && !Exhausted(1)) {
@@ -200,7 +232,8 @@ std::vector<Candidate> Search::Climb(std::vector<Candidate> field) {
       if (score < failed_at[move] - 40) failures[move] = 0;
       const bool by_chance = Move(move) == Move::kAddUnits;
       if (failures[move] >= (by_chance ? 3 : 1)) continue;
-      if (std::optional<Candidate> changed = Apply(Move(move), field[0])) {
+      if (std::optional<Candidate> changed = Apply(Move(move), field[0], streak)) {
+        changed->rival = score + kNearMiss;
         tries.push_back(*std::move(changed));
         moves.push_back(move);
       }
@@ -209,13 +242,19 @@ std::vector<Candidate> Search::Climb(std::vector<Candidate> field) {
     FitEach(tries, 12);
     // A near miss may only need longer.
     if (std::ranges::any_of(tries, [&](const Candidate& one) {
-          return !one.converged && one.score > score - kRealGain && one.score < score + 15;
+          return !one.converged && one.score > score - kRealGain && one.score < one.rival;
         })) {
       FitEach(tries, 12);
     }
     const int winner = std::ranges::min_element(tries, {}, &Candidate::score) - tries.begin();
     for (int i = 0; i < tries.size(); ++i) {
-      if (tries[i].score > score - kRealGain) {
+      const bool failed = tries[i].score > score - kRealGain;
+      if (Move(moves[i]) == Move::kRemoveUnit) {
+        const bool bold = tries[i].model.units() + 1 < field[0].model.units();
+        streak = failed ? 1 : streak + 1;
+        if (failed && bold) continue;
+      }
+      if (failed) {
         ++failures[moves[i]];
         failed_at[moves[i]] = score;
       } else if (i == winner) {
@@ -229,13 +268,34 @@ std::vector<Candidate> Search::Climb(std::vector<Candidate> field) {
   return field;
 }
 
+Candidate Search::Postpone(Candidate candidate) {
+  bool growing = true;
+  for (int step = 1; step > 0; step = growing ? 2 * step : step / 2) {
+    std::vector<Candidate> tries;
+    for (const int delay : {candidate.model.delay + step, candidate.model.delay - step}) {
+      if (delay < 0 || delay > kMaxTwinDelay || (growing && delay < candidate.model.delay))
+        continue;
+      tries.push_back(candidate.Changed(candidate.model));
+      tries.back().model.delay = delay;
+      tries.back().rival = candidate.score;
+    }
+    tries = FitAll(std::move(tries), 10);
+    if (!tries.empty() && tries[0].score < candidate.score) {
+      candidate = tries[0];
+    } else {
+      growing = false;
+    }
+  }
+  return candidate;
+}
+
 std::vector<Candidate> Search::Simplify(std::vector<Candidate> field) {
   while (!field.empty() && !Exhausted(1.6)) {
     const Candidate& best = field[0];
     const int order = best.model.states();
-    if (order <= best.model.outputs() || best.model.units() == 0) break;
+    if (order <= best.model.outputs() || (best.model.units() == 0 && Dear(best, 100))) break;
     std::vector<Candidate> tries = {best.Changed(RemoveState(best.model))};
-    // A state may be standing in for a sample of delay.
+    // A state may be standing in for delay.
     tries.push_back(tries[0]);
     tries.back().model.delay = std::min(best.model.delay + 1, kMaxTwinDelay);
     for (int lower = best.model.outputs(); lower < order && tries.size() < 4; ++lower) {
@@ -247,6 +307,7 @@ std::vector<Candidate> Search::Simplify(std::vector<Candidate> field) {
     tries = FitAll(std::move(tries), 10);
     tries.resize(std::min<int>(tries.size(), 2));
     tries = FitAll(std::move(tries), 20);
+    if (!tries.empty() && tries[0].model.delay > best.model.delay) tries[0] = Postpone(tries[0]);
     field.insert(field.end(), tries.begin(), tries.end());
     Rank(field);
     if (field[0].model.states() == order) break;

@@ -29,17 +29,23 @@ class Search {
   // Tries changes to the best candidate's structure until none helps or the budget is spent.
   std::vector<Candidate> Climb(std::vector<Candidate> field);
 
-  // Gives lower orders, which converge more slowly, a longer try.
+  // Gives lower orders, which converge more slowly and may need more delay, a longer try.
   std::vector<Candidate> Simplify(std::vector<Candidate> field);
 
  private:
   enum class Move;
 
   // Nothing if the move does not apply.
-  std::optional<Candidate> Apply(Move move, const Candidate& from);
+  std::optional<Candidate> Apply(Move move, const Candidate& from, int streak);
   void FitEach(std::vector<Candidate>& candidates, int iterations);
   // The same, ranked.
   std::vector<Candidate> FitAll(std::vector<Candidate> candidates, int iterations);
+  // Whether so many iterations would take the whole budget, as for a rig with many signals.
+  bool Dear(const Candidate& candidate, int iterations) const;
+  // The best after a few steps, if it already scores below `bar`.
+  std::vector<Candidate> Screen(std::vector<Candidate> candidates, double bar);
+  // Doubles its steps to longer delays for as long as that helps, then closes in on the best.
+  Candidate Postpone(Candidate candidate);
   // Whether this share of the budget is spent, or the work was cancelled.
   bool Exhausted(double share) const;
 

@@ -4,6 +4,7 @@
 
 #include "control/learning/identification/committee.h"
 #include "control/learning/identification/loss.h"
+#include "control/learning/identification/normal_equations.h"
 #include "control/learning/identification/predictor.h"
 #include "control/learning/identification/reshape.h"
 #include "control/runtime/twin_simulation.h"
@@ -126,6 +127,34 @@ TEST(IdentifyTest, ShowsAnOutputThatIgnoresTheInputs) {
   }
 }
 
+TEST(IdentifyTest, IgnoresAConstantOutputThatIsNotTracked) {
+  Rig rig = MakeRig(1, 2);
+  rig.task.tracks = {{.output = 1, .min = -1, .max = 1}};
+  const Values u = Steps(1000, 1);
+  const Recording recording = Record({u}, {Values(1000, 2.1), Noisy(TwoLags(u, 0, 0.3), 0.01)});
+
+  ASSERT_OK_AND_ASSIGN(
+      const Identification found,
+      Identify(rig, CutSegments(rig, {&recording, 1}).value(), Purpose::kControl, 1));
+
+  EXPECT_GT(found.explained[1], 0.99);
+  EXPECT_TRUE(ToMatrix(found.twin.tables[FB_TWIN_K]).col(0).isZero(1e-12));
+  EXPECT_THAT(SimulateTwin(found.twin, recording, 50).value()[0],
+              testing::Each(testing::DoubleNear(2.1, 1e-12)));
+}
+
+TEST(IdentifyTest, TakesNoStateForADelayThatNoiseHides) {
+  // A slow resonance, whose response takes many samples to rise out of the noise.
+  const Values u = Steps(4000, 1);
+  Values y(u.size());
+  for (int k = 17; k < y.size(); ++k) y[k] = 1.99 * y[k - 1] - 0.9903 * y[k - 2] + 3e-4 * u[k - 17];
+
+  ASSERT_OK_AND_ASSIGN(const Identification found, Learn({Record({u}, {Noisy(y, 0.01)})}));
+
+  EXPECT_EQ(found.twin.states(), 2);
+  EXPECT_NEAR(found.twin.delay(), 16, 2);
+}
+
 TEST(IdentifyTest, TheEnsembleSpreadsAsDataThins) {
   const auto spread = [](int count, double noise) {
     const Identification found = Learn({Lags(count, 1, noise)}).value();
@@ -204,7 +233,8 @@ TEST_F(ModelTest, DerivativesMatchFiniteDifferences) {
   };
   constexpr double kStep = 1e-6;
 
-  const NormalEquations equations = Linearise(model, data_, noise, 1, {});
+  const NormalEquations equations = Linearise(model, model.FreeWeights({Gain::kFree, true, true}),
+                                              data_, Predict(model, data_), noise, 1, {});
 
   Model up = model, down = model;
   for (int i = 0; i < model.size(); ++i) {
@@ -216,6 +246,46 @@ TEST_F(ModelTest, DerivativesMatchFiniteDifferences) {
   up.starts(2, 1) += kStep;
   down.starts(2, 1) -= kStep;
   EXPECT_NEAR(equations.starts[1].descent[2], (misfit(down) - misfit(up)) / (4 * kStep), 1e-5);
+}
+
+// Enough samples that each piece is differentiated in parts, and enough outputs for several lanes.
+TEST(LineariseTest, MatchesAJacobianFromFiniteDifferences) {
+  constexpr int kSamples = 700, kStates = 6, kOutputs = 3;
+  const Recording recording =
+      Record({Steps(kSamples, 1)}, {Steps(kSamples, 2), Steps(kSamples, 3), Steps(kSamples, 4)});
+  const Signals signals(CutSegments(MakeRig(1, kOutputs), {&recording, 1}).value(), 1e-6);
+  const Dataset data = Dataset::Choose(signals, kSamples, 0);
+  Random random(1);
+  Model model = Model::Zero(kStates, 1, kOutputs, 3, 2);
+  Vector at(model.size() + kStates);
+  for (double& value : at) value = 0.1 * random.Normal();
+  for (int i = 0; i < kStates; ++i) at[i * (kStates + 3)] += 0.4;
+  const auto errors = [&](const Vector& point) -> Vector {
+    model.SetWeights(point);
+    model.starts = point.tail(kStates);
+    return Predict(model, data).errors.reshaped() / 10;
+  };
+  const Vector e = errors(at);
+  const std::vector<int> free = model.FreeWeights({.gain = Gain::kFree, .turning = false});
+  std::vector<int> moved = free;
+  for (int i = model.size(); i < at.size(); ++i) moved.push_back(i);
+  Matrix J(e.size(), moved.size());
+  for (int i = 0; i < moved.size(); ++i) {
+    const Vector step = 1e-6 * Vector::Unit(at.size(), moved[i]);
+    J.col(i) = (errors(at - step) - errors(at + step)) / 2e-6;
+  }
+  errors(at);
+
+  const NormalEquations equations =
+      Linearise(model, free, data, Predict(model, data), Vector::Constant(kOutputs, 10), 1, {});
+
+  const Matrix curvature = TransposeProduct(J, J);
+  const Vector descent = TransposeProduct(J, e);
+  const Matrix miss = equations.curvature - curvature.topLeftCorner(free.size(), free.size());
+  EXPECT_LT(Matrix(miss.triangularView<Eigen::Lower>()).norm(), 1e-7 * curvature.norm());
+  EXPECT_TRUE(equations.starts[0].curvature.isApprox(curvature.bottomRows(kStates), 1e-6));
+  EXPECT_TRUE(equations.descent.isApprox(descent.head(free.size()), 1e-6));
+  EXPECT_TRUE(equations.starts[0].descent.isApprox(descent.tail(kStates), 1e-6));
 }
 
 TEST_F(ModelTest, ReshapingKeepsThePredictions) {
