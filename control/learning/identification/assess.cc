@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -153,6 +154,17 @@ void PlotRuns(const Rig& rig, const Model& model, const Dataset& data, Report& r
     }
     report.plots.push_back(std::move(plot));
   }
+}
+
+void PlotConvergence(const std::vector<double>& history, Report& report) {
+  Plot plot{.title = "Convergence of the twin",
+            .x_label = "iteration",
+            .y_label = "prediction error over the output's spread",
+            .x = std::vector<double>(history.size()),
+            .series = {{"error", history}},
+            .logarithmic = true};
+  std::iota(plot.x.begin(), plot.x.end(), 0);
+  report.plots.push_back(std::move(plot));
 }
 
 }  // namespace flyball

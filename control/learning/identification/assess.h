@@ -40,4 +40,7 @@ void ReportTwin(const Twin& twin, const Model& model, Report& report);
 // Adds a plot of the model against each output.
 void PlotRuns(const Rig& rig, const Model& model, const Dataset& data, Report& report);
 
+// Adds a plot of a Candidate's history.
+void PlotConvergence(const std::vector<double>& history, Report& report);
+
 }  // namespace flyball

@@ -169,6 +169,7 @@ class Optimiser {
 
   void Linearise() {
     noise_ = EstimateNoise(run_.errors, data_);
+    candidate_.history.push_back(std::exp(noise_.array().log().mean()));
     const Dataset weighted{data_.signals, data_.pieces, criterion_.worth * data_.weights};
     equations_ = flyball::Linearise(model_, free_, weighted, run_, noise_,
                                     Share(free_.size(), data_.size() * model_.outputs()), context_);

@@ -12,7 +12,10 @@ namespace flyball {
 struct Candidate {
   // Another model, to be fitted in the same way.
   Candidate Changed(Model other) const {
-    return {.model = std::move(other), .freedom = freedom, .disturbance = disturbance};
+    return {.model = std::move(other),
+            .freedom = freedom,
+            .history = history,
+            .disturbance = disturbance};
   }
 
   Model model;
@@ -26,6 +29,8 @@ struct Candidate {
   Vector noise;  // The deviation of each output's error.
   // For each unit, the advance layer's first: roughly how much the misfit would rise without it.
   Vector usefulness;
+  // The geometric mean of the errors' deviations before each step, its forebears' steps included.
+  std::vector<double> history;
 
   int disturbance = 0;  // With Gain::kKalman: log₄ of its variance, relative to the noise's.
   double damping = 1e-4;

@@ -178,6 +178,7 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
   result.twin = ToTwin(rig, fitted->model, fitted->data, /*keep_drift=*/exact.has_value());
   ReportTwin(result.twin, fitted->model, result.report);
   PlotRuns(rig, fitted->model, fitted->data, result.report);
+  PlotConvergence(best.history, result.report);
   ReportErrors(rig, signals, errors, result.explained, result.report);
   return result;
 }

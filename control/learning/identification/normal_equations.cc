@@ -98,7 +98,7 @@ NormalEquations Linearise(const Model& model, const std::vector<int>& free, cons
                           const Context& context) {
   const int n = model.states(), size = free.size();
   const int tasks = 1.0 * model.size() * data.size() < kTaskProducts ? 1 : kMostTasks;
-  // The first samples fix the first state.
+  // The first few samples fix the first state, so none of them may be left out.
   std::vector<Part> parts = Divide(data, run, 3 * (1 + n / model.outputs()), tasks);
   std::vector<Matrix> curvatures(tasks);
   ParallelFor(context, tasks, [&](int task) {

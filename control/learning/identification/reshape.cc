@@ -8,6 +8,8 @@
 namespace flyball {
 namespace {
 
+constexpr double kUnitGain = 0.8;  // Of a new unit, on the variable that it watches.
+
 // Orthonormal rows that span, in turn, those of C, C(A − I), C(A − I)², ...
 Matrix ObservedDirections(const Matrix& A, Matrix C) {
   const int n = A.rows();
@@ -68,7 +70,7 @@ void AddUnit(int watched, Random& random, Layer& layer) {
   layer.H = InsertRow(layer.H, unit);
   const double spread = watched < 0 ? 0.7 / std::sqrt(width) : 0.01;
   for (int i = 0; i < width; ++i) layer.H(unit, i) = spread * random.Normal();
-  if (watched >= 0) layer.H(unit, watched) = 0.8;
+  if (watched >= 0) layer.H(unit, watched) = kUnitGain;
   layer.H(unit, width) = random.Uniform(-1, 1);
 }
 
@@ -115,7 +117,14 @@ Model AddUnits(Model model, int to_advance, int to_sense, Random& random) {
     AddUnit(Unwatched(model.advance, random), random, model.advance);
   }
   const int shown = std::min(model.states(), model.outputs());
-  for (int j = 0; j < to_sense; ++j) AddUnit(model.sense.units() % shown, random, model.sense);
+  for (int j = 0; j < to_sense; ++j) {
+    const int unit = model.sense.units(), n = model.states();
+    AddUnit(unit % shown, random, model.sense);
+    // A sensor's curve bends its own reading, which outputs that move together spread over several
+    // states.
+    const Vector reading = model.sense.L.row(unit % model.outputs()).head(n);
+    if (!reading.isZero(0)) model.sense.H.row(unit).head(n) = kUnitGain * reading.normalized();
+  }
   return model;
 }
 

@@ -26,6 +26,18 @@ void Rank(std::vector<Candidate>& candidates) {
 
 int MostStates(const Model& model) { return std::min(6 + 3 * model.outputs(), kMaxTwinStates); }
 
+// Removes `count` units, but no more than half of them.
+Model RemoveLeastUseful(const Candidate& from, int count, const Dataset& data) {
+  Model model = from.model;
+  std::vector<double> usefulness(from.usefulness.begin(), from.usefulness.end());
+  for (int i = 0; i < std::min(count, (from.model.units() + 1) / 2); ++i) {
+    const auto least = std::ranges::min_element(usefulness);
+    model = RemoveUnit(std::move(model), least - usefulness.begin(), data);
+    usefulness.erase(least);
+  }
+  return model;
+}
+
 }  // namespace
 
 enum class Search::Move {
@@ -74,7 +86,7 @@ bool Search::Dear(const Candidate& candidate, int iterations) const {
 }
 
 std::vector<Candidate> Search::Screen(std::vector<Candidate> candidates, double bar) {
-  candidates = FitAll(std::move(candidates), 3);
+  candidates = FitAll(std::move(candidates), 4);
   candidates.resize(!candidates.empty() && candidates[0].score < bar ? 1 : 0);
   return candidates;
 }
@@ -117,8 +129,6 @@ std::vector<Candidate> Search::Race(const std::vector<Candidate>& linear) {
   for (const Candidate& candidate : linear) {
     if (candidate.model.states() <= linear[0].model.states()) field.push_back(candidate);
   }
-  const double entry = 30 * IterationWork(linear[0], criterion_.data.size());
-  field.resize(std::min<int>(field.size(), std::clamp(0.3 * budget_ / entry, 2.0, 6.0)));
   for (Candidate& entrant : field) {
     const Model& model = entrant.model;
     const int units = std::min(model.states() + model.inputs() + 1, kMostUnits / 2);
@@ -126,11 +136,14 @@ std::vector<Candidate> Search::Race(const std::vector<Candidate>& linear) {
         entrant.Changed(AddUnits(model, units, std::min(model.outputs(), model.states()), random_));
   }
   std::vector<Candidate> result = {linear[0]};
+  // Units that keep to one variable cost least, and most often suffice.
   const Candidate turning = field[0];
   for (Candidate& entrant : field) entrant.freedom.turning = false;
   if (Dear(field[0], 100)) {
     field = Screen(std::move(field), linear[0].score);
   } else {
+    const double entry = 30 * IterationWork(linear[0], criterion_.data.size());
+    field.resize(std::min<int>(field.size(), std::clamp(0.3 * budget_ / entry, 2.0, 6.0)));
     if (field[0].model.Radius() < 1) {
       field.push_back(field[0].Changed(field[0].model));
       field.back().freedom.gain = Gain::kZero;
@@ -170,12 +183,7 @@ std::optional<Candidate> Search::Apply(Move move, const Candidate& from, int str
     }
     case Move::kRemoveUnit: {
       if (model.units() == 0) return std::nullopt;
-      std::vector<double> usefulness(from.usefulness.begin(), from.usefulness.end());
-      for (int i = 0; i < std::min(streak, (model.units() + 1) / 2); ++i) {
-        const auto least = std::ranges::min_element(usefulness);
-        to.model = RemoveUnit(to.model, least - usefulness.begin(), criterion_.data);
-        usefulness.erase(least);
-      }
+      to.model = RemoveLeastUseful(from, streak, criterion_.data);
       return to;
     }
     case Move::kShortenDelay:

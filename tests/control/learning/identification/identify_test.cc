@@ -60,7 +60,9 @@ TEST(IdentifyTest, FindsALinearRigsOrderDelayPoleAndNoise) {
       std::sqrt(twin.tables[FB_TWIN_NOISE].values[0]) * twin.tables[FB_TWIN_Y_SCALE].values[1],
       0.01, 0.001);
   EXPECT_GT(found.explained[0], 0.99);
-  EXPECT_EQ(found.report.plots.size(), 1);
+  ASSERT_EQ(found.report.plots.size(), 2);
+  const Values& history = found.report.plots[1].series[0].y;
+  EXPECT_LT(history.back(), history.front());
 }
 
 TEST(IdentifyTest, FitsACurvedRigWellInsideTheNoiseDespiteFaults) {
