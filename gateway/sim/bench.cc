@@ -36,8 +36,7 @@ Bench::Bench(const RigFile& file, const BenchOptions& options)
 
 void Bench::Update() {
   const Instant now = Now();
-  const double elapsed_s =
-      ToSeconds(now - std::exchange(updated_, now));
+  const double elapsed_s = ToSeconds(now - std::exchange(updated_, now));
   if (!options_.lockstep) {
     const double time =
         plant_.time() + std::min(options_.speed * elapsed_s, kMostPeriodsAtOnce * rig().period_s);

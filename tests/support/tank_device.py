@@ -124,7 +124,7 @@ class TankDevice(ModbusSlaveContext):
 
 
 class DrainingTank(TankDevice):
-    """A nonlinear one, with an extra outflow of `load`. It moves by a period with each write, whatever the clock says."""
+    """A nonlinear one, with an extra outflow of `load`. It moves by a period with each write, not by the clock."""
 
     load = 0.0
 
