@@ -4,7 +4,6 @@ import csv
 import io
 import os
 import select
-import shutil
 import subprocess
 import time
 
@@ -113,7 +112,6 @@ def test_gateway_and_guardian_leave_alone_a_terminal_that_is_not_its_rig(lab):
     assert recording.wait(60) == 3
     written, _, _ = select.select([outside for outside, _ in terminals], [], [], 3)
 
-    shutil.rmtree(lab.home / "gateways")  # Ends the guardian.
     for ends in terminals:
         for end in ends:
             os.close(end)

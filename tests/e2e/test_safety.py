@@ -1,7 +1,6 @@
 """The safety model, against a pymodbus device."""
 
 import csv
-import shutil
 import subprocess
 import time
 
@@ -25,7 +24,6 @@ def device(lab):
         process.terminate()
         process.wait()
     device.close()
-    shutil.rmtree(lab.home / "gateways", ignore_errors=True)  # Ends a guardian that is still trying.
 
 
 @pytest.fixture

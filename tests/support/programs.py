@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import time
@@ -47,6 +48,7 @@ class Lab:
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()
+        shutil.rmtree(self.home / "gateways", ignore_errors=True)  # Ends a guardian that is still trying.
 
     def write(self, name, text):
         path = self.folder / name
