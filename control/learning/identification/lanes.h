@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
 #include <memory>
 #include <vector>
 
@@ -31,8 +32,12 @@ class LaneBuffer {
   double* data_;
 };
 
-// Term t of sum i is scalars[i + t·scalar_step] times the lanes at vectors + t·vector_step, unless
-// `scalar_gap` spaces the sums' scalars more widely.
+inline void CopyLanes(const double* from, double* to) {
+  std::memcpy(to, from, kLanes * sizeof(double));
+}
+
+// Term t of sum i is scalars[i·scalar_gap + t·scalar_step] times the lanes at vectors +
+// t·vector_step.
 struct Terms {
   int count;
   const double* scalars;

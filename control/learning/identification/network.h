@@ -22,7 +22,7 @@ struct Network {
   // An error is zero where the reading says nothing.
   void Step(const Signals& signals, const Piece& piece, int k, double* x, double* record) const {
     const double* u = &signals.u(0, std::max(k - delay, piece.origin));
-    for (int i = 0; i < n; ++i) record[i] = x[i];
+    for (int at = 0; at < n; at += kLanes) CopyLanes(x + at, record + at);
     for (int i = 0; i < m; ++i) record[n + i] = u[i];
     record[n + m] = 1;
     for (int at = 0; at < units; at += kLanes) {
@@ -33,8 +33,8 @@ struct Network {
         a[l] *= inverse;
         slope[l] = inverse * inverse * inverse;
       }
-      std::copy_n(a, kLanes, record + units_at + at);
-      std::copy_n(slope, kLanes, record + slopes_at + at);
+      CopyLanes(a, record + units_at + at);
+      CopyLanes(slope, record + slopes_at + at);
     }
     double *next = record + next_at, *errors = record + errors_at;
     for (int at = 0; at < n + p; at += kLanes) {
@@ -47,7 +47,7 @@ struct Network {
       errors[i] = signals.trusted(i, k) && !both_clipped ? reading - predicted : 0;
     }
     for (int at = 0; at < n; at += kLanes) {
-      std::copy_n(next + at, kLanes, x + at);
+      CopyLanes(next + at, x + at);
       SumLanes<1, true>(x + at, 0, {corrected ? p : 0, errors, 1, K.data() + at, Padded(n)});
     }
   }
