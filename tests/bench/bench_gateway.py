@@ -50,7 +50,7 @@ def reactions():
 
     with Bench() as bench:
         policy, device = train_tank_policy(bench.folder), TankDevice()
-        bench.write("tank.toml", device.rig(period_s=0.02, timeout_s=0.02))
+        bench.write("tank.toml", re.sub(r"timeout_s = .*\n", "", device.rig(period_s=0.02)))
         print_head("Mishap", "Safe after")
         for name, mishaps in kinds.items():
             measure_row(name[0].upper() + name[1:], lambda mishaps=mishaps: worst(mishaps))
