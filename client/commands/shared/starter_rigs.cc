@@ -22,8 +22,8 @@ period_s = 0.1  # Aim for 20 to 100 samples in the time that the rig takes to se
 [link]  # Leave this out if you only train from logs.
 protocol = "$PROTOCOL"
 $ADDRESS
-timeout_s = 0.1  # For each reply.
-max_missed = 3   # This many invalid samples in a row trip the run.
+# timeout_s = 0.1  # For each reply; by default, the period.
+max_missed = 3     # This many invalid samples in a row trip the run.
 $WATCHDOG
 
 [[input]]  # One of these for each actuator.
