@@ -22,13 +22,25 @@ void Place(const Layer& layer, int states, int first_state, int first_row, int f
   whole.H.middleRows(first_unit, units) = Product(layer.H, pick);
 }
 
-}  // namespace
-
-std::vector<Model> KeepAgreeing(std::vector<Model> models, const Dataset& data) {
+// The dataset's signals with the inputs reversed in time and scaled, and outputs of zero.
+Signals Strange(const Dataset& data, double scale) {
   Signals strange = *data.signals;
-  strange.u = 1.2 * data.signals->u.rowwise().reverse();
+  strange.u = scale * data.signals->u.rowwise().reverse();
   strange.y.setZero();
   strange.trusted.setOnes();
+  return strange;
+}
+
+}  // namespace
+
+bool RunsAway(const Model& model, const Dataset& data) {
+  const Signals strange = Strange(data, 3);
+  const Matrix states = Predict(model, {&strange, data.pieces, data.weights}).states;
+  return !(states.array().abs() < 1e3).all();
+}
+
+std::vector<Model> KeepAgreeing(std::vector<Model> models, const Dataset& data) {
+  const Signals strange = Strange(data, 1.2);
   const Dataset test{&strange, data.pieces, data.weights};
   const int count = models.size();
   Matrix runs(count, strange.y.rows() * data.size());

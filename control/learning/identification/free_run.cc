@@ -22,7 +22,9 @@ constexpr int kShortestRun = 32;
 constexpr int kAnchorRun = 128;
 constexpr int kAnchorSamples = 8000;
 constexpr int kIterations = 16;
+constexpr int kFewestRounds = 5;
 constexpr int kMostRounds = 40;
+constexpr double kWildPrice = 1.5;  // On the error of a model that runs away on larger inputs.
 constexpr int kMostTrials = 12;
 constexpr int kMostCommitteeStates = 48;
 
@@ -166,6 +168,7 @@ struct Trial {
   int start = 0;
   Candidate fit;
   Vector error;  // Mean squares on the held-out block.
+  bool runs_away = true;
 
   double Size() const { return std::exp(error.array().max(1e-30).log().mean() / 2); }
 };
@@ -182,9 +185,10 @@ class Tournament {
   }
 
   std::optional<FreeRunFit> Run() {
-    for (int round = 0; round < kMostRounds && spent_ * (round + 1) <= budget_ * round + 1;
-         ++round) {
-      if (!context_.Checkpoint("fitting the twin's free runs", spent_ / budget_).ok()) break;
+    for (int round = 0; round < kMostRounds && Affords(round); ++round) {
+      if (!context_.Checkpoint("fitting the twin's free runs", std::min(1.0, spent_ / budget_))
+               .ok())
+        break;
       const Fold fold(data_, kBlockOrder[round % kBlocks]);
       winners_.push_back(Play(fold));
       folds_.push_back(fold.rest);
@@ -197,6 +201,11 @@ class Tournament {
   }
 
  private:
+  // A vote needs a few winners, so the first rounds may overdraw the budget.
+  bool Affords(int round) const {
+    return spent_ * (round + 1) <= (round < kFewestRounds ? 2.5 : 1) * budget_ * round + 1;
+  }
+
   Model Grow(const Model& model) {
     const int width = std::min(model.states() + model.inputs(), 12);
     return AddUnits(model, width + random_.Below(width + 2), random_.Below(2 * model.outputs() + 1),
@@ -232,11 +241,13 @@ class Tournament {
       Trial& trial = trials[i];
       trial.fit = Lengthen(trial.fit.model, data_, fold.rest, context_);
       trial.error = Vector::Constant(guide_.outputs(), 1e6);
-      if (std::isfinite(trial.fit.score))
-        trial.error = fold.Test(trial.fit.model, fold.rest, context_);
+      if (!std::isfinite(trial.fit.score)) return;
+      trial.error = fold.Test(trial.fit.model, fold.rest, context_);
+      trial.runs_away = RunsAway(trial.fit.model, fold.rest);
     });
-    std::ranges::stable_sort(
-        trials, {}, [](const Trial& trial) { return trial.Size() * Price(trial.fit.model); });
+    std::ranges::stable_sort(trials, {}, [](const Trial& trial) {
+      return trial.Size() * Price(trial.fit.model) * (trial.runs_away ? kWildPrice : 1);
+    });
     std::vector<bool> seen(starts_.size());
     for (const Trial& trial : trials) {
       spent_ += trial.fit.work;
@@ -246,7 +257,7 @@ class Tournament {
       ++starts_[trial.start].rounds;
     }
     for (const Trial& trial : std::span(trials).subspan(1)) {
-      if (std::isfinite(trial.fit.score) && trial.Size() < 2 * trials[0].Size()) {
+      if (!trial.runs_away && trial.Size() < 2 * trials[0].Size()) {
         reserves_.push_back(Restart(trial.fit.model, fold.rest, data_));
       }
     }
@@ -277,6 +288,8 @@ class Tournament {
     });
     std::erase_if(refits, [](const Candidate& one) { return !std::isfinite(one.score); });
     if (refits.empty()) return std::nullopt;
+    const auto wild = [&](const Candidate& one) { return RunsAway(one.model, data_); };
+    if (!std::ranges::all_of(refits, wild)) std::erase_if(refits, wild);
 
     const auto size = [](const Candidate& one) { return std::exp(one.noise.array().log().mean()); };
     std::ranges::stable_sort(refits, {},

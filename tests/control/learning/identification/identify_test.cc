@@ -301,6 +301,18 @@ TEST_F(ModelTest, ReshapingKeepsThePredictions) {
   EXPECT_LT((Gram(run.states) / data_.size() - Matrix::Identity(4, 4)).norm(), 1e-9);
 }
 
+TEST_F(ModelTest, AModelThatOnlyItsUnitsHoldRunsAway) {
+  // x⁺ = 1.5x − s(x) + 0.1u is stable near zero, where the recorded inputs leave it.
+  Model model = Model::Zero(1, 2, 2, 1);
+  model.advance = {RowMatrix{{1.5, 0.1, 0, 0}}, RowMatrix{{-1.0}}, RowMatrix{{1.0, 0, 0, 0}}};
+  model.starts = Matrix::Zero(1, 2);
+  EXPECT_LT(Predict(model, data_).states.cwiseAbs().maxCoeff(), 1);
+  EXPECT_TRUE(RunsAway(model, data_));
+
+  model.advance.L(0, 0) = 0.9;
+  EXPECT_FALSE(RunsAway(model, data_));
+}
+
 TEST_F(ModelTest, ACommitteeGivesItsMembersMean) {
   std::vector<Model> members;
   Matrix mean = Matrix::Zero(2, data_.size());
