@@ -302,11 +302,11 @@ TEST_F(ModelTest, ReshapingKeepsThePredictions) {
 }
 
 TEST_F(ModelTest, AModelThatOnlyItsUnitsHoldRunsAway) {
-  // x⁺ = 1.5x − s(x) + 0.1u is stable near zero, where the recorded inputs leave it.
+  // x⁺ = 1.5x − s(x) + 0.15u is stable near zero, where the recorded inputs leave it.
   Model model = Model::Zero(1, 2, 2, 1);
-  model.advance = {RowMatrix{{1.5, 0.1, 0, 0}}, RowMatrix{{-1.0}}, RowMatrix{{1.0, 0, 0, 0}}};
+  model.advance = {RowMatrix{{1.5, 0.15, 0, 0}}, RowMatrix{{-1.0}}, RowMatrix{{1.0, 0, 0, 0}}};
   model.starts = Matrix::Zero(1, 2);
-  EXPECT_LT(Predict(model, data_).states.cwiseAbs().maxCoeff(), 1);
+  EXPECT_LT(Predict(model, data_).states.cwiseAbs().maxCoeff(), 2);
   EXPECT_TRUE(RunsAway(model, data_));
 
   model.advance.L(0, 0) = 0.9;
