@@ -42,7 +42,8 @@ def upkeep(bench):
             source.backup(target)
 
     copy = bench.folder / "backup.db"
-    remove = {"before": lambda: copy.unlink(missing_ok=True)}
+    # Hundreds of megabytes go to the disk, whose pace varies.
+    remove = {"before": lambda: copy.unlink(missing_ok=True), "least_repeats": 5}
     yield "`server check`", lambda: bench.flyball("server", "check")
     yield "`server backup`", lambda: bench.flyball("server", "backup", copy, **remove)
     yield Peer("SQLite's backup"), lambda: bench.call(sqlite_backup, **remove)

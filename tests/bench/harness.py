@@ -91,10 +91,10 @@ def children_peaks(pid):
         watcher.join()
 
 
-def median_seconds(action, before=lambda: None):
+def median_seconds(action, before=lambda: None, least_repeats=1):
     """Quick actions are repeated. `before` is not timed."""
     times, began = [], time.monotonic()
-    while not times or (len(times) < MOST_REPEATS and time.monotonic() - began < ENOUGH_S):
+    while len(times) < least_repeats or (len(times) < MOST_REPEATS and time.monotonic() - began < ENOUGH_S):
         before()
         started = clock()
         action()

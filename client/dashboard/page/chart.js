@@ -6,6 +6,8 @@ const COLOURS = ["#4cc2ff", "#f0b44c", "#5fdba7", "#f58bc0", "#b79cff", "#ff8f66
 export const colour = (index) => COLOURS[index % COLOURS.length];
 export const REFERENCE = { colour: "#e8eef6", dashed: true };
 
+const MOST_TRAVEL = 100; // Of a trace that is drawn as a line.
+
 Dygraph.PLUGINS = Dygraph.PLUGINS.filter((plugin) => plugin !== Dygraph.Plugins.Legend);
 
 // Traces may each have their own x. A null passes over a row, and a NaN breaks the line.
@@ -50,6 +52,36 @@ function drawGuides(canvas, area, graph, { limits = [], marks = [] }) {
   }
 }
 
+function drawLine(trace) {
+  Dygraph.Plotters.errorPlotter(trace);
+  Dygraph.Plotters.linePlotter(trace);
+}
+
+// A bar for each point, from its least to its greatest value and on to the bar before. Without a graphics
+// card, a path that zigzags a thousand times takes seconds to draw.
+function drawBars(trace) {
+  const { points, drawingContext: canvas, plotArea: area, color, strokeWidth } = trace;
+  if (points.length < area.w / 2) return drawLine(trace);
+  canvas.fillStyle = color;
+  canvas.globalAlpha = 0.7;
+  let last = null;
+  for (const { canvasx: x, yval, y_top: least, y_bottom: most } of points) {
+    if (yval === null) continue;
+    const bar = { x: Math.round(x), top: area.y + area.h * most, bottom: area.y + area.h * least };
+    const from = last ?? bar;
+    const top = Math.min(bar.top, from.bottom);
+    const height = Math.max(bar.bottom, from.top) - top;
+    canvas.fillRect(from.x, top - strokeWidth / 2, Math.max(1, bar.x - from.x), height + strokeWidth);
+    last = Number.isNaN(yval) ? null : bar;
+  }
+}
+
+// How far a trace moves up and down, in multiples of its own range.
+function travel({ low, high = low }) {
+  const moves = low.reduce((sum, value, k) => sum + (high[k] - value + Math.abs(value - (low[k - 1] ?? value)) || 0), 0);
+  return moves / (Math.max(...high.filter(Number.isFinite)) - Math.min(...low.filter(Number.isFinite)));
+}
+
 export class Chart {
   #plot = h(".plot");
   #legend = h(".legend");
@@ -81,8 +113,13 @@ export class Chart {
     this.#showLegend();
     const rows = toRows(traces);
     if (!rows.length) return;
-    const style = ({ colour, dashed, steps, width = dashed ? 1.2 : 1.8 }) =>
-      ({ color: colour, stepPlot: Boolean(steps), strokePattern: dashed ? [5, 4] : null, strokeWidth: width });
+    const style = (trace) => ({
+      color: trace.colour,
+      stepPlot: Boolean(trace.steps),
+      strokePattern: trace.dashed ? [5, 4] : null,
+      strokeWidth: trace.width ?? (trace.dashed ? 1.2 : 1.8),
+      plotter: travel(trace) > MOST_TRAVEL ? drawBars : drawLine,
+    });
     const changes = {
       labels: ["x", ...traces.map((_, i) => `y${i}`)],
       series: Object.fromEntries(traces.map((trace, i) => [`y${i}`, style(trace)])),
