@@ -57,6 +57,31 @@ void Collect(matvar_t* variable, std::string name, std::vector<Array>& arrays,
   }
 }
 
+// Reads `count` samples of every channel, in the array's own order and type.
+bool ReadSamples(mat_t* file, const Array& array, int first, int count, void* into) {
+  matvar_t* const variable = array.variable;
+  const int length = array.length(), channels = array.channels();
+  if (Mat_GetVersion(file) == MAT_FT_MAT73 || variable->compression != MAT_COMPRESSION_NONE) {
+    int start[2] = {0, 0}, stride[2] = {1, 1}, edge[2] = {channels, channels};
+    start[array.along()] = first;
+    edge[array.along()] = count;
+    return Mat_VarReadData(file, variable, into, start, stride, edge) == 0;
+  }
+  // Here matio's slabs ignore the start of whole columns, and seek for each value of others.
+  if (array.length() * array.channels() > INT_MAX) return false;
+  if (array.along() == 1) {
+    return Mat_VarReadDataLinear(file, variable, into, first * channels, 1, count * channels) == 0;
+  }
+  const size_t bytes = count * Mat_SizeOfClass(variable->class_type);
+  for (int c = 0; c < channels; ++c) {
+    char* const column = static_cast<char*>(into) + c * bytes;
+    if (Mat_VarReadDataLinear(file, variable, column, c * length + first, 1, count) != 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
 // Turns the numbers that matio has put at the start of `values` into doubles, last first.
 template <typename Stored>
 void Widen(std::vector<double>& values) {
@@ -167,15 +192,8 @@ class MatLog : public Log {
     window_.resize(arrays_.size());
     for (size_t a = 0; a < arrays_.size(); ++a) {
       const Array& array = arrays_[a];
-      int start[2] = {0, 0};
-      int stride[2] = {1, 1};
-      int edge[2];
-      start[array.along()] = static_cast<int>(next_);
-      edge[array.along()] = static_cast<int>(count);
-      edge[1 - array.along()] = static_cast<int>(array.channels());
       window_[a].resize(count * array.channels());
-      if (Mat_VarReadData(file_.get(), array.variable, window_[a].data(), start, stride, edge) !=
-              0 ||
+      if (!ReadSamples(file_.get(), array, next_, count, window_[a].data()) ||
           !TakeMatComplaint().empty()) {
         return DamagedMatError(name_);
       }

@@ -294,6 +294,15 @@ def test_matlab_vectors_of_one_length_become_columns(lab, compressed):
     assert rows == [[0, 1, 0, 4, 0, 1], [1, 2, 1, 5, 2, 3], [2, 3, 2, 6, 4, 5], [3, -4, 3, 7, 6, 7]]
 
 
+@pytest.mark.parametrize("compressed", [False, pytest.param(True, marks=pytest.mark.campaign)])
+def test_a_matlab_file_that_is_read_in_parts_loses_no_row(lab, compressed):
+    digits = np.random.default_rng(0).integers(0, 10, (2_200_000, 8), np.uint8)
+    variables = {"row": digits[:, 0], "column": digits[:, 1:2], "tall": digits[:, 2:5], "s": {"wide": digits[:, 5:].T}}
+    scipy.io.savemat(lab.folder / "log.mat", variables, do_compression=compressed)
+    cells = lab.run("convert", "log.mat").stdout.partition("\n")[2][::2]
+    assert np.array_equal(np.frombuffer(cells.encode(), np.uint8) - ord("0"), digits.ravel())
+
+
 @pytest.mark.parametrize("compressed", [False, True])
 def test_a_matlab_file_that_is_cut_short_is_refused(lab, compressed):
     path = lab.folder / "log.mat"
