@@ -6,6 +6,8 @@ include(GNUInstallDirs)
 include(deploy/cmake/embed.cmake)
 include(deploy/cmake/targets.cmake)
 
+# Otherwise a conda environment on the PATH supplies libraries that do not fit the system's.
+set(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH OFF)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(absl CONFIG REQUIRED)
