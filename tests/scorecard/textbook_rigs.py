@@ -1,4 +1,4 @@
-"""Textbook rigs. Only ball-beam and boost have had a say in a setting: the second step of caution."""
+"""Textbook rigs. Only ball-beam and boost have guided a setting of the controller: the second step of caution."""
 
 from __future__ import annotations
 
