@@ -61,7 +61,7 @@ def keep_training(lab, dataset, done):
     for seed in itertools.count():
         if done.is_set():
             return
-        lab.run("train", dataset, "--rig", "fast.toml", "--seed", seed)
+        lab.start("flyball", "train", dataset, "--rig", "fast.toml", "--seed", seed, **QUIET).wait()
 
 
 def percentile_99(histogram):
