@@ -80,8 +80,6 @@ Checkup CheckDatabase(Database& db) {
     });
     if (!status.ok()) checkup.problems.emplace_back(status.message());
   };
-  // Every row is looked up in every index, and the usual cache of 2 MB would thrash.
-  db.Script("PRAGMA cache_size = -131072").IgnoreError();
   check("PRAGMA integrity_check",
         [](const Row& row) { return row.Text(0) == "ok" ? "" : row.Text(0); });
   check("PRAGMA foreign_key_check", [](const Row& row) {
