@@ -117,6 +117,10 @@ std::string EncodePolicy(const Policy& policy) {
   file.set_method(policy.method);
   file.set_kernel(policy.kernel);
   *file.mutable_signature() = ToProto(policy.signature);
+  for (int i = 0; const std::optional<double>& safe : policy.safe) {
+    v1::Signal& input = *file.mutable_signature()->mutable_inputs(i++);
+    if (safe) input.set_safe(*safe);
+  }
   *file.mutable_tracks() = ToProto(policy.tracks);
   file.set_preview(policy.preview);
   Write(policy.tables, *file.mutable_tables());
@@ -139,6 +143,9 @@ absl::StatusOr<Policy> DecodePolicy(std::string_view bytes, const std::string& n
                 .preview = file.preview(),
                 .tables = Read(file.tables()),
                 .verdict = FromProto(file.verdict())};
+  for (const v1::Signal& input : file.signature().inputs()) {
+    policy.safe.push_back(input.has_safe() ? std::optional(input.safe()) : std::nullopt);
+  }
   if (file.has_twin()) {
     ASSIGN_OR_RETURN(policy.twin, Read(file.twin(), name));
   }

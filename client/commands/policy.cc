@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/str_format.h"
@@ -47,6 +48,12 @@ absl::Status ExportPolicy(const Arguments& arguments) {
                    ExportC(policy, single ? Precision::kSingle : Precision::kDouble));
   const fs::path folder = arguments.Text("--c");
   RETURN_IF_ERROR(WriteFolder(folder, code.files));
+  if (!std::ranges::all_of(policy.safe, [](const auto& safe) { return safe.has_value(); })) {
+    Warn(
+        "This policy does not hold a safe value for every input, so the Arduino sketch will not "
+        "compile until you complete kSafe in it. A policy holds those that its rig file gave at "
+        "training.");
+  }
   if (arguments.json()) {
     std::vector<Json> files;
     for (const auto& [name, text] : code.files) files.emplace_back((folder / name).string());

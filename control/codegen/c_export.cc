@@ -52,6 +52,19 @@ std::string Describe(const Policy& policy, Precision precision, const CExport& s
   return text;
 }
 
+// A line for each input. One whose safe value is not known stops the compiler.
+std::string SafeValues(const Policy& policy) {
+  std::string lines;
+  for (int i = 0; const Signal& input : policy.signature.inputs) {
+    const std::optional<double>& safe = policy.safe[i++];
+    absl::StrAppend(&lines,
+                    safe ? "  " + CNumber(*safe) + ","
+                         : "#error Replace this line by the safe value of this input and a comma:",
+                    " /* ", CommentText(input.name), " */\n");
+  }
+  return lines;
+}
+
 void AddSignals(const Policy& policy, Blanks& blanks) {
   const Signature& rig = policy.signature;
   blanks["@PERIOD@"] = CNumber(rig.period_s);
@@ -63,8 +76,7 @@ void AddSignals(const Policy& policy, Blanks& blanks) {
   blanks["@OUTPUT_MAX@"] = ListOf(rig.outputs, &Signal::max);
   blanks["@INPUT_MIN@"] = ListOf(rig.inputs, &Signal::min);
   blanks["@INPUT_MAX@"] = ListOf(rig.inputs, &Signal::max);
-  blanks["@INPUT_SAFE@"] =
-      ListOf(rig.inputs, [](const Signal& input) { return std::clamp(0.0, input.min, input.max); });
+  blanks["@SAFE_VALUES@"] = SafeValues(policy);
   blanks["@SETPOINTS@"] =
       ListOf(policy.tracks, [](const Track& track) { return track.min + track.span() / 2; });
 }

@@ -1,5 +1,6 @@
 #include "control/runtime/kernel.h"
 
+#include <algorithm>
 #include <initializer_list>
 
 #include "absl/strings/str_cat.h"
@@ -24,6 +25,10 @@ const std::initializer_list<const Kernel*> kKernels = {
     &kLookAheadKernel, &kNeuralH2Kernel, &kNeuralH2PaperKernel, &kPidKernel,
 };
 
+bool CanTake(const std::optional<double>& safe, const Signal& input) {
+  return !safe || (*safe >= input.min && *safe <= input.max);
+}
+
 absl::StatusOr<int> CheckParts(const Policy& policy) {
   const Kernel* kernel = FindKernel(policy.kernel);
   if (kernel == nullptr) return absl::InvalidArgumentError("its kind of controller is unknown");
@@ -35,6 +40,9 @@ absl::StatusOr<int> CheckParts(const Policy& policy) {
     valid = valid && track.output >= 0 && track.output < outputs && track.min < track.max;
   }
   if (!valid) return absl::InvalidArgumentError("its task is not valid");
+  if (!std::ranges::equal(policy.safe, policy.signature.inputs, CanTake)) {
+    return absl::InvalidArgumentError("its safe values are outside its inputs' limits");
+  }
   if (policy.twin) RETURN_IF_ERROR(CheckTwinTables(policy.signature, policy.twin->tables));
   return kernel->state_size(policy);
 }

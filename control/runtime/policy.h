@@ -22,6 +22,9 @@ struct Policy {
   std::vector<Table> tables;
   Verdict verdict;
   std::optional<Twin> twin;  // What the supervisor expects of the rig.
+  // For each input, the safe value that the rig file gave at training, if any. Only an export uses
+  // these: a gateway has its own rig file.
+  std::vector<std::optional<double>> safe;
 
   // The number of values in Observation::reference.
   int reference_size() const { return (preview + 1) * static_cast<int>(tracks.size()); }
@@ -29,10 +32,12 @@ struct Policy {
 
 // A policy for the rig's task, with no tables yet.
 inline Policy PolicyFor(const Rig& rig, std::string kernel) {
-  return {.kernel = std::move(kernel),
-          .signature = SignatureOf(rig),
-          .tracks = rig.task.tracks,
-          .preview = rig.task.preview};
+  Policy policy{.kernel = std::move(kernel),
+                .signature = SignatureOf(rig),
+                .tracks = rig.task.tracks,
+                .preview = rig.task.preview};
+  for (const Input& input : rig.inputs) policy.safe.push_back(input.safe);
+  return policy;
 }
 
 }  // namespace flyball

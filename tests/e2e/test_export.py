@@ -34,10 +34,14 @@ def run(*command):
     return done.stdout
 
 
+def rig_with_safe_value(safe):
+    return rig_text(PERIOD, PREVIEW).replace("max = 15.0", f"max = 15.0\nsafe = {safe}")
+
+
 @pytest.fixture(scope="module")
 def tank_lab(tmp_path_factory):
     with Lab(tmp_path_factory.mktemp("export")) as lab:
-        lab.write("rig.toml", rig_text(PERIOD, PREVIEW))
+        lab.write("rig.toml", rig_with_safe_value(0.0))
         rows = Tank(PERIOD, noise=0.005, delay=DELAY).record()
         np.savetxt(lab.folder / "log.csv", rows, delimiter=",", header=",".join(HEADER), comments="")
         yield lab
@@ -157,19 +161,52 @@ def test_a_file_in_the_way_is_named(tank_lab):
     assert "log.csv" in tank_lab.run("policy", "export", trained(tank_lab, "pid"), "--c", "log.csv", status=2).stderr
 
 
-def test_the_sketch_controls_the_tank_from_an_uno_within_its_period(tank_lab, tmp_path):
-    folder, _ = export(tank_lab, trained(tank_lab, "actor"), "--single")
-    program = build_sketch(folder / "policy_sketch", tmp_path)
-    text, data, bss = map(int, run("avr-size", program).splitlines()[1].split()[:3])
-    flash, static_ram = text + data, data + bss
-    timer = build_harness(ROOT / "tests/control/codegen/policy_timer.c", tmp_path)
+def start_uno(lab, program):
+    """Returns a function from a level to what policy_timer.c saw of that sample."""
+    timer = build_harness(ROOT / "tests/control/codegen/policy_timer.c", program.parent)
     address = re.search(r"(\w+) T policy_step", run("avr-nm", program))[1]
-    board = tank_lab.start(timer, program, address, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    board = lab.start(timer, program, address, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def sample(level):
         print(round((level + 0.1) / 8.1 * 5000), file=board.stdin, flush=True)
         return [int(word) for word in next(line for line in board.stdout if line.startswith("sample")).split()[1:]]
 
+    return sample
+
+
+def test_a_tripped_sketch_holds_the_rig_files_safe_value(tank_lab, tmp_path):
+    tank_lab.write("open.toml", rig_with_safe_value(12.0))
+    tank_lab.run("train", "log.csv", "--rig", "open.toml", "--method", "pid", "--out", "open.policy")
+    assert "safe value" not in tank_lab.run("policy", "export", "open.policy", "--c", "open", "--single").stderr
+    sample = start_uno(tank_lab, build_sketch(tank_lab.folder / "open/policy_sketch", tmp_path))
+    assert [sample(2.0)[1] for _ in range(3)] == [0, 0, 0]
+    sample(8.0)
+    assert sample(8.0)[:2] == [12 / 15 * 255, 1]
+
+
+def test_a_sketch_compiles_only_once_it_has_every_safe_value(tank_lab):
+    tank_lab.write("bare.toml", rig_text(PERIOD, PREVIEW))
+    tank_lab.run("train", "log.csv", "--rig", "bare.toml", "--method", "pid", "--out", "bare.policy")
+    assert "safe value" in tank_lab.run("policy", "export", "bare.policy", "--c", "bare", "--single").stderr
+    sketch = tank_lab.folder / "bare/policy_sketch/policy_sketch.ino"
+    text = sketch.read_text()
+
+    def complaints(source):
+        sketch.write_text(source)
+        command = [*AVR_CPP, "-include", "Arduino.h", "-fsyntax-only", sketch]
+        return subprocess.run(command, text=True, capture_output=True).stderr
+
+    assert re.search("error.*safe value.*inflow", complaints(text))
+    assert "List a safe value for each input" in complaints(re.sub("#error.*", "", text))
+    assert complaints(re.sub("#error.*", "3.0,", text)) == ""
+
+
+def test_the_sketch_controls_the_tank_from_an_uno_within_its_period(tank_lab, tmp_path):
+    folder, _ = export(tank_lab, trained(tank_lab, "actor"), "--single")
+    program = build_sketch(folder / "policy_sketch", tmp_path)
+    text, data, bss = map(int, run("avr-size", program).splitlines()[1].split()[:3])
+    flash, static_ram = text + data, data + bss
+    sample = start_uno(tank_lab, program)
     tank, answers = Tank(PERIOD, delay=DELAY, level=0.8), []
     for _ in range(80):
         answers.append(sample(tank.level))
