@@ -20,7 +20,7 @@ ALLOWED = {
         Jobs.List Jobs.Watch Models.Get Models.ListPolicies Models.ListTwins Rigs.List Rigs.Get Runs.Get Runs.List
         Runs.Watch Runs.Compare""",
     "OPERATOR": """Datasets.Upload History.Label History.Delete Jobs.Create Jobs.Cancel Models.Upload Rigs.Probe
-        Rigs.Stop Rigs.Reset Runs.Start Runs.Adjust Runs.KeepAdapted""",
+        Rigs.Stop Rigs.Reset Runs.Start Runs.Adjust Runs.Attend Runs.KeepAdapted""",
     "GATEWAY": "Gateways.Connect Gateways.Deliver",
     "ADMIN": "Admin.CreateToken Admin.ListTokens Admin.RevokeToken Admin.ListAudit Admin.Backup Admin.Check",
     "ANY": "Admin.WhoAmI",
