@@ -132,6 +132,14 @@ absl::Status CheckOptions(const Rig& rig, const ExcitationOptions& options) {
       return absl::InvalidArgumentError(absl::StrFormat(
           "The stabiliser needs the whole range of %s. Lower the amplitude instead.", input.name));
     }
+    if (!input.safe || !input.max_rate || !options.duration_s) continue;
+    const double gap = std::abs(*input.safe - std::clamp(*input.safe, range.min, range.max));
+    if (const double travel_s = gap / *input.max_rate; 2 * travel_s > *options.duration_s) {
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "At its max_rate, %s takes %g s to get from its safe value of %g into the range. Record "
+          "for at least %g s.",
+          input.name, travel_s, *input.safe, 2 * travel_s));
+    }
   }
   return absl::OkStatus();
 }

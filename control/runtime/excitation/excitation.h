@@ -19,7 +19,9 @@ enum class ExcitationKind {
   kChirp,
 };
 
-// The part of an input's range to use. An input that starts outside it is led there gradually.
+// The part of an input's range to use. An input that starts outside it is led there in the first
+// tenth of the recording, or as fast as its max_rate allows, unless an output would leave its
+// limits.
 struct ExcitationRange {
   int input = 0;
   double min = 0;

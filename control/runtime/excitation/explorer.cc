@@ -11,6 +11,9 @@ constexpr double kStride = 0.12;     // How far a level may lie beyond those tri
 constexpr double kClearance = 0.06;  // Between a band and a limit.
 constexpr double kDither = 0.15;
 constexpr double kUsualBudget = 3000;
+constexpr double kApproachShare = 0.1;  // Of the recording.
+constexpr double kLongestApproach = 300;
+constexpr double kLeastClearance = 0.02;  // Where the user's ranges lead that near a limit.
 
 double Fraction(const Signal& signal, double value) { return (value - signal.min) / signal.span(); }
 
@@ -79,9 +82,14 @@ void Explorer::Begin() noexcept {
                           .level = u,
                           .eased = u});
   }
-  const std::vector<Track>& tracks = rig_.task.tracks;
+  if (beginnings_ == 1) {
+    led_ = std::ranges::any_of(actuators_, [](const Actuator& actuator) {
+      return actuator.start < actuator.bounds.low || actuator.start > actuator.bounds.high;
+    });
+    approach_ = led_ ? 0 : 1;
+  }
   for (int j = 0; j < y_.size(); ++j) {
-    sensors_[j] = {.steered = tracks.empty() || std::ranges::count(tracks, j, &Track::output),
+    sensors_[j] = {.asked = BandOf(j),
                    .band = BandOf(j),
                    .start = y_[j],
                    .seen = {y_[j], y_[j]},
@@ -98,16 +106,76 @@ void Explorer::Begin() noexcept {
 void Explorer::Step(const Observation& observation, std::span<double> command) noexcept {
   for (int i = 0; i < u_.size(); ++i) u_[i] = Fraction(rig_.inputs[i], observation.applied[i]);
   for (int j = 0; j < y_.size(); ++j) y_[j] = Fraction(rig_.outputs[j], observation.measured[j]);
-  if (now_ > 0 && (Stranded() || DriftHasEnded())) now_ = 0;
+  if (now_ > 0 && approach_ == 1 && (Stranded() || DriftHasEnded())) now_ = 0;
   if (now_++ == 0) Begin();
   model_.Update(u_, y_);
   MeasureTimeScale();
+  FitBandsToRanges();
   if (HeadsForLimit()) {
     Retreat();
+  } else if (approach_ < 1) {
+    Approach();
   } else if (now_ >= level_end_ || LeadsOutOfBand()) {
     NextLevel();
   }
   Drive(command);
+}
+
+// The user's ranges may put an output's band out of reach. It then has no targets, and may go
+// wherever they lead inside its limits.
+void Explorer::FitBandsToRanges() noexcept {
+  const std::vector<Track>& tracks = rig_.task.tracks;
+  for (int j = 0; j < y_.size(); ++j) {
+    Sensor& sensor = sensors_[j];
+    sensor.band = sensor.asked;
+    sensor.steered = tracks.empty() || std::ranges::count(tracks, j, &Track::output);
+    if (options_.ranges.empty()) continue;
+    const double settling = 4 * model_.lag(j);
+    Range reach = {model_.Drift(j, settling), model_.Drift(j, settling)};
+    for (int i = 0; i < u_.size(); ++i) {
+      const double gain = model_.Gain(j, i, settling);
+      const Range& bounds = actuators_[i].bounds;
+      reach.low += std::min(gain * bounds.low, gain * bounds.high);
+      reach.high += std::max(gain * bounds.low, gain * bounds.high);
+    }
+    if (approach_ == 1 && (model_.trusted(j) ? reach.Meets(sensor.band) : !led_)) continue;
+    sensor.steered = false;
+    sensor.band = sensor.band.With(0.15).With(0.85);
+    for (const double end : {reach.low, reach.high}) {
+      if (!model_.trusted(j) || end <= 0 || end >= 1) continue;
+      sensor.band = sensor.band.With(std::clamp(end, kLeastClearance, 1 - kLeastClearance));
+    }
+  }
+}
+
+// Leads the inputs smoothly to the nearest ends of their ranges, and waits for as long as that is
+// expected to take an output near a limit.
+void Explorer::Approach() noexcept {
+  if (now_ < retreat_end_) return;
+  for (int j = 0; j < y_.size(); ++j) {
+    const auto [low, high] = HomeOf(sensors_[j]);
+    const double later = Forecast(j, std::min(time_scale_, kApproachShare * budget_));
+    if (model_.trusted(j) && (later < low / 2 || later > (1 + high) / 2)) return;
+  }
+  const auto gap = [this](int i) {
+    return std::clamp(origin_[i], actuators_[i].bounds.low, actuators_[i].bounds.high) - origin_[i];
+  };
+  double length = std::min(kApproachShare * budget_, kLongestApproach) * 0.7 / boldness_;
+  for (int i = 0; i < u_.size(); ++i) {
+    const Input& input = rig_.inputs[i];
+    const double step = input.max_rate.value_or(INFINITY) * rig_.period_s / input.span();
+    length = std::max(length, std::abs(gap(i)) / step);
+  }
+  approach_ = std::min(1.0, approach_ + 1 / length);
+  for (int i = 0; i < u_.size(); ++i) {
+    Actuator& actuator = actuators_[i];
+    const double level = origin_[i] + gap(i) * approach_ * approach_ * (3 - 2 * approach_);
+    actuator.start = actuator.lasting = actuator.eased = actuator.level = level;
+    actuator.tried = {level, level};
+    actuator.swing = 0;
+  }
+  opening_ = false;
+  level_end_ = now_;
 }
 
 void Explorer::Drive(std::span<double> command) noexcept {
@@ -248,7 +316,8 @@ void Explorer::ChooseTargets() noexcept {
   bool stirred = false;
   for (int j = 0; j < y_.size(); ++j) stirred = stirred || Stirred(j);
   for (Actuator& actuator : actuators_) {
-    actuator.whim = has_levels() ? random_.Uniform() : actuator.level;
+    actuator.whim =
+        has_levels() ? random_.Uniform(actuator.bounds.low, actuator.bounds.high) : actuator.level;
     // Until something responds, push hard, and mostly to the side that has more room.
     if (!stirred && opening_) actuator.whim = random_.Uniform() > actuator.start;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "control/rig/random.h"
@@ -21,7 +22,8 @@ namespace flyball {
 // makes later moves smaller and smoother.
 //
 // It opens with pulses of growing size and length, since a steady push cannot tell a long delay
-// from a low gain.
+// from a low gain. If an input starts outside the range that the user gave, it opens by leading it
+// there instead.
 //
 // Inside, signals run from 0 at their lower limit to 1 at their upper, and times are in samples.
 class Explorer final : public Controller {
@@ -46,6 +48,7 @@ class Explorer final : public Controller {
     double middle() const { return (low + high) / 2; }
     double width() const { return high - low; }
     bool Meets(const Range& other) const { return low <= other.high && other.low <= high; }
+    Range With(double value) const { return {std::min(low, value), std::max(high, value)}; }
   };
 
   struct Actuator {
@@ -62,6 +65,7 @@ class Explorer final : public Controller {
 
   struct Sensor {
     bool steered = false;  // Whether it has targets, or only has to stay in its band.
+    Range asked;           // The band that the task asks for.
     Range band;
     double start = 0;
     double drift = 0;  // Its slope before the first move, if that was marked.
@@ -79,6 +83,8 @@ class Explorer final : public Controller {
   bool Stranded() noexcept;
   Range BoundsOf(int input, double start) const noexcept;
   Range BandOf(int output) const noexcept;
+  void FitBandsToRanges() noexcept;
+  void Approach() noexcept;
   void Drive(std::span<double> command) noexcept;
   void MeasureTimeScale() noexcept;
   // How far the output is from its band towards the limit, from 0 to 1, `ahead` samples on.
@@ -116,6 +122,8 @@ class Explorer final : public Controller {
   std::vector<double> u_, y_, gains_;
   std::vector<double> origin_;  // The inputs before the recording.
 
+  bool led_ = false;     // Whether an input started outside its range.
+  double approach_ = 1;  // How much of the way to the ranges lies behind.
   int beginnings_ = 0;
   long now_ = 0;  // Since the latest beginning.
   long level_start_ = 0;

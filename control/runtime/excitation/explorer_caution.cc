@@ -102,7 +102,8 @@ void Explorer::Retreat() noexcept {
   const double length =
       std::clamp(2 * time_scale_, kShortestLevel, std::max(budget_ / 40, kShortestLevel));
   level_end_ = retreat_end_ = now_ + length;
-  if (!begins && RetreatHasFailed()) {
+  if (approach_ < 1 || (!begins && RetreatHasFailed())) {
+    if (led_) approach_ = 0;
     for (int i = 0; i < u_.size(); ++i) actuators_[i].level = actuators_[i].eased = origin_[i];
     level_end_ = retreat_end_ = now_ + kShortestLevel + delay_;
     return;

@@ -92,6 +92,61 @@ TEST(ExcitationTest, KeepsToARangeOnceItHasArrivedThere) {
   EXPECT_NEAR(high, 8, 1e-6);
 }
 
+// A lag that rests at the valve's safe value, and reads what the valve is set to.
+TestPlant Valve(double safe, std::optional<double> max_rate) {
+  TestPlant plant = {.rig = {"valve", 1},
+                     .start = {safe},
+                     .rates = [](auto x, auto u, auto d) { d[0] = (u[0] - x[0]) / 10; },
+                     .noise = 0.1,
+                     .delay = 1};
+  plant.rig.inputs = {{{"valve", "%", 0, 100}, safe, max_rate}};
+  plant.rig.outputs = {{{"flow", "", -10, 110}}};
+  plant.rig.task.tracks = {{0, 40, 60}};
+  return plant;
+}
+
+void ExpectEntersAndUses(const TestPlant& plant, const ExcitationOptions& options, int samples) {
+  const Input& input = plant.rig.inputs[0];
+  const auto [_, min, max] = options.ranges[0];
+  const std::vector<double> u = Record(plant, options, samples).inputs[0];
+  ASSERT_EQ(u.size(), samples);
+  const int arrival = std::max(samples / 8.0, 110 / input.max_rate.value_or(INFINITY));
+  const auto [low, high] = std::ranges::minmax(std::span(u).subspan(arrival));
+  EXPECT_NEAR(u[0], *input.safe, 1);
+  EXPECT_GE(low, min - 1e-9);
+  EXPECT_LE(high, max + 1e-9);
+  EXPECT_GT(high - low, 0.4 * (max - min));
+}
+
+TEST(ExcitationTest, EveryKindSoonEntersARangeFarFromTheSafeValue) {
+  for (int kind = 0; kind <= static_cast<int>(ExcitationKind::kChirp); ++kind) {
+    for (const auto& [safe, min] : {std::pair(100.0, 0.0), {0, 95}, {100, 48}, {0, 20}}) {
+      for (const std::optional<double> max_rate : {std::optional<double>(), {1.5}}) {
+        for (const int samples : {200, 1000}) {
+          SCOPED_TRACE(absl::StrCat("kind ", kind, ", from ", safe, " to ", min, " at ",
+                                    max_rate.value_or(INFINITY), " in ", samples));
+          ExpectEntersAndUses(
+              Valve(safe, max_rate),
+              {.kind = static_cast<ExcitationKind>(kind), .ranges = {{0, min, min + 5}}}, samples);
+        }
+      }
+    }
+  }
+}
+
+TEST(ExcitationTest, StopsShortOfARangeThatWouldTakeAnOutputPastItsLimit) {
+  for (const std::optional<double> max_rate : {std::optional<double>(), {1.5}}) {
+    TestPlant plant = Valve(100, max_rate);
+    plant.rig.outputs[0].min = 25;
+    EXPECT_EQ(Record(plant, {.ranges = {{0, 0, 5}}}, 1000).time.size(), 1000);
+  }
+}
+
+TEST(ExcitationTest, RefusesARangeThatTheInputIsTooSlowToReach) {
+  EXPECT_THAT(CreateExcitation(Valve(100, 0.5).rig, {.ranges = {{0, 0, 5}}, .duration_s = 200}),
+              FailsWith(absl::StatusCode::kInvalidArgument, "at least 380 s"));
+}
+
 TEST(ExcitationTest, PrbsSettlesOnTwoLevelsOfTheGivenAmplitudeAndBitLength) {
   const std::vector<double> u =
       Record(Named("surge_tank"), {.kind = ExcitationKind::kPrbs, .amplitude = 0.1, .hold_s = 0.1},

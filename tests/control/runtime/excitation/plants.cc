@@ -287,7 +287,9 @@ Recording Record(const TestPlant& plant, ExcitationOptions options, int samples)
   options.duration_s = samples * rig.period_s;
   const std::unique_ptr<Controller> excitation = *CreateExcitation(rig, options);
   Random random(options.seed, 99);
-  TestPlant::Vector x = plant.start, y(rig.outputs.size()), u(rig.inputs.size()), command = u;
+  TestPlant::Vector x = plant.start, y(rig.outputs.size()), u;
+  for (const Input& input : rig.inputs) u.push_back(*input.safe);
+  TestPlant::Vector command = u;
   std::deque<TestPlant::Vector> pending(plant.delay, u);
   Recording recording = {
       {}, std::vector<TestPlant::Vector>(u.size()), std::vector<TestPlant::Vector>(y.size())};
