@@ -70,7 +70,8 @@ absl::Status CheckUnit(const std::string& file, const LogColumn& column, const S
 absl::StatusOr<size_t> FindColumn(const std::string& file, const std::vector<LogColumn>& columns,
                                   const Signal& signal) {
   if (signal.column_number > 0) {
-    if (signal.column_number <= columns.size()) return signal.column_number - 1;
+    const auto found = std::ranges::find(columns, signal.column_number, &LogColumn::number);
+    if (found != columns.end()) return found - columns.begin();
     return Missing(file, columns, signal, absl::StrCat(signal.column_number));
   }
   const std::string& wanted = signal.column.empty() ? signal.name : signal.column;

@@ -13,7 +13,7 @@ namespace flyball {
 
 struct LogColumn {
   std::string header;  // As in the file, such as "Level (m)". Valid UTF-8, like all text here.
-  int number = 0;      // Its place in the file, from 1. A historian's tag has none.
+  int number = 0;      // Its place in the file, from 1, or 0 if it is no column there.
   // Holds words, such as comments. Its values are NaN, and the words are in LogBlock::text.
   bool is_text = false;
   // Holds dates or times of day. Its values are seconds since the first row's.

@@ -63,10 +63,6 @@ void ReadPreamble(const Survey& survey, const Header& header, const Dialect& dia
     if (row.line() == header.line) {
       layout.header_cells.assign(cells.begin() + dialect.stamped, cells.begin() + row.clues.size());
     }
-    if (cells[0] == "Delta_X" && row.kind(1) == CellKind::kNumber && layout.columns[0].is_blank) {
-      layout.first_column_step =
-          ParseStyledNumber(cells[1], {row.clues[1].mark == ',' ? ',' : '.'});
-    }
   }
 }
 
@@ -85,8 +81,10 @@ void RemoveRepeatedPreambles(const Header& header, size_t column, Survey& survey
 // Errors start with their line number.
 absl::StatusOr<Layout> Detect(Survey survey, const RowReader& rows, const LogOptions& options) {
   const Dialect& dialect = rows.dialect();
-  Header header = {.names = rows.labels()};
-  if (dialect.separator != Dialect::kLabelled) {
+  const std::vector<LogColumn> stated = rows.stated_columns();
+  Header header;
+  for (const LogColumn& column : stated) header.names.push_back(column.header);
+  if (stated.empty()) {
     ASSIGN_OR_RETURN(header, FindHeader(survey, dialect, options.header_line));
   }
   const auto has_values = [&](const SurveyedRow& row) { return survey.Values(row) > 0; };
@@ -112,6 +110,10 @@ absl::StatusOr<Layout> Detect(Survey survey, const RowReader& rows, const LogOpt
   layout.usual_cells = survey.rows[survey.typical].row->cells.size();
   layout.usual_values = survey.core.size() - dialect.stamped;
   NameColumns(header, dialect, layout);
+  for (size_t c = 0; c < stated.size(); ++c) {
+    layout.columns[c].number = stated[c].number;
+    if (!stated[c].unit.empty()) layout.columns[c].unit = stated[c].unit;
+  }
   JoinClockColumns(survey.rows[survey.typical], layout);
   ReadPreamble(survey, header, dialect, layout);
   return layout;

@@ -29,9 +29,6 @@ struct Layout {
   std::optional<size_t> time_of_day;
   std::optional<size_t> date;
   std::optional<size_t> milliseconds;
-
-  // LabVIEW can leave its first column empty and state the period instead.
-  std::optional<double> first_column_step;
 };
 
 absl::StatusOr<Layout> DetectLayout(const std::string& name, const RowReader& rows,

@@ -35,6 +35,7 @@ class LineReader {
   bool Next(Line& line);
   const absl::Status& status() const { return status_; }
 
+  const std::string& path() const { return path_; }
   const std::string& encoding() const { return encoding_; }
   double Progress() const;
 

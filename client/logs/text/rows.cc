@@ -23,14 +23,13 @@ void Tally::Report(std::string_view what, std::vector<std::string>& notes) const
                                   first_line, first_text));
 }
 
-RowReader::RowReader(std::unique_ptr<LineReader> lines, Dialect dialect)
+RowReader::RowReader(std::unique_ptr<LineReader> lines, Dialect dialect, bool is_labview)
     : lines_(std::move(lines)), dialect_(dialect) {
-  const bool labelled = dialect_.separator == Dialect::kLabelled;
-  if (labelled) LearnLabels();
+  if (is_labview) labview_.emplace();
+  if (dialect_.separator == Dialect::kLabelled) LearnLabels();
   const int64_t last_line = lines_->head().size();
   size_t cells = 0;
-  while (row_.line.number < last_line && cells < kHeadCells &&
-         (labelled ? ReadLabelled() : ReadSeparated())) {
+  while (row_.line.number < last_line && cells < kHeadCells && Read()) {
     KeepInHead();
     cells += row_.cells.size();
   }
@@ -70,6 +69,28 @@ bool RowReader::NextLine(Line& line) {
   if (!put_back_) return lines_->Next(line);
   line = *std::exchange(put_back_, std::nullopt);
   return true;
+}
+
+std::vector<LogColumn> RowReader::stated_columns() const {
+  if (labview_) return labview_->columns();
+  std::vector<LogColumn> columns;
+  for (const std::string& label : labels_) {
+    columns.push_back({label, static_cast<int>(columns.size() + 1)});
+  }
+  return columns;
+}
+
+bool RowReader::Read() {
+  if (dialect_.separator == Dialect::kLabelled) return ReadLabelled();
+  while (status_.ok() && ReadSeparated()) {
+    const absl::StatusOr<bool> is_data =
+        labview_ && !row_.is_comment ? labview_->Take(row_.cells) : true;
+    if (is_data.value_or(false)) return true;
+    if (is_data.ok()) continue;
+    status_ = absl::InvalidArgumentError(
+        absl::StrFormat("%s:%d: %s", lines_->path(), row_.line.number, is_data.status().message()));
+  }
+  return false;
 }
 
 bool RowReader::ReadSeparated() {
@@ -145,7 +166,7 @@ void RowReader::KeepInHead() {
 
 int64_t RowReader::NextPlain(std::span<double> values) {
   Line line;
-  if (replayed_ < head_.size() || !NextLine(line)) return 0;
+  if (labview_ || replayed_ < head_.size() || !NextLine(line)) return 0;
   const char* at = line.text.data();
   const char* const end = at + line.text.size();
   for (double& value : values) {
@@ -163,8 +184,7 @@ int64_t RowReader::NextPlain(std::span<double> values) {
 
 const TextRow* RowReader::Next() {
   if (replayed_ < head_.size()) return &head_[replayed_++];
-  const bool found = dialect_.separator == Dialect::kLabelled ? ReadLabelled() : ReadSeparated();
-  return found ? &row_ : nullptr;
+  return Read() ? &row_ : nullptr;
 }
 
 }  // namespace flyball

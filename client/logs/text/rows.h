@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "client/logs/text/dialect.h"
+#include "client/logs/text/labview.h"
 #include "client/logs/text/lines.h"
 
 namespace flyball {
@@ -32,12 +33,12 @@ struct Tally {
 
 class RowReader {
  public:
-  RowReader(std::unique_ptr<LineReader> lines, Dialect dialect);
+  RowReader(std::unique_ptr<LineReader> lines, Dialect dialect, bool is_labview);
 
   // The first rows, which Next() returns as well. They last until it has.
   const std::vector<TextRow>& head() const { return head_; }
 
-  // The row lasts until the next call. Null at the end, or after an error in lines().status().
+  // The row lasts until the next call. Null at the end, or after an error that status() tells.
   const TextRow* Next();
 
   // The quick way for most rows of most logs: takes the next line if it is just as many plain
@@ -45,15 +46,17 @@ class RowReader {
   int64_t NextPlain(std::span<double> values);
 
   const LineReader& lines() const { return *lines_; }
+  absl::Status status() const { return status_.ok() ? lines_->status() : status_; }
   const Dialect& dialect() const { return dialect_; }
 
-  // A labelled log's headers, after an empty one for the stamp if it has one.
-  const std::vector<std::string>& labels() const { return labels_; }
+  // The columns, if the file's format names them. A stamp's has no name.
+  std::vector<LogColumn> stated_columns() const;
   const Tally& unknown_labels() const { return unknown_labels_; }
 
  private:
   void LearnLabels();
   bool NextLine(Line& line);
+  bool Read();
   bool ReadSeparated();
   bool ReadLabelled();
   void KeepInHead();
@@ -63,6 +66,8 @@ class RowReader {
   TextRow row_;
   std::string joined_;
   std::optional<Line> put_back_;
+  std::optional<LabviewTable> labview_;
+  absl::Status status_;
 
   std::vector<std::string> labels_;
   std::map<std::string, size_t, std::less<>> label_columns_;

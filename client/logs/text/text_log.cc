@@ -59,7 +59,7 @@ class TextLog : public Log {
       RETURN_IF_ERROR(Add(*row, block));
       if (block.rows() > 0) bytes += row->line.text.size();
     }
-    RETURN_IF_ERROR(rows_->lines().status());
+    RETURN_IF_ERROR(rows_->status());
     return block.rows() > 0;
   }
 
@@ -73,7 +73,7 @@ class TextLog : public Log {
     if (layout_.header_line > 0) {
       notes.push_back(absl::StrFormat("The header is on line %d, and the data start on line %d.",
                                       layout_.header_line, layout_.first_line));
-    } else if (dialect_.separator != Dialect::kLabelled) {
+    } else if (rows_->stated_columns().empty()) {
       notes.push_back(absl::StrFormat("There is no header, and the data start on line %d.",
                                       layout_.first_line));
     }
@@ -223,7 +223,6 @@ class TextLog : public Log {
   }
 
   void Append(const TextRow& row, size_t filled, LogBlock& block) {
-    if (layout_.first_column_step) values_[0] = *layout_.first_column_step * row_count_;
     for (const size_t c : bad_columns_) {
       block.bad_cells.push_back({static_cast<int>(c), block.rows(), CellText(row.cells[c])});
     }
@@ -271,10 +270,15 @@ char Separator(const std::string& option) {
 absl::StatusOr<std::unique_ptr<Log>> OpenTextLog(const std::string& path,
                                                  const LogOptions& options) {
   ASSIGN_OR_RETURN(std::unique_ptr<LineReader> lines, LineReader::Open(path, options.encoding));
-  const Dialect dialect = DetectDialect(lines->head(), Separator(options.separator));
-  auto rows = std::make_unique<RowReader>(std::move(lines), dialect);
-  RETURN_IF_ERROR(rows->lines().status());
-  ASSIGN_OR_RETURN(Layout layout, DetectLayout(path, *rows, options));
+  const char chosen = Separator(options.separator);
+  const char labview = LabviewSeparator(lines->head());
+  const Dialect dialect =
+      labview != 0 ? Dialect{chosen != 0 ? chosen : labview} : DetectDialect(lines->head(), chosen);
+  auto rows = std::make_unique<RowReader>(std::move(lines), dialect, labview != 0);
+  RETURN_IF_ERROR(rows->status());
+  LogOptions settled = options;
+  if (labview != 0) settled.decimal = "point";
+  ASSIGN_OR_RETURN(Layout layout, DetectLayout(path, *rows, settled));
   return std::make_unique<TextLog>(path, std::move(rows), std::move(layout), options);
 }
 
