@@ -68,6 +68,17 @@ void CheckEachOnce(const TomlSection& link, const char* key,
 
 }  // namespace
 
+LineExchange ParseLineReadback(const TomlSection& readback, const Rig& rig, int input) {
+  const std::string& name = rig.inputs[input].name;
+  LineExchange exchange{ParseTemplate(readback.Need("request"), "request", {}),
+                        ParseTemplate(readback.Need("reply"), "reply", NamesOf(rig.inputs))};
+  if (exchange.reply &&
+      std::ranges::count(exchange.reply->fields, input, &LineTemplate::Field::signal) != 1) {
+    readback.Fail("reply", absl::StrCat("`{", name, "}` must appear once in this `reply`."));
+  }
+  return exchange;
+}
+
 LineSpec ParseLineProtocol(const TomlSection& link, const Rig& rig) {
   LineSpec line;
   const std::vector<std::string> inputs = NamesOf(rig.inputs), outputs = NamesOf(rig.outputs);

@@ -67,10 +67,20 @@ struct LineExchange {
   std::optional<LineTemplate> reply;    // None: the board does not acknowledge.
 };
 
+// How to learn what an input's actuator really has.
+struct Readback {
+  bool named = false;  // By the rig file. Otherwise it is a guess, which a device may not support.
+  Channel channel;
+  std::optional<LineExchange> exchange;  // For a board that speaks its own protocol.
+  double tolerance = 0;                  // The difference from a command that counts as none.
+  double lag_s = 0;  // How long the actuator may differ by more without coming closer.
+};
+
 struct SerialSpec {
   std::string device;
   int baud = 115200;
-  char parity = 'N';  // 'N', 'E' or 'O'.
+  int other_baud = 0;  // If not 0, the device may have this one instead.
+  char parity = 'N';   // 'N', 'E' or 'O'.
   int data_bits = 8;
   int stop_bits = 1;
   bool rs485 = false;  // The driver raises RTS while it sends.
@@ -89,8 +99,15 @@ struct ModbusSpec {
 
 // With no reads and writes, the board speaks Flyball's own protocol.
 struct LineSpec {
+  // Is sent as "NAME VALUE" before a run's first command, and answered with the value.
+  struct Setting {
+    std::string name;
+    int value = 0;
+  };
+
   std::vector<LineExchange> reads;
   std::vector<LineExchange> writes;
+  std::vector<Setting> settings;
   std::string line_end = "\n";
   std::string identity_request;
   std::string identity;   // Text that the answer to it must contain.
@@ -113,6 +130,7 @@ struct LinkSpec {
   LineSpec line;
   std::vector<Channel> inputs;  // In rig-file order.
   std::vector<Channel> outputs;
+  std::vector<std::optional<Readback>> readbacks;  // One for each input.
 
   bool is_modbus() const { return protocol <= Protocol::kModbusRtuOverTcp; }
   bool is_serial() const {

@@ -22,6 +22,11 @@ constexpr const char* kTypes[] = {"bit",   "int16",  "uint16",  "int32",  "uint3
 constexpr const char* kOrders[] = {"ABCD", "CDAB", "BADC", "DCBA"};
 constexpr int kWidths[] = {1, 1, 1, 2, 2, 4, 4, 2, 4};
 
+// A device's copy of a command differs from it only by rounding, and for a scan or so. What is
+// measured at the actuator is less exact and slower. Tolerances are shares of the input's range.
+constexpr double kCopyTolerance = 0.01, kCopyLagS = 1;
+constexpr double kMeasuredTolerance = 0.05, kMeasuredLagS = 5;
+
 template <typename Enum, std::size_t size>
 Enum Choose(const TomlSection& section, const char* key, const char* const (&names)[size],
             Enum otherwise) {
@@ -69,6 +74,38 @@ class ChannelParser {
     if (wired_ && spec_.is_modbus()) owner.Need("modbus", "It says which register to use.");
     const Channel in_register = modbus.present() ? ParseModbus(modbus, signal, written) : Channel{};
     return spec_.is_modbus() ? in_register : on_line;
+  }
+
+  std::optional<Readback> ParseReadback(const TomlSection& owner, const Rig& rig, int index) {
+    if (owner.HasText("readback")) {
+      owner.Choice("readback", {"none"});
+      return {};
+    }
+    const TomlSection section = owner.Table("readback");
+    const Input& input = rig.inputs[index];
+    Readback readback{.channel = spec_.inputs[index]};
+    if (spec_.is_modbus() && (section.Has("table") || section.Has("address"))) {
+      readback = {.named = true, .channel = ParseModbus(section, input, false)};
+      if (!section.Has("unit")) readback.channel.modbus.unit = spec_.inputs[index].modbus.unit;
+    } else if (spec_.protocol == Protocol::kTclab) {
+      readback.exchange = {LineTemplate{.end = "R" + input.name.substr(!input.name.empty())},
+                           LineTemplate{{{"", index}}}};
+    } else if (spec_.line.templated()) {
+      if (!section.present()) return {};
+      readback.named = true;
+      readback.exchange = ParseLineReadback(section, rig, index);
+    }
+    // Flyball's firmware reports what took effect, which may be coarse.
+    const bool measured = readback.named || spec_.protocol == Protocol::kSerialLine;
+    const bool steps = spec_.is_modbus() && readback.named && !readback.channel.modbus.is_float() &&
+                       readback.channel.modbus.type != RegisterType::kBit;
+    readback.tolerance =
+        section.Number("tolerance", kNotNegative)
+            .value_or(std::max((measured ? kMeasuredTolerance : kCopyTolerance) * input.span(),
+                               steps ? 0.51 * std::abs(readback.channel.scale) : 0));
+    readback.lag_s = section.Number("lag_s", {0, 3600, true})
+                         .value_or(readback.named ? kMeasuredLagS : kCopyLagS);
+    return readback;
   }
 
  private:
@@ -147,12 +184,25 @@ class ChannelParser {
   std::set<int> indices_;
 };
 
-SerialSpec ParseSerial(const TomlSection& link) {
+SerialSpec ParseSerial(const TomlSection& link, Protocol protocol, double period_s) {
   SerialSpec serial;
+  if (protocol == Protocol::kTclab && !link.Has("baud")) serial.other_baud = 9600;  // Before 1.2.3.
+  if (protocol == Protocol::kModbusRtuOverTcp) {
+    // The converter's bus is taken to be the slowest usual one that could carry the shortest cycle.
+    constexpr double kShortestCycleBits = 400;
+    serial.baud = std::clamp<double>(kShortestCycleBits / period_s, 9600, serial.baud);
+    serial.stop_bits = 2;  // The specification's 11 bits to a character.
+  }
   serial.device = link.Text("device").value_or("");
   serial.baud = link.Integer("baud", 50, 12'000'000).value_or(serial.baud);
   serial.parity = "NEO"[link.Choice("parity", {"none", "even", "odd"}).value_or(0)];
   serial.data_bits = link.Integer("data_bits", 7, 8).value_or(serial.data_bits);
+  if (serial.data_bits != 8 &&
+      (protocol == Protocol::kModbusRtu || protocol == Protocol::kModbusRtuOverTcp)) {
+    link.Fail(
+        "data_bits",
+        "Modbus RTU has 8 data bits. A device with 7 is set to Modbus ASCII: switch it to RTU.");
+  }
   serial.stop_bits = link.Integer("stop_bits", 1, 2).value_or(serial.stop_bits);
   serial.rs485 = link.Flag("rs485").value_or(false);
   return serial;
@@ -170,7 +220,7 @@ void ParseModbusExtras(const TomlSection& link, ChannelParser& parser, ModbusSpe
 }
 
 // The stock firmware's commands, as templates.
-LineSpec TclabProtocol(const std::vector<TomlSection>& inputs,
+LineSpec TclabProtocol(const TomlSection& link, const std::vector<TomlSection>& inputs,
                        const std::vector<TomlSection>& outputs, const Rig& rig) {
   LineSpec line{.identity_request = "VER", .identity = "TCLab"};
   for (int i = 0; i < std::ssize(inputs); ++i) {
@@ -181,6 +231,10 @@ LineSpec TclabProtocol(const std::vector<TomlSection>& inputs,
     if (input.min < 0 || input.max > 100)
       inputs[i].Fail("max", "A TCLab's heaters range from 0 to 100.");
     line.writes.push_back({LineTemplate{{{input.name + " ", i}}}, LineTemplate{{{"", i}}}});
+    // The PWM count at 100 %, which a board keeps from whatever program used it last.
+    const char* power = input.name == "Q1" ? "P1" : "P2";
+    line.settings.push_back(
+        {power, link.Integer(power, 0, 255).value_or(input.name == "Q1" ? 200 : 100)});
   }
   for (int i = 0; i < std::ssize(outputs); ++i) {
     const std::string& name = rig.outputs[i].name;
@@ -230,7 +284,7 @@ LinkSpec ParseLink(const TomlSection& link, const std::vector<TomlSection>& inpu
   if (link.present()) link.Need(spec.is_serial() ? "device" : "host");
   spec.host = link.Text("host").value_or("");
   spec.port = link.Integer("port", 1, 65535).value_or(spec.port);
-  spec.serial = ParseSerial(link);
+  spec.serial = ParseSerial(link, spec.protocol, rig.period_s);
   spec.timeout_s =
       link.Number("timeout_s", {0, 60, true}).value_or(std::clamp(rig.period_s, 0.03, 1.0));
   spec.connect_timeout_s =
@@ -254,12 +308,19 @@ LinkSpec ParseLink(const TomlSection& link, const std::vector<TomlSection>& inpu
   } else if (spec.protocol == Protocol::kSerialLine) {
     spec.line = ParseLineProtocol(link, rig);
   } else if (spec.protocol == Protocol::kTclab) {
-    spec.line = TclabProtocol(inputs, outputs, rig);
+    spec.line = TclabProtocol(link, inputs, outputs, rig);
     if (link.Has("heartbeat")) link.Fail("heartbeat", "A stock TCLab has no watchdog to feed.");
   } else {
     // With a problem already found, the protocol may be a guess: do not call its keys unknown.
-    for (const char* key : {"heartbeat", "identity", "read", "write", "line_end", "watchdog_s"})
+    for (const char* key :
+         {"heartbeat", "identity", "read", "write", "line_end", "watchdog_s", "P1", "P2"})
       link.Has(key);
+  }
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    inputs[i].Has(
+        "readback");  // Its keys depend on the protocol, so they are judged only with one.
+    spec.readbacks.push_back(link.present() && link.ok() ? parser.ParseReadback(inputs[i], rig, i)
+                                                         : std::nullopt);
   }
   return spec;
 }

@@ -18,6 +18,8 @@ Task ParseTask(const TomlSection& task, const Rig& rig);
 LinkSpec ParseLink(const TomlSection& link, const std::vector<TomlSection>& inputs,
                    const std::vector<TomlSection>& outputs, const Rig& rig);
 LineSpec ParseLineProtocol(const TomlSection& link, const Rig& rig);
+// The `request` and the `reply` of an input's readback.
+LineExchange ParseLineReadback(const TomlSection& readback, const Rig& rig, int input);
 
 SimulationSpec ParseSimulation(const TomlSection& simulation, const Rig& rig);
 
