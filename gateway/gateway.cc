@@ -33,16 +33,17 @@ std::int64_t Gateway::Ticket() const {
   return stops_;
 }
 
-v1::Reply Gateway::Execute(const v1::Command& command, std::int64_t ticket) {
+v1::Reply Gateway::Execute(const v1::Command& command, std::int64_t ticket,
+                           const Confirmation& confirm) {
   v1::Reply reply;
   reply.set_command_id(command.id());
   absl::Status status;
   if (command.has_stop()) {
     status = Stop(absl::StrCat("Stopped by ", command.stop().user(), "."));
   } else if (command.has_start()) {
-    status = Start(command.start(), ticket);
+    status = Start(command.start(), ticket, confirm);
   } else if (command.has_apply()) {
-    status = Apply(command.apply());
+    status = Apply(command.apply(), confirm);
   } else if (command.has_reset()) {
     status = Reset();
   } else if (command.has_probe()) {
@@ -56,7 +57,8 @@ v1::Reply Gateway::Execute(const v1::Command& command, std::int64_t ticket) {
   return reply;
 }
 
-absl::Status Gateway::Start(const v1::Command::Start& start, std::int64_t ticket) {
+absl::Status Gateway::Start(const v1::Command::Start& start, std::int64_t ticket,
+                            const Confirmation& confirm) {
   const std::lock_guard command_lock(command_mutex_);
   CurrentRun();
   std::unique_lock lock(mutex_);
@@ -78,6 +80,7 @@ absl::Status Gateway::Start(const v1::Command::Start& start, std::int64_t ticket
     memory.set_unsafe(true);
     memory.set_open_run_key(start.run_key());
   });
+  if (cleared.ok()) cleared = confirm();
 
   lock.lock();
   cleared.Update(CheckMayStart(ticket));
@@ -143,12 +146,13 @@ std::shared_ptr<Run> Gateway::CurrentRun() {
   return run_;
 }
 
-absl::Status Gateway::Apply(const v1::Command::Apply& apply) {
+absl::Status Gateway::Apply(const v1::Command::Apply& apply, const Confirmation& confirm) {
   const std::lock_guard command_lock(command_mutex_);
   const std::shared_ptr<Run> run = CurrentRun();
   if (!run || Describe().status().run_key() != apply.run_key()) {
     return absl::FailedPreconditionError("That run has ended, so nothing was changed.");
   }
+  RETURN_IF_ERROR(confirm());
   return run->Change(apply);
 }
 
@@ -157,7 +161,10 @@ absl::Status Gateway::Stop(const std::string& reason) {
   ++stops_;
   if (Run* const run = run_.get()) {
     run->Stop(reason);
-    changed_.wait_for(lock, kLongestEnding, [&] { return run_.get() != run; });
+    if (!changed_.wait_for(lock, kLongestEnding, [&] { return run_.get() != run; })) {
+      return absl::UnavailableError(
+          "The run was told to stop, and has not ended yet. Check the rig.");
+    }
   }
   if (!memory_.unsafe() || description_.status().link_error().empty()) return absl::OkStatus();
   return absl::UnavailableError(
@@ -274,6 +281,11 @@ local::Description Gateway::Describe() const {
   local::Description description = description_;
   if (memory_.has_fault()) *description.mutable_status()->mutable_fault() = memory_.fault();
   return description;
+}
+
+void Gateway::SetDisplaced(bool displaced) {
+  const std::lock_guard lock(mutex_);
+  description_.set_displaced(displaced);
 }
 
 void Gateway::Listen(std::function<void()> listener) {

@@ -27,13 +27,17 @@ class Gateway {
     local::Description identity;  // The parts that never change.
   };
 
+  // An error unless a command's sender wants it at this moment. It may wait for the network.
+  using Confirmation = std::function<absl::Status()>;
+
   Gateway(Setting setting, local::Memory memory);
   ~Gateway();
 
   // Take one as each command arrives. A start is refused if a stop has arrived since its ticket.
   std::int64_t Ticket() const;
-  // A stop is carried out at once. Other commands wait for each other.
-  v1::Reply Execute(const v1::Command& command, std::int64_t ticket);
+  // A stop is carried out at once. Other commands wait for each other, and those that move the rig
+  // call `confirm` just before they do.
+  v1::Reply Execute(const v1::Command& command, std::int64_t ticket, const Confirmation& confirm);
   // Returns once the device has the safe values, or says that it has not.
   absl::Status Stop(const std::string& reason);
   // Refuses a run that is on the point of starting.
@@ -46,13 +50,16 @@ class Gateway {
   void Release();
 
   local::Description Describe() const;
+  // See Description.displaced.
+  void SetDisplaced(bool displaced);
   // `listener` is told of each change to the status, and must not wait or call back.
   void Listen(std::function<void()> listener);
 
  private:
-  absl::Status Start(const v1::Command::Start& start, std::int64_t ticket);
+  absl::Status Start(const v1::Command::Start& start, std::int64_t ticket,
+                     const Confirmation& confirm);
   absl::Status CheckMayStart(std::int64_t ticket) const;
-  absl::Status Apply(const v1::Command::Apply& apply);
+  absl::Status Apply(const v1::Command::Apply& apply, const Confirmation& confirm);
   absl::Status Reset();
   absl::StatusOr<v1::ProbeResult> Probe(bool trace);
 

@@ -36,7 +36,7 @@ grpc::Status LocalService::Execute(grpc::ServerContext*, const v1::Command* comm
   if (!command->has_stop() && !command->has_reset() && !command->has_probe()) {
     return {grpc::PERMISSION_DENIED, "Runs are started and changed through the server."};
   }
-  *reply = gateway_.Execute(*command, gateway_.Ticket());
+  *reply = gateway_.Execute(*command, gateway_.Ticket(), absl::OkStatus);
   return grpc::Status::OK;
 }
 

@@ -7,6 +7,7 @@
 #include <list>
 
 #include "control/rig/status.h"
+#include "gateway/instant.h"
 #include "gateway/log.h"
 #include "proto/convert.h"
 #include "proto/status.h"
@@ -15,6 +16,11 @@ namespace flyball {
 namespace {
 
 constexpr int kDeliveryBytes = 512 << 10;
+constexpr std::chrono::seconds kHeartbeatInterval(1);
+// An answer counts for this long after its question was asked. Both ends of that time are read from
+// this machine's clock, so whoever gave the answer cannot have given it any earlier.
+constexpr double kAnswerLifeS = 2;
+constexpr double kAnswerPatienceS = 15;
 
 std::string HostName() {
   char name[256] = {};
@@ -35,7 +41,8 @@ Uplink::Uplink(Dialler dial, Gateway& gateway, Spool& spool)
   hello_.set_instance(description.instance());
   hello_.set_host(HostName());
   hello_.set_version(FLYBALL_VERSION);
-  gateway.Listen([this] { Post(std::nullopt); });
+  hello_.set_heartbeat(true);
+  gateway.Listen([this] { PostStatus(); });
   commands_ = std::jthread([this](const std::stop_token& stop) {
     for (int failures = 0; !stop.stop_requested(); Pause(failures++, stop)) {
       const absl::Status ended = TakeCommands(stop);
@@ -71,6 +78,7 @@ std::optional<absl::Status> Uplink::state() const {
 }
 
 void Uplink::SetState(const absl::Status& state) {
+  if (state.ok() || absl::IsAlreadyExists(state)) gateway_.SetDisplaced(!state.ok());
   std::unique_lock lock(mutex_);
   const std::optional<absl::Status> before = std::exchange(state_, state);
   lock.unlock();
@@ -86,15 +94,20 @@ absl::Status Uplink::TakeCommands(const std::stop_token& stop) {
   const std::unique_ptr<CommandStream> stream = v1::Gateways::Stub(channel).Connect(&context);
   {
     const std::lock_guard lock(mutex_);
-    outbox_ = {std::nullopt};
+    outbox_ = {v1::GatewayMessage()};
   }
   {
     const std::jthread sender([&](const std::stop_token& ended) { SendMessages(*stream, ended); });
     // Each command has a thread, so that a stop waits for nothing.
     std::list<std::future<void>> working;
+    const std::stop_source hang_up;
     for (v1::Command command; stream->Read(&command);) {
       if (command.has_welcome()) {
         SetState(absl::OkStatus());
+        continue;
+      }
+      if (command.has_answer()) {
+        TakeAnswer(std::move(command));
         continue;
       }
       if (command.has_stop()) gateway_.CancelStart();
@@ -102,18 +115,52 @@ absl::Status Uplink::TakeCommands(const std::stop_token& stop) {
         return work.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
       });
       working.push_back(std::async(
-          std::launch::async, [this, command = std::move(command), ticket = gateway_.Ticket()] {
-            Post(gateway_.Execute(command, ticket));
+          std::launch::async, [this, command = std::move(command), ticket = gateway_.Ticket(),
+                               hung_up = hang_up.get_token()] {
+            v1::GatewayMessage message;
+            *message.mutable_reply() =
+                gateway_.Execute(command, ticket, [&] { return Confirm(command.id(), hung_up); });
+            Post(std::move(message));
           }));
     }
     gateway_.CancelStart();  // Whoever asked for it can no longer hear that it began.
+    hang_up.request_stop();
   }
   return Failure(stream->Finish());
 }
 
-void Uplink::Post(std::optional<v1::Reply> reply) {
+void Uplink::Post(v1::GatewayMessage message) {
   const std::lock_guard lock(mutex_);
-  if (reply || outbox_.empty()) outbox_.push_back(std::move(reply));
+  outbox_.push_back(std::move(message));
+  posted_.notify_all();
+}
+
+void Uplink::PostStatus() {
+  const std::lock_guard lock(mutex_);
+  if (outbox_.empty()) outbox_.emplace_back();
+  posted_.notify_all();
+}
+
+// The gateway asks about one command at a time.
+absl::Status Uplink::Confirm(std::uint64_t command_id, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  for (const Instant patience = After(kAnswerPatienceS); Now() < patience;) {
+    const Instant expiry = After(kAnswerLifeS);
+    answer_.Clear();
+    outbox_.emplace_back().set_question(command_id);
+    posted_.notify_all();
+    if (!posted_.wait_until(lock, stop, patience, [&] { return answer_.id() == command_id; }))
+      break;
+    if (answer_.answer().code() != 0 || Now() < expiry) return FromProto(answer_.answer());
+  }
+  return absl::UnavailableError(
+      "The network was too slow for the gateway to confirm the command, so nothing was done. Try "
+      "again.");
+}
+
+void Uplink::TakeAnswer(v1::Command answer) {
+  const std::lock_guard lock(mutex_);
+  answer_ = std::move(answer);
   posted_.notify_all();
 }
 
@@ -123,9 +170,12 @@ void Uplink::SendMessages(CommandStream& stream, const std::stop_token& stop) {
   do {
     {
       std::unique_lock lock(mutex_);
-      if (!posted_.wait(lock, stop, [&] { return !outbox_.empty(); })) return;
-      if (outbox_.front()) *message.mutable_reply() = *std::move(outbox_.front());
-      outbox_.pop_front();
+      if (posted_.wait_for(lock, stop, kHeartbeatInterval, [&] { return !outbox_.empty(); })) {
+        message.MergeFrom(outbox_.front());
+        outbox_.pop_front();
+      } else if (stop.stop_requested()) {
+        return;
+      }
     }
     *message.mutable_status() = gateway_.Describe().status();
   } while (stream.Write(std::exchange(message, {})));

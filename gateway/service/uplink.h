@@ -37,7 +37,10 @@ class Uplink {
 
   absl::Status TakeCommands(const std::stop_token& stop);
   void SendMessages(CommandStream& stream, const std::stop_token& stop);
-  void Post(std::optional<v1::Reply> reply);
+  void Post(v1::GatewayMessage message);
+  void PostStatus();
+  absl::Status Confirm(std::uint64_t command_id, const std::stop_token& stop);
+  void TakeAnswer(v1::Command answer);
   absl::Status Deliver(const std::stop_token& stop);
   void SetState(const absl::Status& state);
   void Pause(int failures, const std::stop_token& stop);
@@ -49,7 +52,8 @@ class Uplink {
 
   mutable std::mutex mutex_;
   std::condition_variable_any posted_;
-  std::deque<std::optional<v1::Reply>> outbox_;  // Each goes with the status, which may go alone.
+  std::deque<v1::GatewayMessage> outbox_;  // The status is added to each as it leaves.
+  v1::Command answer_;                     // To the latest question.
   std::optional<absl::Status> state_;
   std::jthread commands_;
   std::jthread delivery_;

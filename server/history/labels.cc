@@ -50,6 +50,13 @@ absl::Status ApplyLabels(const v1::Labels& labels, Item& item) {
 }
 
 absl::Status ApplyLabels(const v1::LabelRequest& request, Item& item) {
+  const bool renamed = request.has_name() && request.seen().name() != item.name;
+  const bool renoted = request.has_note() && request.seen().note() != item.note;
+  if (request.has_seen() && (renamed || renoted)) {
+    return absl::AbortedError(absl::StrCat("Someone else has changed the ",
+                                           renamed ? "name" : "note", " of ", item.id(),
+                                           " meanwhile, so nothing was saved."));
+  }
   if (request.has_name()) item.name.clear();
   if (request.has_note()) item.note.clear();
   for (const std::string& tag : request.remove_tags()) item.tags.erase(tag);

@@ -9,6 +9,7 @@
 #include "server/history/catalog.h"
 #include "server/process/log.h"
 #include "storage/gateways.h"
+#include "storage/query.h"
 
 namespace flyball {
 namespace {
@@ -35,6 +36,21 @@ absl::Status NameRun(Database& db, const std::optional<Receipt>& receipt, v1::Ri
   rig.set_run(run.id());
   rig.set_owner(run.user);
   return absl::OkStatus();
+}
+
+// Names the last run of a rig that is out of contact, if that may still be going. The server gives
+// up waiting for the end of any run in time, but one with no duration does not end by itself.
+absl::Status NameUnfinishedRun(Database& db, v1::Rig& rig) {
+  ASSIGN_OR_RETURN(const ItemPage last,
+                   ListItems(db, {.kind = kRun, .rig = rig.name(), .page_size = 1}));
+  if (last.items.empty()) return absl::OkStatus();
+  v1::Run run;
+  RETURN_IF_ERROR(Unpack(last.items[0], run));
+  ASSIGN_OR_RETURN(const std::string run_key, RunKeyOf(db, last.items[0].key));
+  ASSIGN_OR_RETURN(const std::optional<Receipt> receipt, FindReceipt(db, run_key));
+  const bool endless = receipt && !receipt->ended && run.spec().until_stopped() &&
+                       FromProto(rig.connect_time()) <= FromProto(run.end_time());
+  return run.state() == v1::Run::RUNNING || endless ? NameRun(db, receipt, rig) : absl::OkStatus();
 }
 
 }  // namespace
@@ -84,7 +100,11 @@ absl::StatusOr<std::shared_ptr<GatewaySession>> Fleet::Reach(const std::string& 
   v1::Rig known;
   RETURN_IF_ERROR(Describe(rig, known));
   return absl::UnavailableError(absl::StrCat(
-      "The gateway of ", rig, " is not connected. Start flyball-gateway, or give the rig's file."));
+      "The gateway of ", rig, " is not connected. ",
+      known.run().empty() ? "Start flyball-gateway, or give the rig's file."
+                          : absl::StrCat(known.run(),
+                                         " may still be moving the rig. On the gateway's machine, "
+                                         "`flyball stop` needs no server.")));
 }
 
 int Fleet::connected() const {
@@ -120,7 +140,7 @@ absl::Status Fleet::Describe(Database& db, const std::string& name, v1::Rig& rig
   ASSIGN_OR_RETURN(const std::string stored, LoadRig(db, name));
   RETURN_IF_ERROR(MergeStored(stored, rig));
   if (session == nullptr) {
-    if (!stored.empty()) return absl::OkStatus();
+    if (!stored.empty()) return NameUnfinishedRun(db, rig);
     return absl::NotFoundError(absl::StrCat("There is no rig named \"", name,
                                             "\". Give a rig file, or start the rig's gateway."));
   }
@@ -130,6 +150,7 @@ absl::Status Fleet::Describe(Database& db, const std::string& name, v1::Rig& rig
   }
   const v1::GatewayStatus status = session->status();
   rig.set_link_error(status.link_error());
+  rig.set_starting(session->starting());
   rig.set_state(status.run_key().empty() ? v1::Rig::IDLE : v1::Rig::RUNNING);
   ASSIGN_OR_RETURN(const std::optional<Receipt> receipt, FindReceipt(db, status.run_key()));
   if (receipt && receipt->ended) {
@@ -141,7 +162,9 @@ absl::Status Fleet::Describe(Database& db, const std::string& name, v1::Rig& rig
     rig.set_state(v1::Rig::FAULTED);
     *rig.mutable_fault() = status.fault();
   }
-  return absl::OkStatus();
+  if (!session->silent()) return absl::OkStatus();
+  rig.set_state(v1::Rig::OFFLINE);
+  return rig.run().empty() ? NameUnfinishedRun(db, rig) : absl::OkStatus();
 }
 
 absl::Status Fleet::Describe(const std::string& name, v1::Rig& rig) {
@@ -170,7 +193,9 @@ absl::Status Fleet::List(v1::RigList& list) {
 }
 
 void Fleet::MarkOffline(v1::Run& run) const {
-  run.set_gateway_offline(run.state() == v1::Run::RUNNING && Find(run.meta().rig()) == nullptr);
+  const std::shared_ptr<GatewaySession> session = Find(run.meta().rig());
+  run.set_gateway_offline(run.state() == v1::Run::RUNNING &&
+                          (session == nullptr || session->silent()));
 }
 
 }  // namespace flyball

@@ -7,6 +7,18 @@
 #include "proto/status.h"
 
 namespace flyball {
+namespace {
+
+constexpr std::chrono::seconds kStopTimeout(10);
+constexpr std::chrono::seconds kLongestSilence(3);
+
+v1::Reply Refusal(const absl::Status& status) {
+  v1::Reply reply;
+  *reply.mutable_error() = ToProto(status);
+  return reply;
+}
+
+}  // namespace
 
 // One write at a time, and the welcome before any other.
 bool GatewaySession::Send(const v1::Command* command, Clock::time_point deadline) {
@@ -29,11 +41,15 @@ void GatewaySession::Welcome() { Send(nullptr, Clock::now()); }
 
 void GatewaySession::Receive(const v1::GatewayMessage& message) {
   const std::lock_guard lock(mutex_);
+  heard_ = Clock::now();
   if (message.has_status()) status_ = message.status();
   if (const auto found = awaited_.find(message.reply().command_id()); found != awaited_.end()) {
-    found->second = message.reply();
-    changed_.notify_all();
+    found->second.reply = message.reply();
   }
+  if (const auto found = awaited_.find(message.question()); found != awaited_.end()) {
+    found->second.questioned = true;
+  }
+  changed_.notify_all();
 }
 
 void GatewaySession::Close() {
@@ -49,18 +65,26 @@ void GatewaySession::Cancel() {
   if (!closed_) stream_.cancel();
 }
 
-absl::StatusOr<v1::Reply> GatewaySession::Ask(v1::Command command, std::chrono::seconds timeout) {
+absl::StatusOr<v1::Reply> GatewaySession::Exchange(v1::Command command,
+                                                   std::chrono::seconds timeout,
+                                                   const Confirmation& confirm) {
   const Clock::time_point deadline = Clock::now() + timeout;
-  if (command.has_stop()) ++stops_;
   std::unique_lock lock(mutex_);
   command.set_id(++last_id_);
-  const auto slot = awaited_.try_emplace(command.id()).first;
+  Awaited& awaited = awaited_[command.id()];
   lock.unlock();
-  const bool sent = Send(&command, deadline);
+  while (Send(&command, deadline)) {
+    lock.lock();
+    changed_.wait_until(lock, deadline,
+                        [&] { return awaited.reply || awaited.questioned || closed_; });
+    const bool questioned = std::exchange(awaited.questioned, false) && !awaited.reply && !closed_;
+    lock.unlock();
+    if (!questioned) break;
+    *command.mutable_answer() = ToProto(confirm());
+  }
   lock.lock();
-  if (sent) changed_.wait_until(lock, deadline, [&] { return slot->second || closed_; });
-  std::optional<v1::Reply> reply = std::move(slot->second);
-  awaited_.erase(slot);
+  std::optional<v1::Reply> reply = std::move(awaited.reply);
+  awaited_.erase(command.id());
   if (reply) return *std::move(reply);
   return absl::UnavailableError(absl::StrCat("The gateway of ", rig_file_.rig.name,
                                              closed_ ? " disconnected" : " did not answer",
@@ -68,10 +92,41 @@ absl::StatusOr<v1::Reply> GatewaySession::Ask(v1::Command command, std::chrono::
                                              "machine, `flyball stop` needs no server."));
 }
 
+absl::StatusOr<v1::Reply> GatewaySession::Ask(v1::Command command, const Confirmation& confirm) {
+  bool allowed = false;
+  starting_ = command.has_start();
+  absl::StatusOr<v1::Reply> reply = Exchange(std::move(command), kDeviceTimeout, [&] {
+    absl::Status wanted = confirm();
+    allowed = wanted.ok();
+    return wanted;
+  });
+  starting_ = false;
+  if (reply.ok() || allowed) return reply;
+  return Refusal(absl::UnavailableError(
+      absl::StrCat("The gateway of ", rig_file_.rig.name,
+                   " is out of contact, so nothing was done. Try again once it is back.")));
+}
+
 absl::StatusOr<v1::Reply> GatewaySession::Order(v1::Command command, std::chrono::seconds timeout) {
-  ASSIGN_OR_RETURN(v1::Reply reply, Ask(std::move(command), timeout));
+  ASSIGN_OR_RETURN(v1::Reply reply, Exchange(std::move(command), timeout, absl::OkStatus));
   RETURN_IF_ERROR(FromProto(reply.error()));
   return reply;
+}
+
+absl::Status GatewaySession::Stop(const std::string& user) {
+  v1::Command command;
+  command.mutable_stop()->set_user(user);
+  return Order(command, kStopTimeout).status();
+}
+
+void GatewaySession::OverruleStarts() {
+  ++overrulings_;
+  starting_ = false;
+}
+
+bool GatewaySession::silent() const {
+  const std::lock_guard lock(mutex_);
+  return has_heartbeat_ && Clock::now() - heard_ > kLongestSilence;
 }
 
 v1::GatewayStatus GatewaySession::status() const {

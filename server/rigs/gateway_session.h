@@ -25,29 +25,41 @@ class GatewaySession {
     std::function<void()> cancel;
   };
 
-  GatewaySession(RigFile rig_file, std::string instance, v1::GatewayStatus status, Stream stream)
+  // An error unless a command is wanted at this moment.
+  using Confirmation = std::function<absl::Status()>;
+
+  GatewaySession(RigFile rig_file, const v1::GatewayMessage& first, Stream stream)
       : rig_file_(std::move(rig_file)),
-        instance_(std::move(instance)),
+        instance_(first.hello().instance()),
+        has_heartbeat_(first.hello().heartbeat()),
         stream_(std::move(stream)),
-        status_(std::move(status)) {}
+        status_(first.status()) {}
 
   // For the stream's thread. After Close, the stream is never used again.
   void Welcome();
   void Receive(const v1::GatewayMessage& message);
   void Close();
 
-  // An error here means that no reply came, so the command may or may not have been carried out.
-  absl::StatusOr<v1::Reply> Ask(v1::Command command, std::chrono::seconds timeout = kDeviceTimeout);
-  // As Ask, with the gateway's refusal as an error too.
+  // For a command that moves the rig, which the gateway carries out only once `confirm` allows it.
+  // A reply with an error means that it was not carried out. An error in place of a reply means
+  // that it may have been.
+  absl::StatusOr<v1::Reply> Ask(v1::Command command, const Confirmation& confirm);
+  // For the other commands. The gateway's refusal is an error too.
   absl::StatusOr<v1::Reply> Order(v1::Command command,
                                   std::chrono::seconds timeout = kDeviceTimeout);
+  absl::Status Stop(const std::string& user);
   void Cancel();
 
   const RigFile& rig_file() const { return rig_file_; }
   const std::string& instance() const { return instance_; }
   v1::GatewayStatus status() const;
-  // How many stops have been asked for.
-  std::uint64_t stops() const { return stops_; }
+  // Whether its heartbeat has stopped, as it does long before a cut connection is closed.
+  bool silent() const;
+  // Whether a start awaits its reply, and has not been overruled.
+  bool starting() const { return starting_; }
+  // A start that has seen this count change must not go ahead.
+  std::uint64_t overrulings() const { return overrulings_; }
+  void OverruleStarts();
   // Held while a run is started or changed, so that the store sees these in the gateway's order.
   // A stop does not wait for it.
   std::mutex& operations() { return operations_; }
@@ -55,18 +67,28 @@ class GatewaySession {
  private:
   using Clock = std::chrono::steady_clock;
 
+  struct Awaited {
+    std::optional<v1::Reply> reply;
+    bool questioned = false;
+  };
+
   bool Send(const v1::Command* command, Clock::time_point deadline);
+  absl::StatusOr<v1::Reply> Exchange(v1::Command command, std::chrono::seconds timeout,
+                                     const Confirmation& confirm);
 
   const RigFile rig_file_;
   const std::string instance_;
+  const bool has_heartbeat_;
   const Stream stream_;
   std::mutex operations_;
-  std::atomic<std::uint64_t> stops_ = 0;
+  std::atomic<std::uint64_t> overrulings_ = 0;
+  std::atomic<bool> starting_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   v1::GatewayStatus status_;
-  std::map<std::uint64_t, std::optional<v1::Reply>> awaited_;
+  Clock::time_point heard_ = Clock::now();
+  std::map<std::uint64_t, Awaited> awaited_;
   std::uint64_t last_id_ = 0;
   bool writing_ = false;
   bool welcomed_ = false;

@@ -104,7 +104,12 @@ absl::Status PrepareStart(Database& db, const RigFile& rig_file, v1::Command::St
 }
 
 absl::Status Start(Store& store, GatewaySession& session, const v1::RunSpec& spec,
-                   StillWanted wanted, Item& run, std::string& detail) {
+                   std::uint64_t overrulings, Requester& requester, Item& run,
+                   std::string& detail) {
+  const auto unopposed = [&](const absl::Status& wanted) {
+    if (session.overrulings() == overrulings) return wanted;
+    return absl::AbortedError("The rig was told to stop before this run could begin.");
+  };
   v1::Command command;
   v1::Command::Start& start = *command.mutable_start();
   start.set_run_key(RandomHex());
@@ -113,16 +118,21 @@ absl::Status Start(Store& store, GatewaySession& session, const v1::RunSpec& spe
   RETURN_IF_ERROR(
       store.Write([&](Database& db) { return PrepareStart(db, session.rig_file(), start, run); }));
   detail = absl::StrCat(run.id(), " ", Brief(start.spec(), spec.deployment().references()));
-  absl::Status refusal = wanted();
+  absl::Status refusal = unopposed(requester.CheckPresent());
   if (refusal.ok()) {
     // With no reply the run may be going, so it stays.
-    ASSIGN_OR_RETURN(const v1::Reply reply, session.Ask(std::move(command)));
+    ASSIGN_OR_RETURN(const v1::Reply reply, session.Ask(std::move(command), [&] {
+      return unopposed(requester.Confirm());
+    }));
     refusal = FromProto(reply.error());
   }
   if (!refusal.ok()) {
     LogFailure("run", store.Write([&](Database& db) { return EraseItem(db, run.key); }));
+    return refusal;
   }
-  return refusal;
+  absl::Status taken = requester.Receive(run.id());
+  if (!taken.ok()) LogFailure("stop", session.Stop(run.user + ", who gave up as it began"));
+  return taken;
 }
 
 // The run with this id, name or tag, or the one in progress on the rig with this name.
@@ -192,36 +202,31 @@ absl::Status RecordChange(Database& db, ItemKey key, const v1::Change& asked,
 
 }  // namespace
 
-absl::StatusOr<std::string> StartRun(Store& store, Fleet& fleet, const Caller& caller,
-                                     const v1::StartRunRequest& request, StillWanted wanted) {
+absl::Status StartRun(Store& store, Fleet& fleet, const Caller& caller,
+                      const v1::StartRunRequest& request, Requester& requester) {
   RETURN_IF_ERROR(CheckSpec(request.spec()));
   ASSIGN_OR_RETURN(Item run, NewItem(kRun, caller.user, request.labels(), request.request_id()));
   const absl::StatusOr<std::shared_ptr<GatewaySession>> session = fleet.Reach(request.rig());
-  const std::uint64_t stops = session.ok() ? (*session)->stops() : 0;
+  const std::uint64_t overrulings = session.ok() ? (*session)->overrulings() : 0;
   std::unique_lock<std::mutex> lock;
   if (session.ok()) lock = std::unique_lock((*session)->operations());
   ASSIGN_OR_RETURN(const std::vector<Item> earlier, store.Read([&](Database& db) {
     return FindByRequest(db, kRun, caller.user, request.request_id());
   }));
-  if (!earlier.empty()) return earlier.front().id();
+  if (!earlier.empty()) return requester.Receive(earlier.front().id());
   RETURN_IF_ERROR(session.status());
-  const auto unopposed = [&] {
-    if ((*session)->stops() == stops) return wanted();
-    return absl::AbortedError("The rig was told to stop before this run could begin.");
-  };
   const Action action{request.spec().has_recording() ? "record" : "deploy", request.rig(),
                       Brief(request.spec(), request.spec().deployment().references())};
-  RETURN_IF_ERROR(Audited(store, caller, action, [&](std::string& detail) {
+  return Audited(store, caller, action, [&](std::string& detail) {
     // Or else the new run could be taken for an abandoned one.
     return fleet.Busy(request.rig(), [&] {
-      return Start(store, **session, request.spec(), unopposed, run, detail);
+      return Start(store, **session, request.spec(), overrulings, requester, run, detail);
     });
-  }));
-  return run.id();
+  });
 }
 
-absl::StatusOr<std::string> AdjustRun(Store& store, Fleet& fleet, const Caller& caller,
-                                      const v1::AdjustRunRequest& request, StillWanted wanted) {
+absl::Status AdjustRun(Store& store, Fleet& fleet, const Caller& caller,
+                       const v1::AdjustRunRequest& request, Requester& requester) {
   const v1::Change& asked = request.change();
   if (!asked.has_references() && !asked.has_shadow_policy() && !asked.roll_back() &&
       asked.swap_policy().empty()) {
@@ -243,12 +248,14 @@ absl::StatusOr<std::string> AdjustRun(Store& store, Fleet& fleet, const Caller& 
       asked.roll_back() ? "rollback" : "change", run.rig,
       absl::StrCat(run.id(), " ", Brief(apply.change(), asked.references().references()))};
   RETURN_IF_ERROR(Audited(store, caller, action, [&](std::string&) -> absl::Status {
-    RETURN_IF_ERROR(wanted());
-    RETURN_IF_ERROR(session->Order(command).status());
+    RETURN_IF_ERROR(requester.CheckPresent());
+    ASSIGN_OR_RETURN(const v1::Reply reply,
+                     session->Ask(command, [&] { return requester.Confirm(); }));
+    RETURN_IF_ERROR(FromProto(reply.error()));
     return store.Write(
         [&](Database& db) { return RecordChange(db, run.key, asked, apply.change(), policy); });
   }));
-  return run.id();
+  return requester.Receive(run.id());
 }
 
 }  // namespace flyball

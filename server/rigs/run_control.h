@@ -3,7 +3,6 @@
 
 #include <string>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "flyball/v1/runs.pb.h"
 #include "server/access/gate.h"
@@ -12,14 +11,24 @@
 
 namespace flyball {
 
-// An error if a command is no longer wanted. A command may have to wait for others, and must not
-// move the rig after its sender has given up.
-using StillWanted = absl::FunctionRef<absl::Status()>;
+// Whoever asks for a start or a change. A command may have to wait for others, for the network and
+// for the device, and must not move the rig after its sender has given up.
+class Requester {
+ public:
+  virtual ~Requester() = default;
 
-// Both write to the audit log, and return the run's id.
-absl::StatusOr<std::string> StartRun(Store& store, Fleet& fleet, const Caller& caller,
-                                     const v1::StartRunRequest& request, StillWanted wanted);
-absl::StatusOr<std::string> AdjustRun(Store& store, Fleet& fleet, const Caller& caller,
-                                      const v1::AdjustRunRequest& request, StillWanted wanted);
+  // An error if it is known to have given up. Does not wait.
+  virtual absl::Status CheckPresent() = 0;
+  // An error unless it wants the command at this moment.
+  virtual absl::Status Confirm() = 0;
+  // Gives it the run with this id. An error if it does not take it.
+  virtual absl::Status Receive(const std::string& id) = 0;
+};
+
+// Both write to the audit log. A new run that the requester does not take is stopped.
+absl::Status StartRun(Store& store, Fleet& fleet, const Caller& caller,
+                      const v1::StartRunRequest& request, Requester& requester);
+absl::Status AdjustRun(Store& store, Fleet& fleet, const Caller& caller,
+                       const v1::AdjustRunRequest& request, Requester& requester);
 
 }  // namespace flyball

@@ -32,7 +32,7 @@ absl::Status ConnectGateway(Rpc& rpc) {
   RETURN_IF_ERROR(rpc.Expect(message));
   ASSIGN_OR_RETURN(RigFile file, Greet(rpc.caller, message.hello()));
   const auto session = std::make_shared<GatewaySession>(
-      std::move(file), message.hello().instance(), message.status(),
+      std::move(file), message,
       GatewaySession::Stream{[&](const v1::Command& command) { return rpc.Write(command).ok(); },
                              [&] { rpc.context.TryCancel(); }});
   const absl::Cleanup leave = [&] {

@@ -1,5 +1,6 @@
-#include <chrono>
+#include <memory>
 
+#include "absl/strings/str_cat.h"
 #include "flyball/v1/rigs.pb.h"
 #include "server/access/audit.h"
 #include "server/process/log.h"
@@ -8,7 +9,14 @@
 namespace flyball {
 namespace {
 
-constexpr std::chrono::seconds kStopTimeout(10);
+absl::StatusOr<std::shared_ptr<GatewaySession>> ReachGateway(Rpc& rpc,
+                                                             const v1::RigRequest& request) {
+  ASSIGN_OR_RETURN(auto session, rpc.backend.fleet.Reach(request.rig()));
+  const std::string& meant = request.gateway_instance();
+  if (meant.empty() || meant == session->instance()) return session;
+  return absl::NotFoundError(absl::StrCat("The name ", request.rig(),
+                                          " has passed to another gateway, which was left alone."));
+}
 
 absl::Status ListRigs(Rpc& rpc, const v1::Empty&, v1::RigList& list) {
   return rpc.backend.fleet.List(list);
@@ -29,18 +37,17 @@ absl::Status ProbeRig(Rpc& rpc, const v1::ProbeRequest& request, v1::ProbeResult
 
 // Nothing that needs the disk, or can fail, comes before the command.
 absl::Status StopRig(Rpc& rpc, const v1::RigRequest& request, v1::Rig& rig) {
-  ASSIGN_OR_RETURN(const auto session, rpc.backend.fleet.Reach(request.rig()));
+  ASSIGN_OR_RETURN(const auto session, ReachGateway(rpc, request));
   const std::string run_key = session->status().run_key();
-  v1::Command command;
-  command.mutable_stop()->set_user(rpc.caller.user);
-  absl::Status status = session->Order(command, kStopTimeout).status();
+  session->OverruleStarts();
+  absl::Status status = session->Stop(rpc.caller.user);
   LogFailure("stop", rpc.backend.fleet.DescribeStopped(request.rig(), run_key, rig));
   AuditAfterwards(rpc.backend.store, rpc.caller, {"stop", request.rig(), rig.run()}, status);
   return status;
 }
 
 absl::Status ResetRig(Rpc& rpc, const v1::RigRequest& request, v1::Rig& rig) {
-  ASSIGN_OR_RETURN(const auto session, rpc.backend.fleet.Reach(request.rig()));
+  ASSIGN_OR_RETURN(const auto session, ReachGateway(rpc, request));
   v1::Command command;
   command.mutable_reset();
   RETURN_IF_ERROR(Audited(rpc.backend.store, rpc.caller, {"reset", request.rig()},

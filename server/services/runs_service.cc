@@ -1,4 +1,5 @@
 #include <chrono>
+#include <future>
 #include <thread>
 
 #include "flyball/v1/runs.pb.h"
@@ -15,6 +16,7 @@ namespace {
 // A watcher gets at most one update in the pause, and the rig is looked at after each interval.
 constexpr std::chrono::milliseconds kRunWatchPause(30);
 constexpr std::chrono::milliseconds kRunWatchInterval(250);
+constexpr std::chrono::seconds kAnswerTimeout(10);
 
 absl::Status FetchRun(Backend& backend, const std::string& reference, v1::Run& run) {
   RETURN_IF_ERROR(backend.store.Read([&](Database& db) -> absl::Status {
@@ -25,16 +27,68 @@ absl::Status FetchRun(Backend& backend, const std::string& reference, v1::Run& r
   return absl::OkStatus();
 }
 
+// A client that is taken to want its command for as long as its call is open.
+class WaitingClient : public Requester {
+ public:
+  WaitingClient(Rpc& rpc, v1::Run& run) : rpc_(rpc), run_(run) {}
+
+  absl::Status CheckPresent() override { return rpc_.CheckClient(); }
+  absl::Status Confirm() override { return CheckPresent(); }
+  absl::Status Receive(const std::string& id) override {
+    RETURN_IF_ERROR(FetchRun(rpc_.backend, id, run_));
+    return CheckPresent();
+  }
+
+ private:
+  Rpc& rpc_;
+  v1::Run& run_;
+};
+
+// One that is asked, since a stalled network would hide that it has closed its call.
+class AttendingClient : public Requester {
+ public:
+  explicit AttendingClient(Rpc& rpc) : rpc_(rpc) {}
+
+  absl::Status CheckPresent() override { return rpc_.CheckClient(); }
+  absl::Status Confirm() override { return Ask({}); }
+  absl::Status Receive(const std::string& id) override {
+    v1::AttendResponse response;
+    RETURN_IF_ERROR(FetchRun(rpc_.backend, id, *response.mutable_run()));
+    return Ask(response);
+  }
+
+ private:
+  absl::Status Ask(const v1::AttendResponse& question) {
+    // Only a cancellation ends a read that gets nothing.
+    std::future<bool> answered = std::async(std::launch::async, [&] {
+      v1::AttendRequest answer;
+      return rpc_.Write(question).ok() && rpc_.Read(answer).value_or(false);
+    });
+    if (answered.wait_for(kAnswerTimeout) == std::future_status::timeout) rpc_.context.TryCancel();
+    return answered.get() ? absl::OkStatus() : absl::CancelledError("The client gave up.");
+  }
+
+  Rpc& rpc_;
+};
+
 absl::Status Start(Rpc& rpc, const v1::StartRunRequest& request, v1::Run& run) {
-  ASSIGN_OR_RETURN(const std::string id, StartRun(rpc.backend.store, rpc.backend.fleet, rpc.caller,
-                                                  request, [&] { return rpc.CheckClient(); }));
-  return FetchRun(rpc.backend, id, run);
+  WaitingClient client(rpc, run);
+  return StartRun(rpc.backend.store, rpc.backend.fleet, rpc.caller, request, client);
 }
 
 absl::Status Adjust(Rpc& rpc, const v1::AdjustRunRequest& request, v1::Run& run) {
-  ASSIGN_OR_RETURN(const std::string id, AdjustRun(rpc.backend.store, rpc.backend.fleet, rpc.caller,
-                                                   request, [&] { return rpc.CheckClient(); }));
-  return FetchRun(rpc.backend, id, run);
+  WaitingClient client(rpc, run);
+  return AdjustRun(rpc.backend.store, rpc.backend.fleet, rpc.caller, request, client);
+}
+
+absl::Status Attend(Rpc& rpc) {
+  v1::AttendRequest request;
+  RETURN_IF_ERROR(rpc.Expect(request));
+  AttendingClient client(rpc);
+  Backend& backend = rpc.backend;
+  return request.has_adjust()
+             ? AdjustRun(backend.store, backend.fleet, rpc.caller, request.adjust(), client)
+             : StartRun(backend.store, backend.fleet, rpc.caller, request.start(), client);
 }
 
 absl::Status GetRun(Rpc& rpc, const v1::GetRequest& request, v1::Run& run) {
@@ -94,6 +148,7 @@ absl::Status Keep(Rpc& rpc, const v1::KeepAdaptedRequest& request, v1::Meta& met
 void RouteRuns(Routes& routes) {
   routes.Add("Runs.Start", v1::OPERATOR, Start, kMaxBulkRequestBytes);
   routes.Add("Runs.Adjust", v1::OPERATOR, Adjust, kMaxBulkRequestBytes);
+  routes.Add("Runs.Attend", v1::OPERATOR, Attend, kMaxBulkRequestBytes);
   routes.Add("Runs.Get", v1::VIEWER, GetRun);
   routes.Add("Runs.List", v1::VIEWER, ListRuns);
   routes.Add("Runs.Watch", v1::VIEWER, WatchRun);
