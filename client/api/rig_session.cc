@@ -7,13 +7,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "client/api/attendance.h"
 #include "client/api/operands.h"
 #include "client/cli/process.h"
 #include "client/cli/terminal.h"
+#include "client/gateway/rig_route.h"
 #include "client/views/run.h"
 #include "flyball/v1/rigs.grpc.pb.h"
 #include "flyball/v1/runs.grpc.pb.h"
-#include "proto/sha256.h"
 
 namespace flyball {
 namespace {
@@ -65,6 +66,14 @@ absl::Status Tripped(const std::string& id, const std::string& rig, const std::s
                       id, cause, ShellWord(rig)));
 }
 
+absl::Status Unstopped(const std::string& run, const std::string& rig,
+                       const absl::Status& failure) {
+  return absl::UnavailableError(absl::StrFormat(
+      "%s may still be running, because it could not be stopped. %s\nRun `flyball stop %s` on the "
+      "gateway's machine, or use the rig's emergency stop.",
+      run, failure.message(), ShellWord(rig)));
+}
+
 }  // namespace
 
 absl::StatusOr<RigSession> RigSession::Open(const Arguments& arguments, const Connection& server,
@@ -72,20 +81,31 @@ absl::StatusOr<RigSession> RigSession::Open(const Arguments& arguments, const Co
   RigSession session(server);
   if (NamesFile(rig)) {
     ASSIGN_OR_RETURN(session.gateway_, GatewayProcess::Start(rig, arguments, server, options));
+    session.rig_.set_name(session.gateway_->rig_name());
+  } else {
+    ASSIGN_OR_RETURN(session.rig_, server.Call(&v1::Rigs::Stub::Get, ByRig(rig)));
   }
-  session.name_ = session.gateway_ ? session.gateway_->rig_name() : rig;
   return session;
 }
 
 absl::StatusOr<v1::Run> RigSession::Start(const v1::RunSpec& spec, const v1::Labels& labels) {
   // From here on a signal must not end the program, which would leave the run going.
-  if (CatchInterrupts().stop_requested()) return absl::CancelledError("Interrupted.");
-  v1::StartRunRequest request;
-  request.set_request_id(RandomHex());
-  request.set_rig(name_);
-  *request.mutable_spec() = spec;
-  *request.mutable_labels() = labels;
-  return server_.Call(&v1::Runs::Stub::Start, request);
+  const std::stop_token interrupt = CatchInterrupts();
+  v1::AttendRequest request;
+  v1::StartRunRequest& start = *request.mutable_start();
+  start.set_rig(rig_.name());
+  *start.mutable_spec() = spec;
+  *start.mutable_labels() = labels;
+  Attendance call(server_, std::move(request));
+  absl::StatusOr<v1::Run> run = call.Complete(interrupt);
+  if (call.in_doubt()) {
+    if (const absl::Status stopped = Stop(); !stopped.ok())
+      return Unstopped("The run", rig_.name(), stopped);
+  }
+  if (run.ok() || !interrupt.stop_requested()) return run;
+  return absl::CancelledError(call.in_doubt()
+                                  ? "Interrupted, so the run was stopped as it began."
+                                  : "Interrupted. Nothing was started, and nothing will be.");
 }
 
 absl::StatusOr<v1::Run> RigSession::Follow(const v1::Run& started) {
@@ -123,15 +143,13 @@ absl::StatusOr<v1::Run> RigSession::Follow(const v1::Run& started) {
   }
   if (watching.ok()) return progress.latest();
   if (stopping.ok()) return WithoutServer(started, watching);
-  return absl::UnavailableError(absl::StrFormat(
-      "%s may still be running, because it could not be stopped. %s\nRun `flyball stop %s` on the "
-      "gateway's machine, or use the rig's emergency stop.",
-      started.meta().id(), stopping.message(), ShellWord(name_)));
+  return Unstopped(started.meta().id(), rig_.name(), stopping);
 }
 
 absl::Status RigSession::Stop() {
   if (gateway_) return gateway_->Stop();
-  return server_.Call(&v1::Rigs::Stub::Stop, ByRig(name_)).status();
+  ASSIGN_OR_RETURN(const RigRoute route, RigRoute::To(server_, rig_));
+  return route.Stop().status();
 }
 
 // What can be said of a run whose end the server has not told.
@@ -144,7 +162,8 @@ absl::Status RigSession::WithoutServer(const v1::Run& run, const absl::Status& f
   }
   const GatewayProcess::RunState state = gateway_->State();
   if (state.running && state.gateway_alive) return failure;
-  if (state.end.outcome() == v1::RunEnd::TRIPPED) return Tripped(id, name_, state.end.reason());
+  if (state.end.outcome() == v1::RunEnd::TRIPPED)
+    return Tripped(id, rig_.name(), state.end.reason());
   if (!state.gateway_alive) {
     return absl::UnavailableError(absl::StrCat(id, " was cut short. ", state.end.reason()));
   }

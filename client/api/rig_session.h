@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "client/api/connection.h"
 #include "client/gateway/gateway_process.h"
+#include "flyball/v1/rigs.pb.h"
 #include "flyball/v1/runs.pb.h"
 
 namespace flyball {
@@ -17,6 +18,7 @@ class RigSession {
                                          const std::string& rig,
                                          const GatewayOptions& options = {});
 
+  // After Ctrl-C, or if this program dies, a run that has not begun never does.
   absl::StatusOr<v1::Run> Start(const v1::RunSpec& spec, const v1::Labels& labels);
 
   // Shows a run's progress until it has ended and is stored. Ctrl-C stops the run.
@@ -29,7 +31,7 @@ class RigSession {
   absl::Status WithoutServer(const v1::Run& run, const absl::Status& failure);
 
   Connection server_;
-  std::string name_;
+  v1::Rig rig_;  // As it was when the session opened. Only its name, with a gateway of its own.
   std::unique_ptr<GatewayProcess> gateway_;
 };
 

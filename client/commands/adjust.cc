@@ -1,6 +1,7 @@
 // The commands that change a deployment in progress: adjust, swap, rollback and shadow.
 
 #include "absl/strings/str_format.h"
+#include "client/api/attendance.h"
 #include "client/api/operands.h"
 #include "client/commands/commands.h"
 #include "client/commands/shared/overrides.h"
@@ -28,11 +29,12 @@ struct Target {
   }
 
   absl::Status Apply(const Arguments& arguments) const {
-    v1::AdjustRunRequest request;
+    v1::AttendRequest attended;
+    v1::AdjustRunRequest& request = *attended.mutable_adjust();
     request.set_id(run.meta().id());
     *request.mutable_change() = change;
     *request.mutable_change()->mutable_overrides() = OverridesFrom(arguments);
-    ASSIGN_OR_RETURN(const v1::Run changed, server.Call(&v1::Runs::Stub::Adjust, request));
+    ASSIGN_OR_RETURN(const v1::Run changed, Attendance(server, attended).Complete());
     const std::string controller = changed.policy().empty() ? "the rig's PID" : changed.policy();
     arguments.json()
         ? PrintJson(ItemJson(changed))

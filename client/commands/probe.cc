@@ -6,8 +6,8 @@
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
-#include "client/commands/shared/local_rig.h"
 #include "client/gateway/gateway_child.h"
+#include "client/gateway/local_rig.h"
 #include "control/rig/number.h"
 #include "flyball/v1/rigs.grpc.pb.h"
 

@@ -5,7 +5,7 @@
 
 #include <future>
 
-#include "client/gateway/nearby_gateway.h"
+#include "client/gateway/rig_route.h"
 #include "flyball/v1/admin.pb.h"
 #include "flyball/v1/datasets.pb.h"
 #include "flyball/v1/history.pb.h"
@@ -19,9 +19,8 @@ namespace {
 
 using google::protobuf::Message;
 using google::protobuf::MethodDescriptor;
-using namespace std::chrono_literals;
 
-constexpr char kStop[] = "Rigs/Stop";
+constexpr std::chrono::seconds kPatience(120);
 
 const MethodDescriptor* FindMethod(const std::string& name) {
   if (name == "Admin/WhoAmI") {
@@ -48,9 +47,9 @@ std::unique_ptr<Message> NewMessage(const google::protobuf::Descriptor* type) {
 }
 
 absl::Status Call(const Connection& server, const MethodDescriptor& method, const Message& request,
-                  std::chrono::seconds patience, Message& response) {
+                  Message& response) {
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + patience);
+  context.set_deadline(std::chrono::system_clock::now() + kPatience);
   const std::string path = absl::StrCat("/", method.service()->full_name(), "/", method.name());
   const auto done = std::make_shared<std::promise<grpc::Status>>();
   grpc::TemplatedGenericStub<Message, Message>(server.channel())
@@ -59,12 +58,13 @@ absl::Status Call(const Connection& server, const MethodDescriptor& method, cons
   return server.Explain(done->get_future().get());
 }
 
-// Like `flyball stop`, the button works without the server for a gateway of this user and machine.
-bool StopNearby(const std::string& rig) {
-  const absl::StatusOr<GatewayFolder> folder = GatewayFolder::For(rig);
-  const std::optional<NearbyGateway> gateway =
-      folder.ok() ? NearbyGateway::In(*folder) : std::nullopt;
-  return gateway && gateway->Stop().ok();
+absl::StatusOr<Json> Stop(const Connection& server, const v1::RigRequest& request) {
+  v1::Rig rig;
+  rig.set_name(request.rig());
+  rig.set_gateway_instance(request.gateway_instance());
+  ASSIGN_OR_RETURN(const RigRoute route, RigRoute::To(server, rig));
+  ASSIGN_OR_RETURN(const std::string run, route.Stop());
+  return Json::Object({{"run", run}});
 }
 
 }  // namespace
@@ -79,12 +79,8 @@ absl::StatusOr<Json> CallAsJson(const Connection& server, const std::string& met
   const auto parsed = google::protobuf::util::JsonStringToMessage(request, input.get());
   if (!parsed.ok()) return absl::InvalidArgumentError(std::string(parsed.message()));
 
-  const absl::Status status = Call(server, *found, *input, method == kStop ? 2s : 120s, *output);
-  const bool is_away = absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
-  if (method == kStop && is_away && StopNearby(static_cast<v1::RigRequest&>(*input).rig())) {
-    return Json::Object({});
-  }
-  if (!status.ok()) return status;
+  if (method == "Rigs/Stop") return Stop(server, static_cast<v1::RigRequest&>(*input));
+  RETURN_IF_ERROR(Call(server, *found, *input, *output));
   return Json(*output);
 }
 

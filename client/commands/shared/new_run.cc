@@ -6,6 +6,7 @@
 #include "client/api/data_report.h"
 #include "client/api/operands.h"
 #include "client/api/rig_session.h"
+#include "client/cli/process.h"
 #include "client/commands/shared/labels.h"
 #include "client/views/item.h"
 #include "client/views/run.h"
@@ -76,7 +77,7 @@ absl::Status Conduct(const Arguments& arguments, const std::string& rig_word, co
   }
   ASSIGN_OR_RETURN(const v1::Run started, session.Start(spec, LabelsFrom(arguments)));
   const std::string& id = started.meta().id();
-  if (arguments.Has("--detach")) {
+  if (arguments.Has("--detach") && !CatchInterrupts().stop_requested()) {
     arguments.json() ? PrintJson(ItemJson(started)) : Print(absl::StrCat("Started ", id, "."));
     SuggestNext(arguments, "flyball watch " + id);
     return absl::OkStatus();

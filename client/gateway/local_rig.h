@@ -1,8 +1,8 @@
-// For the commands that reach a gateway on this machine with no server: probe, stop and reset.
 #pragma once
 
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "client/cli/command.h"
@@ -16,9 +16,14 @@ struct LocalRig {
   std::string name;
   GatewayFolder folder;
   std::optional<NearbyGateway> gateway;
+  // A gateway that has the rig's name and is another rig's, such as a rehearsal's.
+  std::optional<NearbyGateway> namesake;
   bool is_file = false;
+
+  void DisownGateway() { namesake = std::exchange(gateway, std::nullopt); }
 };
 
+// A rig file's gateway was started with that file, or has its name and drives its device.
 absl::StatusOr<LocalRig> FindLocalRig(const std::string& word);
 absl::StatusOr<LocalRig> FindLocalRigNamed(const std::string& name);
 
