@@ -48,8 +48,7 @@ absl::Status NameUnfinishedRun(Database& db, v1::Rig& rig) {
   RETURN_IF_ERROR(Unpack(last.items[0], run));
   ASSIGN_OR_RETURN(const std::string run_key, RunKeyOf(db, last.items[0].key));
   ASSIGN_OR_RETURN(const std::optional<Receipt> receipt, FindReceipt(db, run_key));
-  const bool endless = receipt && !receipt->ended && run.spec().until_stopped() &&
-                       FromProto(rig.connect_time()) <= FromProto(run.end_time());
+  const bool endless = receipt && !receipt->ended && run.spec().until_stopped();
   return run.state() == v1::Run::RUNNING || endless ? NameRun(db, receipt, rig) : absl::OkStatus();
 }
 
