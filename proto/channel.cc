@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "control/rig/status.h"
 #include "flyball/v1/admin.pb.h"
 #include "proto/file.h"
@@ -23,6 +24,10 @@ namespace hooks = grpc::experimental;
 
 constexpr std::size_t kMaxCredentialBytes = 1 << 20;
 constexpr std::string_view kUnix = "unix:";
+
+// gRPC's own resolver asks only name servers, so it misses the .local names that the system finds
+// by multicast. The choice can be made only in the environment, and before gRPC starts.
+[[maybe_unused]] const int kUsesSystemResolver = setenv("GRPC_DNS_RESOLVER", "native", 0);
 
 std::string OrEnvironment(const std::string& given, const char* variable) {
   const char* value = std::getenv(variable);
@@ -92,6 +97,10 @@ bool HostAndPort::loopback() const {
          (inet_pton(AF_INET, host.c_str(), &ip) == 1 && ntohl(ip.s_addr) >> 24 == IN_LOOPBACKNET);
 }
 
+std::string HostAndPort::bare_host() const {
+  return absl::StrReplaceAll(host, {{"[", ""}, {"]", ""}});
+}
+
 std::string HostAndPort::address() const { return absl::StrCat(host, ":", port); }
 
 absl::StatusOr<HostAndPort> ParseAddress(const std::string& address) {
@@ -145,6 +154,7 @@ std::shared_ptr<grpc::Channel> OpenChannel(const Endpoint& endpoint) {
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);  // They keep a copy of what is sent.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 5'000);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 15'000);
+  arguments.SetInt("grpc.http2.ping_timeout_ms", 15'000);  // Later versions of gRPC go by this one.
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 800);

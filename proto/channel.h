@@ -46,6 +46,7 @@ struct HostAndPort {
   int port = kDefaultPort;
 
   bool loopback() const;
+  std::string bare_host() const;  // With no brackets.
   std::string address() const;
 };
 

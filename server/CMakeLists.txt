@@ -1,8 +1,6 @@
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
-
 flyball_library(flyball_server SOURCES */*.cc HEADERS api
-  USES flyball_store flyball_proto flyball_learning)
-target_link_libraries(flyball_server PRIVATE gRPC::grpc++_reflection OpenSSL::SSL PkgConfig::httplib)
+  USES flyball_store flyball_proto flyball_http flyball_learning)
+target_link_libraries(flyball_server PRIVATE gRPC::grpc++_reflection OpenSSL::SSL)
 # The loops over samples are in storage/, so -O1 costs no speed here, and halves the build time.
 target_compile_options(flyball_server PRIVATE -O1)
 # Each folder is compiled as one file, since the API's headers cost more than most files do.

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/process.h"
 #include "client/cli/terminal.h"
+#include "proto/certificate.h"
 #include "proto/local_server.h"
 #include "proto/status.h"
 
@@ -25,9 +26,8 @@ absl::StatusOr<Connection> Connection::Open(const Arguments& arguments) {
                          .token_file = arguments.Text("--token-file"),
                          .ca_file = arguments.Text("--ca")};
   if (UsesLocalServer(connection.options_)) RETURN_IF_ERROR(StartLocalServer());
-  ASSIGN_OR_RETURN(const Endpoint endpoint, ResolveEndpoint(connection.options_));
-  connection.address_ = endpoint.address;
-  connection.channel_ = OpenChannel(endpoint);
+  ASSIGN_OR_RETURN(connection.endpoint_, ResolveEndpoint(connection.options_));
+  connection.channel_ = OpenChannel(connection.endpoint_);
   return connection;
 }
 
@@ -54,8 +54,13 @@ absl::Status Connection::Explain(const grpc::Status& status) const {
   if (status.error_code() != grpc::UNAVAILABLE || channel_->GetState(false) == GRPC_CHANNEL_READY) {
     return FromGrpc(status);
   }
+  if (const std::string problem = CertificateProblem(endpoint_, status.error_message());
+      !problem.empty()) {
+    return absl::UnavailableError(
+        absl::StrCat("Cannot use the server at ", address(), ". ", problem));
+  }
   return absl::UnavailableError(absl::StrFormat(
-      "Cannot reach the server at %s (%s). %s", address_, status.error_message(),
+      "Cannot reach the server at %s (%s). %s", address(), status.error_message(),
       UsesLocalServer(options_) ? "Its log is server.log in FLYBALL_HOME."
                                 : "Check that flyball-server runs there, and --server and --ca."));
 }

@@ -36,7 +36,7 @@ class Connection {
   static absl::StatusOr<Connection> Open(const Arguments& arguments);
 
   const ChannelOptions& options() const { return options_; }
-  const std::string& address() const { return address_; }
+  const std::string& address() const { return endpoint_.address; }
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
 
   template <typename Stub, typename Request, typename Response>
@@ -77,7 +77,7 @@ class Connection {
   Connection() = default;
 
   ChannelOptions options_;
-  std::string address_;
+  Endpoint endpoint_;
   std::shared_ptr<grpc::Channel> channel_;
 };
 

@@ -65,6 +65,7 @@ absl::Status ShowServer(const Arguments& arguments) {
                 {"user", identity.user()},
                 {"role", StateName(v1::Role_Name(identity.role()))}});
   }
+  if (!identity.certificate_problem().empty()) Warn(identity.certificate_problem());
   return absl::OkStatus();
 }
 

@@ -3,14 +3,10 @@
 
 #include <memory>
 #include <string>
-#include <thread>
 
 #include "absl/status/statusor.h"
 #include "client/api/connection.h"
-
-namespace httplib {
-class Server;
-}
+#include "proto/http/http_server.h"
 
 namespace flyball {
 
@@ -20,20 +16,15 @@ class Dashboard {
  public:
   // Port 0 is any free one. `server` must outlive the dashboard.
   static absl::StatusOr<std::unique_ptr<Dashboard>> Start(const Connection& server, int port);
-  ~Dashboard();
 
   // With the secret in its fragment.
   std::string url() const;
 
  private:
-  explicit Dashboard(const Connection& server);
-  void Route();
+  Dashboard() = default;
 
-  const Connection& server_;
-  const std::string secret_;
-  const std::unique_ptr<httplib::Server> http_;
-  int port_ = 0;
-  std::jthread thread_;
+  std::string secret_;
+  std::unique_ptr<HttpServer> http_;
 };
 
 }  // namespace flyball

@@ -1,15 +1,9 @@
 #include "server/process/metrics_endpoint.h"
 
-#include <httplib.h>
-
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
-#include "server/access/tls.h"
 
 namespace flyball {
 namespace {
-
-constexpr int kScrapeThreads = 4;
 
 std::string Heading(const char* name, const char* type, const char* help) {
   return absl::StrCat("# HELP ", name, " ", help, "\n# TYPE ", name, " ", type, "\n");
@@ -45,47 +39,27 @@ std::string Expose(Backend& backend) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<MetricsEndpoint>> MetricsEndpoint::Start(Backend& backend,
-                                                                        const HostAndPort& address,
-                                                                        bool tls) {
-  std::shared_ptr<httplib::Server> server = std::make_shared<httplib::Server>();
-  if (tls) {
-    server = std::make_shared<httplib::SSLServer>((backend.home / kCertificateFile).c_str(),
-                                                  (backend.home / kKeyFile).c_str());
+absl::StatusOr<std::unique_ptr<HttpServer>> ServeMetrics(Backend& backend,
+                                                         const HostAndPort& address,
+                                                         const std::optional<TlsSetup>& tls) {
+  HttpServer::Options options = {.host = address.bare_host(), .port = address.port};
+  if (tls && !address.loopback()) {
+    options.certificate = tls->certificate;
+    options.key = tls->key;
   }
-  server->new_task_queue = [] { return new httplib::ThreadPool(kScrapeThreads); };
-  server->set_payload_max_length(0);
-  // The default would share the port with another server.
-  server->set_socket_options([](int socket) {
-    const int on = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-  });
-  server->Get("/metrics", [&backend](const httplib::Request& request, httplib::Response& response) {
-    if (backend.gate.Admit(request.get_header_value("Authorization"), v1::VIEWER).ok()) {
-      response.set_content(Expose(backend), "text/plain; version=0.0.4");
-    } else {
-      response.status = 401;
-      response.set_header("WWW-Authenticate", "Bearer");
-    }
-  });
-  if (!server->bind_to_port(absl::StrReplaceAll(address.host, {{"[", ""}, {"]", ""}}),
-                            address.port)) {
-    return absl::UnavailableError(
-        absl::StrCat("Cannot serve metrics on ", address.address(), ". Is the port in use?"));
-  }
-  std::unique_ptr<MetricsEndpoint> endpoint(new MetricsEndpoint);
-  endpoint->server_ = server;
-  endpoint->thread_ = std::jthread([server, &ended = endpoint->ended_] {
-    server->listen_after_bind();
-    ended = true;
-  });
-  return endpoint;
-}
-
-// A stop that comes before the thread has begun to listen would be missed.
-MetricsEndpoint::~MetricsEndpoint() {
-  while (!server_->is_running() && !ended_) std::this_thread::yield();
-  server_->stop();
+  options.screen = [&backend](const HttpRequest& request) -> std::optional<HttpResponse> {
+    if (request.path != "/metrics" || (request.method != "GET" && request.method != "HEAD"))
+      return HttpResponse{404};
+    if (backend.gate.Admit(request.header("authorization"), v1::VIEWER).ok()) return std::nullopt;
+    return HttpResponse{.status = 401, .headers = {{"WWW-Authenticate", "Bearer"}}};
+  };
+  options.answer = [&backend](const HttpRequest&) {
+    return HttpResponse{.body = Expose(backend), .type = "text/plain; version=0.0.4"};
+  };
+  absl::StatusOr<std::unique_ptr<HttpServer>> server = HttpServer::Start(std::move(options));
+  if (server.ok()) return server;
+  return absl::UnavailableError(
+      absl::StrCat("Cannot serve metrics on ", address.address(), ". Is the port in use?"));
 }
 
 }  // namespace flyball

@@ -1,33 +1,19 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
-#include <thread>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "proto/channel.h"
+#include "proto/http/http_server.h"
+#include "server/access/tls.h"
 #include "server/services/backend.h"
-
-namespace httplib {
-class Server;
-}
 
 namespace flyball {
 
-// Serves /metrics in Prometheus's text format, to any viewer's token.
-class MetricsEndpoint {
- public:
-  static absl::StatusOr<std::unique_ptr<MetricsEndpoint>> Start(Backend& backend,
-                                                                const HostAndPort& address,
-                                                                bool tls);
-  ~MetricsEndpoint();
-
- private:
-  MetricsEndpoint() = default;
-
-  std::shared_ptr<httplib::Server> server_;
-  std::atomic<bool> ended_ = false;
-  std::jthread thread_;
-};
+// Serves /metrics in Prometheus's text format, to any viewer's token. Off loopback it needs `tls`.
+absl::StatusOr<std::unique_ptr<HttpServer>> ServeMetrics(Backend& backend,
+                                                         const HostAndPort& address,
+                                                         const std::optional<TlsSetup>& tls);
 
 }  // namespace flyball

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "control/rig/status.h"
+#include "proto/certificate.h"
 #include "proto/home.h"
 #include "server/access/tls.h"
 #include "server/history/series.h"
@@ -66,7 +67,12 @@ absl::StatusOr<std::jthread> Tidy(Store& store, const std::filesystem::path& hom
 // Returns when it is time to shut down.
 void Attend(const ServerOptions& options, HomeLock& lock, Backend& backend) {
   const sigset_t signals = ServerSignals();
+  std::string logged;
   for (std::chrono::milliseconds patience = kIdleExit;;) {
+    if (const std::string problem = backend.certificate_problem();
+        std::exchange(logged, problem) != problem && !problem.empty()) {
+      Log("certificate", {{"problem", problem}});
+    }
     const timespec interval = patience == kIdleExit ? timespec{1, 0} : timespec{0, 20'000'000};
     const int signal = sigtimedwait(&signals, nullptr, &interval);
     if (signal == kMakeWaySignal) {
@@ -136,12 +142,14 @@ absl::Status Listen(const ServerOptions& options, const std::optional<TlsSetup>&
   int port = 0;
   AddListeners(options, tls, builder, port);
   backend.listener = [&] { return DescribeListener(options, tls, port); };
+  backend.certificate_problem = [&] {
+    return tls ? DateProblem(tls->certificate + "\n" + tls->authority) : "";
+  };
 
   const std::filesystem::path socket = options.home / kServerSocket;
-  std::unique_ptr<MetricsEndpoint> metrics;
+  std::unique_ptr<HttpServer> metrics;
   if (options.metrics) {
-    ASSIGN_OR_RETURN(
-        metrics, MetricsEndpoint::Start(backend, *options.metrics, !options.metrics->loopback()));
+    ASSIGN_OR_RETURN(metrics, ServeMetrics(backend, *options.metrics, tls));
   }
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (server == nullptr) {

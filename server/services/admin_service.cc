@@ -23,6 +23,7 @@ absl::Status WhoAmI(Rpc& rpc, const v1::Empty&, v1::Identity& identity) {
   identity.set_user(rpc.caller.user);
   identity.set_role(rpc.caller.role);
   identity.set_server_version(FLYBALL_VERSION);
+  identity.set_certificate_problem(rpc.backend.certificate_problem());
   return absl::OkStatus();
 }
 

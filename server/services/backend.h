@@ -22,6 +22,8 @@ struct Backend {
   JobQueue& jobs;
   // The address and the certificate of the TCP listener, for new tokens. Empty if there is none.
   std::function<v1::Credentials()> listener;
+  // Empty unless the certificate has expired or is not yet valid.
+  std::function<std::string()> certificate_problem;
   std::atomic<std::uint64_t> delivered_samples = 0;
 };
 

@@ -3,6 +3,8 @@
 import ipaddress
 import json
 import os
+import socket
+import ssl
 import subprocess
 import tempfile
 from collections.abc import Generator, Iterator, Mapping, Sequence
@@ -19,15 +21,22 @@ from flyball import errors
 
 Response = TypeVar("Response", bound=Message)
 
+# gRPC's own resolver asks only name servers, so it misses the .local names that the system finds by multicast.
+# gRPC reads this when it makes the process's first channel.
+os.environ.setdefault("GRPC_DNS_RESOLVER", "native")
+
 _DEFAULT_PORT = 7420
+_HANDSHAKE_S = 2
 _OPTIONS = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
     ("grpc.max_receive_message_length", 64 << 20),
     ("grpc.keepalive_time_ms", 5000),
     ("grpc.keepalive_timeout_ms", 15000),
+    ("grpc.http2.ping_timeout_ms", 15000),  # Later versions of gRPC go by this one.
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.max_reconnect_backoff_ms", 800),
+    ("grpc.min_reconnect_backoff_ms", 10000),  # This is the connect timeout.
 ]
 
 
@@ -88,25 +97,39 @@ def _is_loopback(host: str | None) -> bool:
         return False
 
 
-@contextmanager
-def _translated() -> Iterator[None]:
+def _certificate_problem(endpoint: Endpoint) -> str:
+    """Why the server's certificate is not accepted, which gRPC does not say. Empty if it is."""
+    parts = urlsplit(f"//{endpoint.address}")
     try:
-        yield
-    except grpc.RpcError as error:
-        raise errors.from_code(error.code().value[0], error.details()) from None
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if endpoint.certificate:
+            context.load_verify_locations(cadata=endpoint.certificate.encode("ascii", "ignore").decode())
+        else:
+            context.load_default_certs()
+        with socket.create_connection((parts.hostname, parts.port or _DEFAULT_PORT), _HANDSHAKE_S) as line:
+            context.wrap_socket(line, server_hostname=parts.hostname).close()
+    except ssl.SSLCertVerificationError as error:
+        return (
+            f"Cannot use the server at {endpoint.address}: {error.verify_message.rstrip('.')}. "
+            "Check this computer's clock and the address, or ask the server's admin to replace the certificate."
+        )
+    except OSError:
+        pass
+    return ""
 
 
 class Channel:
     """Reaches any RPC of the API by its name, such as "Runs/Get"."""
 
     def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
         self._metadata = [("authorization", f"Bearer {endpoint.token}")] if endpoint.token else []
         self._folder: int | None = None
         if endpoint.address.startswith("unix:"):
             # A socket's own path may be too long to connect to.
-            socket = Path(endpoint.address.removeprefix("unix:"))
-            self._folder = os.open(socket.parent, os.O_PATH)
-            self._channel = grpc.insecure_channel(f"unix:/proc/self/fd/{self._folder}/{socket.name}", _OPTIONS)
+            path = Path(endpoint.address.removeprefix("unix:"))
+            self._folder = os.open(path.parent, os.O_PATH)
+            self._channel = grpc.insecure_channel(f"unix:/proc/self/fd/{self._folder}/{path.name}", _OPTIONS)
             return
         parts = urlsplit(f"//{endpoint.address}")
         target = f"dns:///{endpoint.address}" + ("" if parts.port else f":{_DEFAULT_PORT}")
@@ -121,20 +144,30 @@ class Channel:
         if self._folder is not None:
             os.close(self._folder)
 
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            message = error.details()
+            if error.code() == grpc.StatusCode.UNAVAILABLE and "handshake" in message.lower():
+                message = _certificate_problem(self._endpoint) or message
+            raise errors.from_code(error.code().value[0], message) from None
+
     def call(self, name: str, request: Message, response: type[Response]) -> Response:
-        with _translated():
+        with self._translated():
             method = self._channel.unary_unary(f"/flyball.v1.{name}")
             return response.FromString(method(request.SerializeToString(), metadata=self._metadata))
 
     def upload(self, name: str, requests: Iterator[Message], response: type[Response]) -> Response:
-        with _translated():
+        with self._translated():
             method = self._channel.stream_unary(f"/flyball.v1.{name}")
             return response.FromString(method((one.SerializeToString() for one in requests), metadata=self._metadata))
 
     def stream(self, name: str, request: Message, response: type[Response]) -> Generator[Response, None, None]:
         call = self._channel.unary_stream(f"/flyball.v1.{name}")(request.SerializeToString(), metadata=self._metadata)
         try:
-            with _translated():
+            with self._translated():
                 yield from map(response.FromString, call)
         finally:
             call.cancel()
