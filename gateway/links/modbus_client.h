@@ -46,8 +46,9 @@ class ModbusClient {
 };
 
 std::unique_ptr<ModbusClient> MakeTcpClient(Wire& wire);
-// `reads` are all the blocks that will be read.
-std::unique_ptr<ModbusClient> MakeRtuClient(Wire& wire, std::span<const Block> reads);
+// `reads` and `readbacks` are all the blocks that will be read. A device may lack the latter.
+std::unique_ptr<ModbusClient> MakeRtuClient(Wire& wire, std::span<const Block> reads,
+                                            std::span<const Block> readbacks);
 
 // As the specification names it.
 const char* ModbusExceptionName(int code) noexcept;

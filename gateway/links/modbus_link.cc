@@ -11,8 +11,26 @@ namespace flyball {
 namespace {
 
 constexpr int kIllegalFunction = 1;
-constexpr int kBridgeHasNoPath = 10, kBridgeGotNoAnswer = 11;
 constexpr int kMaxWrittenRegisters = 121;  // What function 23 allows.
+
+// For an exception that refuses nothing, but says that the request cannot be served now.
+const char* AdviceIfUnavailable(int exception) {
+  switch (exception) {
+    case 5:
+    case 6:
+      return "The unit is occupied with a long task or another master. Try again, or raise "
+             "`pause_s`.";
+    case 10:
+      return "The Modbus gateway has no route to this unit, or is overloaded. Check `unit` and the "
+             "gateway's set-up.";
+    case 11:
+      return "The Modbus gateway answers, but the unit behind it does not. Check `unit`, the "
+             "unit's power and "
+             "wiring, and the gateway's serial settings.";
+    default:
+      return nullptr;
+  }
+}
 
 std::vector<Register> Places(const std::vector<Channel>& channels,
                              const std::optional<Register>& extra) {
@@ -27,6 +45,31 @@ std::vector<Block> Plan(const std::vector<Register>& places, int max_registers) 
                     max_registers == 1 ? 1 : std::min(16 * max_registers, kMaxBitsPerRequest));
 }
 
+// Named and guessed readbacks share no request, since a device may refuse the latter.
+std::vector<Block> PlanReadbacks(const LinkSpec& spec) {
+  std::vector<Block> blocks;
+  for (const bool named : {true, false}) {
+    std::vector<Register> places;
+    std::vector<int> inputs;
+    for (int i = 0; i < std::ssize(spec.readbacks); ++i) {
+      if (!spec.readbacks[i] || spec.readbacks[i]->named != named) continue;
+      places.push_back(spec.readbacks[i]->channel.modbus);
+      inputs.push_back(i);
+    }
+    for (Block& block : Plan(places, spec.modbus.max_registers)) {
+      for (int& member : block.members) member = inputs[member];
+      blocks.push_back(std::move(block));
+    }
+  }
+  return blocks;
+}
+
+std::vector<Turns::Request> TurnsFor(std::span<const Block> blocks) {
+  std::vector<Turns::Request> requests;
+  for (int i = 0; i < std::ssize(blocks); ++i) requests.push_back({i, blocks[i].unit});
+  return requests;
+}
+
 class ModbusLink final : public WiredLink {
  public:
   explicit ModbusLink(const RigFile& file)
@@ -35,45 +78,63 @@ class ModbusLink final : public WiredLink {
         reads_(Plan(Places(spec_.outputs, {}), spec_.modbus.max_registers)),
         writes_(Plan(written_, std::min(spec_.modbus.max_registers, kMaxWrittenRegisters))),
         identity_(Plan(Places({}, spec_.modbus.identity), spec_.modbus.max_registers)),
+        readbacks_(PlanReadbacks(spec_)),
+        read_turns_(TurnsFor(reads_)),
+        readback_turns_(TurnsFor(readbacks_)),
         fetched_(spec_.outputs.size()) {
-    const auto heartbeat =
-        std::ranges::find_if(writes_, [this](const Block& block) { return IsHeartbeat(block); });
-    if (heartbeat != writes_.end()) std::rotate(heartbeat, heartbeat + 1, writes_.end());  // Last.
+    // The heartbeat comes last: in a request that it shares, and if it has one to itself.
+    for (Block& block : writes_)
+      std::ranges::stable_partition(block.members, [this](int i) { return IsInput(i); });
+    const auto heartbeat = std::ranges::stable_partition(
+        writes_, [this](const Block& block) { return IsInput(block.members[0]); });
+    write_turns_ = TurnsFor({writes_.begin(), heartbeat.begin()});
     std::vector<Block> all_reads = reads_;
     all_reads.insert(all_reads.end(), identity_.begin(), identity_.end());
     client_ = spec_.protocol == Protocol::kModbusTcp ? MakeTcpClient(wire_)
-                                                     : MakeRtuClient(wire_, all_reads);
+                                                     : MakeRtuClient(wire_, all_reads, readbacks_);
     single_writes_.assign(writes_.size(), spec_.modbus.single_writes);
     if (spec_.modbus.function_23) PairForFunction23();
   }
 
   double cycle_time_s() const noexcept override {
-    double seconds = 0;
-    const auto add = [&](const ModbusRequest& request) {
-      seconds += wire_.Gap() + wire_.WireTime(request.message.bytes().size() +
-                                              request.reply_size() + 2 * kCrcBytes);
-    };
-    for (const Block& block : reads_) {
-      if (&block != paired_read_) add(ModbusRequest::Read(block));
-    }
-    for (const Block& block : writes_) {
-      const auto values = std::span(words_).first(block.count);
-      if (&block == paired_write_) {
-        add(ModbusRequest::WriteAndRead(block, values, *paired_read_));
-        continue;
-      }
-      const bool single = single_writes_[IndexOf(block)];
-      for (int i = 0; i < (single ? block.count : 1); ++i)
-        add(ModbusRequest::Write(block, values, single));
-    }
+    double seconds = write_traffic().seconds;
+    for (const Block& block : reads_) seconds += TimeOf(ModbusRequest::Read(block));
     return seconds;
+  }
+
+  Traffic write_traffic() const noexcept override {
+    Traffic traffic;
+    const auto add = [&](const Block& block, bool single) {
+      ++traffic.requests;
+      traffic.seconds +=
+          TimeOf(ModbusRequest::Write(block, std::span(words_).first(block.count), single));
+    };
+    for (const Block& block : writes_) {
+      if (&block == paired_write_) {  // It takes the place of a read.
+        traffic.seconds += TimeOf(ModbusRequest::WriteAndRead(
+                               block, std::span(words_).first(block.count), *paired_read_)) -
+                           TimeOf(ModbusRequest::Read(*paired_read_));
+      } else if (single_writes_[IndexOf(block)]) {
+        for (const int i : block.members) add(BlockOf(i), written_[i].width() == 1);
+      } else {
+        add(block, false);
+      }
+    }
+    return traffic;
   }
 
  private:
   int IndexOf(const Block& write) const { return &write - writes_.data(); }
+  bool IsInput(int written) const { return written < std::ssize(spec_.inputs); }
 
-  bool IsHeartbeat(const Block& block) const {
-    return block.members.size() == 1 && block.members[0] == std::ssize(spec_.inputs);
+  Block BlockOf(int written) const noexcept {
+    const Register& place = written_[written];
+    return {place.unit, place.table, place.address, place.width()};
+  }
+
+  double TimeOf(const ModbusRequest& request) const noexcept {
+    return wire_.Gap() +
+           wire_.WireTime(request.message.bytes().size() + request.reply_size() + 2 * kCrcBytes);
   }
 
   void PairForFunction23() {
@@ -101,9 +162,9 @@ class ModbusLink final : public WiredLink {
       return error;
     if (ByteAt(reply, 1) & kExceptionFlag) {
       exception_ = ByteAt(reply, 2);
-      const bool unreachable = exception_ == kBridgeHasNoPath || exception_ == kBridgeGotNoAnswer;
-      return wire_.Fail(unreachable ? LinkError::kTimeout : LinkError::kRefused,
-                        ModbusExceptionName(exception_));
+      const char* advice = AdviceIfUnavailable(exception_);
+      return wire_.Fail(advice ? LinkError::kUnavailable : LinkError::kRefused,
+                        ModbusExceptionName(exception_), advice);
     }
     if (request.data_bytes > 0)
       UnpackValues(reply.substr(3), block.bits(), std::span(words_).first(block.count));
@@ -155,37 +216,69 @@ class ModbusLink final : public WiredLink {
 
   LinkError ReadRaw(Instant deadline, std::span<double> raw) noexcept override {
     const bool fetched = Now() < std::exchange(fetched_until_, {});
-    LinkError worst = LinkError::kNone;
-    for (int silent_unit = -1; const Block& block : reads_) {
+    return turns_.Take(read_turns_, deadline, [&](int index) {
+      const Block& block = reads_[index];
       if (fetched && &block == paired_read_) {
         for (const int i : block.members) raw[i] = fetched_[i];
-      } else if (block.unit != silent_unit) {
-        const LinkError error = Ask(ModbusRequest::Read(block), block, deadline);
-        if (error == LinkError::kNone) Decode(block, raw);
-        if (error != LinkError::kNone && error != LinkError::kRefused) silent_unit = block.unit;
-        worst = std::max(worst, error);
+        return LinkError::kNone;
       }
-    }
-    return worst;
+      const LinkError error = Ask(ModbusRequest::Read(block), block, deadline);
+      if (error == LinkError::kNone) Decode(block, raw);
+      return error;
+    });
+  }
+
+  LinkError ReadBackRaw(Instant deadline, std::span<double> raw) noexcept override {
+    return turns_.Take(readback_turns_, deadline, [&](int index) {
+      const Block& block = readbacks_[index];
+      LinkError worst = LinkError::kNone;
+      if (std::ranges::none_of(block.members, [this](int i) { return reads_back(i); }))
+        return worst;
+      const LinkError error = Ask(ModbusRequest::Read(block), block, deadline);
+      for (const int i : block.members) {
+        if (!reads_back(i)) continue;
+        const Register& place = spec_.readbacks[i]->channel.modbus;
+        if (error == LinkError::kNone) raw[i] = DecodeRegister(place, WordsOf(place, block));
+        // A placeholder in a register that has never shown anything else is as good as a refusal.
+        if (error == LinkError::kNone && IsPlaceholder(i, raw[i], WordsOf(place, block)[0])) {
+          NoteReadback(i, LinkError::kRefused, deadline);
+        } else {
+          worst = std::max(worst, NoteReadback(i, error, deadline));
+        }
+      }
+      return worst;
+    });
+  }
+
+  // What devices put in registers that cannot be read, if the input cannot have that value.
+  bool IsPlaceholder(int input, double raw, std::uint16_t first_word) const noexcept {
+    return std::isnan(raw) || ((first_word == 0xFFFF || first_word == 0x8000) &&
+                               raw != Quantise(input, spec_.inputs[input].FromRaw(raw)));
+  }
+
+  void Forget(Instant deadline) noexcept override {
+    client_->Forget();
+    client_->AwaitForgotten(deadline);
   }
 
   LinkError WriteRaw(Instant deadline, std::span<double> raw) noexcept override {
-    LinkError worst = LinkError::kNone;
     beat_ = beat_ % 32766 + 1;
-    for (const Block& block : writes_) {
-      // The device's watchdog must not be told that all is well when its commands fail.
-      if (worst != LinkError::kNone && IsHeartbeat(block)) break;
+    const auto write = [&](int index) {
+      Block& block = writes_[index];
       for (const int i : block.members) {
-        const double value = i < std::ssize(raw) ? raw[i] : block.bits() ? beat_ % 2 : beat_;
+        const double value = IsInput(i) ? raw[i] : block.bits() ? beat_ % 2 : beat_;
         EncodeRegister(written_[i], value, WordsOf(written_[i], block));
       }
-      worst = std::max(worst, WriteBlock(block, deadline));
-    }
-    return worst;
+      return WriteBlock(block, deadline);
+    };
+    const LinkError error = turns_.Take(write_turns_, deadline, write);
+    // The device's watchdog must not be told that all is well when its commands fail.
+    if (error != LinkError::kNone || write_turns_.size() == writes_.size()) return error;
+    return write(IndexOf(writes_.back()));
   }
 
   // Falls back to simpler functions for good when the device says that it lacks one.
-  LinkError WriteBlock(const Block& block, Instant deadline) noexcept {
+  LinkError WriteBlock(Block& block, Instant deadline) noexcept {
     const auto values = std::span(words_).first(block.count);
     if (&block == paired_write_) {
       if (Ask(ModbusRequest::WriteAndRead(block, values, *paired_read_), *paired_read_, deadline) ==
@@ -198,22 +291,43 @@ class ModbusLink final : public WiredLink {
     }
     if (!single_writes_[IndexOf(block)]) {
       const LinkError error = Ask(ModbusRequest::Write(block, values, false), block, deadline);
-      if (exception_ != kIllegalFunction) return error;
-      // Half of a wide value must never be in force.
-      if (block.count > std::ssize(block.members)) return error;
-      single_writes_[IndexOf(block)] = true;
+      if (exception_ == kIllegalFunction) {
+        single_writes_[IndexOf(block)] = true;
+      } else if (error != LinkError::kRefused || block.members.size() == 1) {
+        return error;
+      }
     }
+    return WriteEachValue(block, deadline);
+  }
+
+  // One value that is refused, or goes unanswered, then does not keep out its neighbours.
+  LinkError WriteEachValue(Block& block, Instant deadline) noexcept {
     LinkError worst = LinkError::kNone;
-    for (int i = 0; i < block.count; ++i) {
-      const Block one{block.unit, block.table, block.address + i, 1};
-      worst =
-          std::max(worst, Ask(ModbusRequest::Write(one, values.subspan(i), true), one, deadline));
+    for (auto member = block.members.begin(); member != block.members.end(); ++member) {
+      if (worst != LinkError::kNone && !IsInput(*member)) break;
+      const Block one = BlockOf(*member);
+      // Half of a wide value must never be in force, so it has function 16 whatever the others
+      // have.
+      const bool single = single_writes_[IndexOf(block)] && one.count == 1;
+      const auto words = WordsOf(written_[*member], block).first(one.count);
+      const LinkError error = Ask(ModbusRequest::Write(one, words, single), one, deadline);
+      if (exception_ == kIllegalFunction && one.count > 1) {
+        wire_.Fail(error, ModbusExceptionName(exception_),
+                   "A value that spans registers needs function 16, since the actuator would act "
+                   "on half of it. Use a 16-bit register.");
+      }
+      worst = std::max(worst, error);
+      if (!IsUnanswered(error)) continue;
+      if (IsInput(*member))  // It is the last of the inputs next time.
+        std::rotate(member, member + 1, block.members.end() - !IsInput(block.members.back()));
+      return error;
     }
     return worst;
   }
 
   const std::vector<Register> written_;  // The inputs, then the heartbeat.
-  std::vector<Block> reads_, writes_, identity_;
+  std::vector<Block> reads_, writes_, identity_, readbacks_;
+  std::vector<Turns::Request> read_turns_, readback_turns_;
   std::unique_ptr<ModbusClient> client_;
   std::array<std::uint16_t, kMaxBitsPerRequest> words_{};
   std::vector<bool> single_writes_;  // For each of writes_.

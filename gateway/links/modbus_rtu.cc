@@ -17,10 +17,10 @@ namespace {
 constexpr int kMostOwed = 3;  // Older requests count as lost.
 
 // A read from `unit` whose reply is unlike that of any block in `reads`. It is a part of the
-// largest of them if it can be; otherwise the device's exception serves as well.
-Block FenceFor(int unit, std::span<const Block> reads) {
+// largest of `known` if it can be; otherwise the device's exception serves as well.
+Block FenceFor(int unit, std::span<const Block> known, std::span<const Block> reads) {
   const Block& largest = *std::ranges::max_element(
-      reads, {}, [&](const Block& block) { return block.unit == unit ? block.bytes() : 0; });
+      known, {}, [&](const Block& block) { return block.unit == unit ? block.bytes() : 0; });
   Block fence{unit, largest.table, largest.address, 1};
   const auto alike = [&](const Block& other) {
     return other.unit == unit && other.table == fence.table && other.bytes() == fence.bytes();
@@ -31,17 +31,22 @@ Block FenceFor(int unit, std::span<const Block> reads) {
 
 class RtuClient final : public ModbusClient {
  public:
-  RtuClient(Wire& wire, std::span<const Block> reads) : wire_(wire), port_(wire.port()) {
-    for (const Block& block : reads) {
-      if (Fence(block.unit) == nullptr)
-        fences_.push_back(ModbusRequest::Read(FenceFor(block.unit, reads)));
+  RtuClient(Wire& wire, std::span<const Block> reads, std::span<const Block> readbacks)
+      : wire_(wire), port_(wire.port()) {
+    std::vector<Block> all(reads.begin(), reads.end());
+    all.insert(all.end(), readbacks.begin(), readbacks.end());
+    for (const std::span<const Block> known : {reads, readbacks}) {
+      for (const Block& block : known) {
+        if (Fence(block.unit) == nullptr)
+          fences_.push_back(ModbusRequest::Read(FenceFor(block.unit, known, all)));
+      }
     }
   }
 
   LinkError Exchange(const ModbusRequest& request, Instant deadline,
                      std::string_view& reply) noexcept override {
     if (request.data_bytes == 0) {  // A write never waits for a fence: it may be the safe values.
-      if (!echoes_ && LooksLikeItsEcho(request)) Transact(fences_.front(), deadline, reply);
+      if (!echoes_ && LooksLikeItsEcho(request)) TestForEcho(request.unit(), deadline);
       return Transact(request, deadline, reply);
     }
     Settle(deadline);
@@ -74,6 +79,13 @@ class RtuClient final : public ModbusClient {
   const ModbusRequest* Fence(int unit) const {
     const auto found = std::ranges::find(fences_, unit, &ModbusRequest::unit);
     return found == fences_.end() ? nullptr : &*found;
+  }
+
+  // Any answer tells. The unit that is about to be written is asked first, as others may be dead.
+  void TestForEcho(int unit, Instant deadline) noexcept {
+    const std::size_t own = Fence(unit) == nullptr ? 0 : Fence(unit) - fences_.data();
+    std::string_view reply;
+    Transact(fences_[(own + echo_tests_[unit]++) % fences_.size()], deadline, reply);
   }
 
   // Takes the next valid frame from the port's buffer, with any noise before it. If `echo` comes
@@ -172,14 +184,16 @@ class RtuClient final : public ModbusClient {
   std::vector<ModbusRequest> fences_;
   std::array<int, 256> owed_{};  // Unanswered requests, by unit.
   std::optional<bool> echoes_;   // Whether the adapter hears itself; the first reply tells.
+  std::array<unsigned, 256> echo_tests_{};
   bool forgotten_ = false;
   Instant quiet_until_;
 };
 
 }  // namespace
 
-std::unique_ptr<ModbusClient> MakeRtuClient(Wire& wire, std::span<const Block> reads) {
-  return std::make_unique<RtuClient>(wire, reads);
+std::unique_ptr<ModbusClient> MakeRtuClient(Wire& wire, std::span<const Block> reads,
+                                            std::span<const Block> readbacks) {
+  return std::make_unique<RtuClient>(wire, reads, readbacks);
 }
 
 }  // namespace flyball

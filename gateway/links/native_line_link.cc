@@ -17,7 +17,10 @@ constexpr std::size_t kUsualNumberBytes = 5, kLongNumberBytes = 16;
 class NativeLineLink final : public WiredLink {
  public:
   explicit NativeLineLink(const RigFile& file)
-      : WiredLink(file), reader_(wire_), input_at_(LinePlaces(spec_.inputs), -1) {
+      : WiredLink(file),
+        reader_(wire_),
+        input_at_(LinePlaces(spec_.inputs), -1),
+        in_force_(spec_.inputs.size(), NAN) {
     for (int i = 0; i < std::ssize(spec_.inputs); ++i) {
       input_at_[spec_.inputs[i].index] = i;
       safe_.push_back(Quantise(i, *rig_.inputs[i].safe));
@@ -27,6 +30,11 @@ class NativeLineLink final : public WiredLink {
   double cycle_time_s() const noexcept override {
     const std::size_t numbers = 2 * spec_.inputs.size() + LinePlaces(spec_.outputs);
     return 2 * wire_.Gap() + wire_.WireTime(4 * kEnvelopeBytes + numbers * kUsualNumberBytes);
+  }
+
+  Traffic write_traffic() const noexcept override {
+    return {1, wire_.Gap() +
+                   wire_.WireTime(2 * (kEnvelopeBytes + spec_.inputs.size() * kUsualNumberBytes))};
   }
 
  private:
@@ -73,6 +81,7 @@ class NativeLineLink final : public WiredLink {
 
   LinkError Greet(Instant deadline) noexcept override {
     armed_ = false;
+    std::ranges::fill(in_force_, NAN);
     Begin("I");
     std::string_view reply;
     if (const LinkError error = Ask(deadline, reply); error != LinkError::kNone) return error;
@@ -128,17 +137,25 @@ class NativeLineLink final : public WiredLink {
     }
     Begin("W");
     AddInputs(raw);
-    const LinkError error = Ask(deadline, reply);
+    LinkError error = Ask(deadline, reply);
     if (error == LinkError::kRefused && was_armed) {  // The board has restarted.
       armed_ = false;
       return WriteRaw(deadline, raw);
     }
-    return error == LinkError::kNone ? Pick(reply, spec_.inputs, raw) : error;
+    if (error == LinkError::kNone) error = Pick(reply, spec_.inputs, raw);
+    if (error == LinkError::kNone) std::ranges::copy(raw, in_force_.begin());
+    return error;
+  }
+
+  // The reply to a write has the values in force, so this needs no request.
+  LinkError ReadBackRaw(Instant /*deadline*/, std::span<double> raw) noexcept override {
+    std::ranges::copy(in_force_, raw.begin());
+    return LinkError::kNone;
   }
 
   ReplyReader reader_;
   std::vector<int> input_at_;  // By place in the line; −1 where the rig has none.
-  std::vector<double> safe_;
+  std::vector<double> safe_, in_force_;
   LineText request_;
   std::string_view command_;
   // Not 0, so that a guardian does not take a reply to the loop it replaces for its own.

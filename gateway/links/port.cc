@@ -1,9 +1,7 @@
 #include "gateway/links/port.h"
 
-#include <asm/termbits.h>  // Not <termios.h>, which cannot set rates such as 250000.
 #include <fcntl.h>
 #include <linux/major.h>
-#include <linux/serial.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -21,46 +19,25 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "gateway/links/serial_mode.h"
 
 namespace flyball {
 namespace {
 
-tcflag_t BaudCode(int baud) {
-  constexpr std::pair<int, tcflag_t> kCodes[] = {
-      {1200, B1200},   {2400, B2400},   {4800, B4800},     {9600, B9600},    {19200, B19200},
-      {38400, B38400}, {57600, B57600}, {115200, B115200}, {230400, B230400}};
-  const auto* found = std::ranges::find(kCodes, baud, &std::pair<int, tcflag_t>::first);
-  return found == std::end(kCodes) ? BOTHER : found->second;
-}
-
-// Returns what went wrong, if anything.
-const char* Configure(int descriptor, const SerialSpec& serial) {
-  termios2 mode{};
-  if (ioctl(descriptor, TCGETS2, &mode) != 0) return "it is not a serial port";
-  // Raw, and without HUPCL, so that the next open does not restart an Arduino again.
-  mode.c_iflag = serial.parity == 'N' ? 0 : INPCK;
-  mode.c_oflag = mode.c_lflag = 0;
-  mode.c_cflag = CLOCAL | CREAD | BaudCode(serial.baud) | (serial.data_bits == 7 ? CS7 : CS8) |
-                 (serial.stop_bits == 2 ? CSTOPB : 0) | (serial.parity != 'N' ? PARENB : 0) |
-                 (serial.parity == 'O' ? PARODD : 0);
-  mode.c_ispeed = mode.c_ospeed = serial.baud;
-  mode.c_cc[VMIN] = 1;  // Silence then reads as EAGAIN, and only a hang-up as 0 bytes.
-  mode.c_cc[VTIME] = 0;
-  if (ioctl(descriptor, TCSETS2, &mode) != 0 || ioctl(descriptor, TCGETS2, &mode) != 0 ||
-      std::abs(static_cast<double>(mode.c_ospeed) / serial.baud - 1) > 0.03) {
-    return "it does not support this `baud` or framing";
-  }
-  if (serial_rs485 rs485{.flags = SER_RS485_ENABLED | SER_RS485_RTS_ON_SEND};
-      serial.rs485 && ioctl(descriptor, TIOCSRS485, &rs485) != 0) {
-    return "its driver has no RS-485 mode; most USB adapters need none, so remove `rs485`";
-  }
-  // FTDI adapters otherwise hold bytes back for 16 ms.
-  if (serial_struct driver{}; ioctl(descriptor, TIOCGSERIAL, &driver) == 0) {
-    driver.flags |= ASYNC_LOW_LATENCY;
-    ioctl(descriptor, TIOCSSERIAL, &driver);
-  }
-  ioctl(descriptor, TCFLSH, TCIOFLUSH);
-  return nullptr;
+// Returns −1 and sets errno on failure, to EBUSY if another program has the lock.
+int OpenAndLock(const std::string& device) {
+  constexpr int kFlags = O_NOCTTY | O_NONBLOCK | O_CLOEXEC;
+  // The lock is first tried read-only, which its holder does not take for an intrusion. That
+  // descriptor stays open meanwhile, since closing the last one may restart an Arduino.
+  const int look = open(device.c_str(), O_RDONLY | kFlags);
+  if (look < 0) return -1;
+  const bool unlocked = flock(look, LOCK_EX | LOCK_NB) == 0 && flock(look, LOCK_UN) == 0;
+  int port = unlocked ? open(device.c_str(), O_RDWR | kFlags) : -1;
+  const int error = unlocked && port < 0 ? errno : EBUSY;
+  if (port >= 0 && flock(port, LOCK_EX | LOCK_NB) != 0) close(std::exchange(port, -1));
+  close(look);
+  errno = error;
+  return port;
 }
 
 // A pseudo-terminal that has closed never comes back, and its number goes to the next that anyone
@@ -108,7 +85,7 @@ absl::Status Port::OpenSerial() {
         absl::StrCat("Cannot open ", device, ": ", failure_ = "it is now another pseudo-terminal",
                      ". Start the gateway again, or name a link that the simulator renews."));
   }
-  Adopt(open(device.c_str(), O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
+  Take(OpenAndLock(device));
   if (!is_open() && errno != EBUSY) {
     const int error = errno;
     return absl::UnavailableError(absl::StrCat(
@@ -116,16 +93,27 @@ absl::Status Port::OpenSerial() {
         error == EACCES ? "Join the group that owns it, usually dialout, and log in again."
                         : "Check the cable, and `device` against ls /dev/serial/by-id."));
   }
-  if (!is_open() || flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {
-    Close();
+  if (!is_open()) {
     return absl::FailedPreconditionError(absl::StrCat(
         device, " is busy: another gateway or program has it open. Stop that one first."));
   }
-  if (const char* problem = Configure(descriptor_, spec_.serial)) {
+  if (const char* problem = PrepareSerialPort(descriptor_, serial_)) {
     Close();
     return absl::UnavailableError(absl::StrCat("Cannot use ", device, ": ", problem, "."));
   }
+  intruders_.Start(device);
   return absl::OkStatus();
+}
+
+void Port::TryOtherBaud() noexcept {
+  std::swap(serial_.baud, serial_.other_baud);
+  SetSerialMode(descriptor_, serial_);
+}
+
+bool Port::HasIntruder() noexcept {
+  if (!is_open() || !intruders_.Seen()) return false;
+  SetSerialMode(descriptor_, serial_);
+  return true;
 }
 
 bool Port::Resolve() noexcept {
@@ -159,7 +147,7 @@ bool Port::Dial(Instant deadline) noexcept {
 }
 
 bool Port::DialOne(const Address& address, Instant deadline) noexcept {
-  Adopt(socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  Take(socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   int error = 0;
   socklen_t size = sizeof error;
   if (!is_open() || (connect(descriptor_, reinterpret_cast<const sockaddr*>(&address.storage),
@@ -183,6 +171,12 @@ bool Port::DialOne(const Address& address, Instant deadline) noexcept {
 }
 
 void Port::Adopt(int descriptor) noexcept {
+  Take(descriptor);
+  if (serial_.other_baud != 0 && BaudOf(descriptor) == serial_.other_baud)
+    std::swap(serial_.baud, serial_.other_baud);
+}
+
+void Port::Take(int descriptor) noexcept {
   const int error = errno;
   Close();
   descriptor_ = descriptor;
@@ -204,7 +198,10 @@ void Port::Close() noexcept {
 
 LinkError Port::HangUp(int error) noexcept {
   failure_ = error == 0 ? "the other end hung up" : strerrordesc_np(error);
-  if (spec_.is_serial()) flock(descriptor_, LOCK_UN);  // The guardian's copy shares the lock.
+  if (spec_.is_serial()) {  // The guardian's copy would keep both locks.
+    ioctl(descriptor_, TIOCNXCL);
+    flock(descriptor_, LOCK_UN);
+  }
   Close();
   return LinkError::kDisconnected;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "gateway/links/intruder_watch.h"
 #include "gateway/links/link.h"
 
 namespace flyball {
@@ -18,7 +19,7 @@ bool AwaitDescriptor(int descriptor, short events, Instant deadline) noexcept;
 // end goes away.
 class Port {
  public:
-  explicit Port(const LinkSpec& spec) : spec_(spec) {}
+  explicit Port(const LinkSpec& spec) : spec_(spec), serial_(spec.serial) {}
   Port(const Port&) = delete;
   ~Port() { Close(); }
 
@@ -29,6 +30,13 @@ class Port {
   void Close() noexcept;
   // Closes because of an errno, or 0 for the end of the stream. Returns kDisconnected.
   LinkError HangUp(int error) noexcept;
+
+  // With the baud rate that is in use.
+  const SerialSpec& serial() const noexcept { return serial_; }
+  void TryOtherBaud() noexcept;
+  // Whether another program has opened the serial port. If so, its settings are put back.
+  bool HasIntruder() noexcept;
+  void ForgiveIntruders() noexcept { intruders_.Forgive(); }
 
   bool is_open() const noexcept { return descriptor_ >= 0; }
   int descriptor() const noexcept { return descriptor_; }
@@ -50,10 +58,13 @@ class Port {
   };
 
   absl::Status OpenSerial();
+  void Take(int descriptor) noexcept;  // Keeps errno.
   bool Resolve() noexcept;
   bool DialOne(const Address& address, Instant deadline) noexcept;
 
   const LinkSpec& spec_;
+  SerialSpec serial_;
+  IntruderWatch intruders_;
   std::vector<Address> addresses_;
   int descriptor_ = -1;
   absl::Time last_opened_ = absl::InfiniteFuture();

@@ -7,6 +7,8 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "gateway/links/line_text.h"
 #include "gateway/links/reply_reader.h"
 #include "gateway/links/wired_link.h"
@@ -15,6 +17,8 @@ namespace flyball {
 namespace {
 
 constexpr std::size_t kUsualNumberBytes = 5, kSpareReplyBytes = 64;
+// Short enough to try both of two baud rates after an Arduino's restart.
+constexpr double kBaudTrialS = 0.4;
 
 std::size_t UsualLength(const std::optional<LineTemplate>& pattern) {
   if (!pattern) return 0;
@@ -32,21 +36,49 @@ class TemplateLink final : public WiredLink {
         reader_(wire_),
         unasked_(spec_.outputs.size()),
         heard_(protocol_.reads.size()),
-        scratch_(kMaxSignals) {}
+        scratch_(kMaxSignals) {
+    for (int i = 0; i < std::ssize(protocol_.writes); ++i) write_turns_.push_back({i, i});
+    for (const auto& [name, value] : protocol_.settings) {
+      settings_.push_back(
+          {LineTemplate{.end = absl::StrCat(name, " ", value)}, LineTemplate{{{"", 0}}}});
+    }
+  }
 
   double cycle_time_s() const noexcept override {
-    double seconds = 0;
-    for (const auto* exchanges : {&protocol_.reads, &protocol_.writes}) {
-      for (const LineExchange& exchange : *exchanges) {
-        if (!exchange.request) continue;
-        seconds += wire_.Gap() +
-                   wire_.WireTime(UsualLength(exchange.request) + UsualLength(exchange.reply));
-      }
-    }
-    return seconds;
+    return TrafficOf(protocol_.reads).seconds + write_traffic().seconds;
+  }
+
+  Traffic write_traffic() const noexcept override {
+    Traffic traffic = TrafficOf(protocol_.writes);
+    if (!protocol_.heartbeat.empty())
+      traffic.seconds += wire_.Gap() + wire_.WireTime(protocol_.heartbeat.size() + 1);
+    return traffic;
+  }
+
+  std::string DescribeSettings() const override {
+    if (!takes_settings()) return "";
+    const auto format = [](std::string* text, const LineSpec::Setting& setting) {
+      absl::StrAppend(text, setting.name, " = ", setting.value);
+    };
+    return absl::StrCat("The board's settings are ",
+                        absl::StrJoin(protocol_.settings, " and ", format), ".");
   }
 
  private:
+  Traffic TrafficOf(const std::vector<LineExchange>& exchanges) const noexcept {
+    Traffic traffic;
+    for (const LineExchange& exchange : exchanges) {
+      if (!exchange.request) continue;
+      traffic.requests += exchange.reply.has_value();
+      traffic.seconds +=
+          wire_.Gap() + wire_.WireTime(UsualLength(exchange.request) + UsualLength(exchange.reply));
+    }
+    return traffic;
+  }
+
+  // A TCLab's firmware gained its settings together with its readbacks.
+  bool takes_settings() const noexcept { return !settings_.empty() && !lacks_readback(0); }
+
   bool IsIdentity(std::string_view line) const {
     return !protocol_.identity.empty() && line.find(protocol_.identity) != line.npos;
   }
@@ -56,7 +88,10 @@ class TemplateLink final : public WiredLink {
       return exchange.request && exchange.reply && Match(*exchange.reply, line);
     };
     return std::ranges::any_of(protocol_.reads, answers) ||
-           std::ranges::any_of(protocol_.writes, answers);
+           std::ranges::any_of(protocol_.writes, answers) ||
+           std::ranges::any_of(spec_.readbacks, [&](const std::optional<Readback>& readback) {
+             return readback && answers(*readback->exchange);
+           });
   }
 
   // Passes lines to `done` until it returns true. Readings that come unasked are kept.
@@ -151,10 +186,20 @@ class TemplateLink final : public WiredLink {
     return error;
   }
 
+  // Each rate gets two tries in a row: the first may only clear what the other has left behind.
+  LinkError FindBaud(Instant deadline) noexcept {
+    if (spec_.serial.other_baud == 0) return Identify(deadline);
+    const LinkError error = Identify(std::min(deadline, After(kBaudTrialS)));
+    failed_greetings_ = error == LinkError::kNone ? 0 : failed_greetings_ + 1;
+    if (failed_greetings_ > 0 && failed_greetings_ % 2 == 0) wire_.port().TryOtherBaud();
+    return error;
+  }
+
   LinkError Greet(Instant deadline) noexcept override {
     owed_ = 0;
+    settings_due_ = true;
     Settle(deadline);
-    LinkError error = protocol_.identity.empty() ? ReadRaw(deadline, scratch_) : Identify(deadline);
+    LinkError error = protocol_.identity.empty() ? ReadRaw(deadline, scratch_) : FindBaud(deadline);
     // A board that was starting may now answer the earlier attempts too.
     for (bool chatter = std::exchange(retrying_, error != LinkError::kNone);
          chatter && !retrying_;) {
@@ -214,15 +259,45 @@ class TemplateLink final : public WiredLink {
     return LinkError::kNone;
   }
 
-  LinkError WriteRaw(Instant deadline, std::span<double> raw) noexcept override {
-    LinkError worst = LinkError::kNone;
-    for (const LineExchange& write : protocol_.writes) {
-      LinkError error = Ask(write, raw, deadline);
-      if (error == LinkError::kNone && write.reply) error = CheckEcho(*write.reply, raw);
-      worst = std::max(worst, error);
+  LinkError SendSettings(Instant deadline) noexcept {
+    for (std::size_t i = 0; i < settings_.size(); ++i) {
+      if (const LinkError error = Ask(settings_[i], {}, deadline); error != LinkError::kNone)
+        return error;
+      if (scratch_[0] != protocol_.settings[i].value)
+        return wire_.Fail(LinkError::kBadReply, other_.text());
     }
+    settings_due_ = false;
+    return LinkError::kNone;
+  }
+
+  LinkError WriteRaw(Instant deadline, std::span<double> raw) noexcept override {
+    // The settings scale the inputs, so switching off need not wait for them.
+    const bool on = std::ranges::any_of(raw, [](double value) { return value != 0; });
+    LinkError worst =
+        on && settings_due_ && takes_settings() ? SendSettings(deadline) : LinkError::kNone;
+    worst = std::max(worst, turns_.Take(write_turns_, deadline, [&](int i) {
+      const LineExchange& write = protocol_.writes[i];
+      const LinkError error = Ask(write, raw, deadline);
+      return error == LinkError::kNone && write.reply ? CheckEcho(*write.reply, raw) : error;
+    }));
     if (worst != LinkError::kNone || protocol_.heartbeat.empty()) return worst;
     return Send(request_.Clear().Text(protocol_.heartbeat), deadline);
+  }
+
+  LinkError ReadBackRaw(Instant deadline, std::span<double> raw) noexcept override {
+    LinkError error = LinkError::kNone;
+    for (int i = 0; i < std::ssize(raw) && error == LinkError::kNone; ++i) {
+      if (!reads_back(i)) continue;
+      error = Ask(*spec_.readbacks[i]->exchange, {}, deadline);
+      if (error == LinkError::kNone) raw[i] = scratch_[i];
+      error = NoteReadback(i, error, deadline);
+    }
+    return error;
+  }
+
+  void Forget(Instant deadline) noexcept override {
+    Settle(deadline);
+    owed_ = 0;
   }
 
   const LineSpec& protocol_;
@@ -231,6 +306,9 @@ class TemplateLink final : public WiredLink {
   std::vector<double> unasked_;
   std::vector<bool> heard_;  // For each read: it has come unasked since it was last used.
   std::vector<double> scratch_;
+  std::vector<LineExchange> settings_;  // For each of the protocol's.
+  bool settings_due_ = false;
+  int failed_greetings_ = 0;
   int owed_ = 0;
   bool retrying_ = false;
   Instant quiet_until_, last_read_;

@@ -8,11 +8,23 @@
 
 namespace flyball {
 
+// Whether a request that ended so has had no answer from the device itself.
+inline bool IsUnanswered(LinkError error) noexcept {
+  return error > LinkError::kNoValue && error != LinkError::kRefused;
+}
+
 // A port with the manners that every protocol shares: pauses, timeouts, tracing, and a note of
 // the latest error. Nothing here allocates, except to trace and to explain.
 class Wire {
  public:
-  explicit Wire(const LinkSpec& spec) : spec_(spec), port_(spec) {}
+  struct Failure {
+    LinkError error = LinkError::kNone;
+    std::array<char, 96> subject{}, evidence{};
+    std::size_t evidence_size = 0;
+    const char* advice = nullptr;
+  };
+
+  explicit Wire(const LinkSpec& spec) : spec_(spec), port_(spec), timeout_s_(spec.timeout_s) {}
 
   Port& port() noexcept { return port_; }
   const Port& port() const noexcept { return port_; }
@@ -24,7 +36,8 @@ class Wire {
   // When to give up on an exchange of `bytes` that starts now.
   Instant ReplyDeadline(std::size_t bytes, Instant deadline) const noexcept;
   // How long to keep quiet after a timeout, in case the reply is on its way.
-  double guard_s() const noexcept { return spec_.timeout_s / 2; }
+  double guard_s() const noexcept { return timeout_s_ / 2; }
+  void set_timeout_s(double seconds) noexcept { timeout_s_ = seconds; }
 
   // Renews a TCP connection that has ended.
   LinkError EnsureOpen(Instant deadline) noexcept;
@@ -34,7 +47,12 @@ class Wire {
   void Received(std::string_view frame) noexcept;
 
   // Notes `error` for Explain, with the bytes that caused it or the reason given, and returns it.
-  LinkError Fail(LinkError error, std::string_view evidence = {}) noexcept;
+  // `advice`, a literal, replaces the usual.
+  LinkError Fail(LinkError error, std::string_view evidence = {},
+                 const char* advice = nullptr) noexcept;
+  const Failure& failure() const noexcept { return failure_; }
+  // Makes an earlier failure the one to explain.
+  void Recall(const Failure& failure) noexcept { failure_ = failure; }
   // What is being asked, for Explain.
   [[gnu::format(printf, 2, 3)]] void SetSubject(const char* format, ...) noexcept;
   std::string Explain() const;
@@ -45,11 +63,11 @@ class Wire {
 
   const LinkSpec& spec_;
   Port port_;
+  double timeout_s_;
   FrameTracer tracer_;
-  Instant last_traffic_;
-  std::array<char, 96> subject_{}, failed_subject_{}, evidence_{};
-  std::size_t evidence_size_ = 0;
-  LinkError error_ = LinkError::kNone;
+  Instant sent_, last_traffic_;
+  std::array<char, 96> subject_{};
+  Failure failure_;
 };
 
 }  // namespace flyball

@@ -11,6 +11,7 @@ namespace {
 // Long enough for a simulator that has just been started, or the last gateway's guardian.
 constexpr double kOpenPatienceS = 1;
 constexpr double kRetryS = 0.02;
+constexpr double kHurriedTimeoutS = 0.03;  // On top of what replies have lately taken.
 
 }  // namespace
 
@@ -18,10 +19,25 @@ WiredLink::WiredLink(const RigFile& file)
     : rig_(file.rig),
       spec_(*file.link),
       wire_(spec_),
+      turns_(wire_),
       raw_inputs_(rig_.inputs.size()),
-      raw_outputs_(rig_.outputs.size(), NAN) {}
+      raw_outputs_(rig_.outputs.size(), NAN),
+      actuators_(rig_.inputs.size()) {
+  StartAfresh();
+}
+
+void WiredLink::StartAfresh() {
+  wire_.port().ForgiveIntruders();
+  for (std::size_t i = 0; i < actuators_.size(); ++i) {
+    const std::optional<Readback>& readback = spec_.readbacks[i];
+    if (!readback) continue;
+    actuators_[i] = {.watch = ActuatorWatch(*readback, rig_.inputs[i].span()),
+                     .proven = actuators_[i].proven || readback->named};
+  }
+}
 
 absl::Status WiredLink::Connect(Instant deadline) {
+  StartAfresh();
   const Instant last_open = std::min(deadline, After(kOpenPatienceS));
   absl::Status failure;
   bool answered = false;
@@ -69,6 +85,8 @@ LinkError WiredLink::Admit() noexcept {
 LinkError WiredLink::Read(Instant deadline, std::span<double> outputs) noexcept {
   std::ranges::fill(raw_outputs_, NAN);
   LinkError error = Admit();
+  if (error == LinkError::kNone && wire_.port().HasIntruder())
+    error = wire_.Fail(LinkError::kIntruded);
   if (error == LinkError::kNone) error = ReadRaw(deadline, raw_outputs_);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const Channel& channel = spec_.outputs[i];
@@ -83,14 +101,102 @@ LinkError WiredLink::Read(Instant deadline, std::span<double> outputs) noexcept 
 
 LinkError WiredLink::Write(Instant deadline, std::span<const double> commands,
                            std::span<double> applied) noexcept {
-  for (std::size_t i = 0; i < commands.size(); ++i) raw_inputs_[i] = Quantise(i, commands[i]);
+  for (int i = 0; i < std::ssize(commands); ++i) {
+    raw_inputs_[i] = Quantise(i, commands[i]);
+    if (auto& watch = actuators_[i].watch)
+      watch->Command(spec_.inputs[i].FromRaw(raw_inputs_[i]), Now());
+  }
   LinkError error = Admit();
   if (error == LinkError::kNone) error = WriteRaw(deadline, raw_inputs_);
-  for (std::size_t i = 0; i < applied.size(); ++i) {
-    applied[i] =
-        std::clamp(spec_.inputs[i].FromRaw(raw_inputs_[i]), rig_.inputs[i].min, rig_.inputs[i].max);
+  for (int i = 0; i < std::ssize(applied); ++i) {
+    Actuator& actuator = actuators_[i];
+    actuator.applied = Clamp(i, spec_.inputs[i].FromRaw(raw_inputs_[i]));
+    const bool stuck = actuator.watch && actuator.watch->stuck();
+    applied[i] = stuck ? Clamp(i, actuator.watch->actual()) : actuator.applied;
   }
   return error;
+}
+
+LinkError WiredLink::ReadBack(Instant deadline, std::span<double> actual,
+                              std::span<double> applied) noexcept {
+  std::ranges::fill(raw_inputs_, NAN);
+  LinkError error = Admit();
+  if (error == LinkError::kNone) error = ReadBackRaw(deadline, raw_inputs_);
+  for (int i = 0; i < std::ssize(actuators_); ++i) {
+    Actuator& actuator = actuators_[i];
+    if (!reads_back(i)) continue;
+    const Channel& channel = spec_.readbacks[i]->channel;
+    const double value = channel.FromRaw(raw_inputs_[i]);
+    if (std::isfinite(value) && std::ranges::count(channel.no_value, raw_inputs_[i]) == 0) {
+      actuator.watch->Observe(value, Now());
+      // Scaling must not take a value at a limit just past it.
+      const bool rounded = std::abs(value - Clamp(i, value)) < 1e-9 * rig_.inputs[i].span();
+      actual[i] = rounded ? Clamp(i, value) : value;
+      applied[i] = actuator.watch->differs() ? Clamp(i, value) : actuator.applied;
+    } else if (error == LinkError::kNone && !std::isnan(actuator.watch->command())) {
+      error = wire_.Fail(LinkError::kNoValue, rig_.inputs[i].name);
+    }
+  }
+  if (error == LinkError::kNone) error = JudgeActuators();
+  settling_until_ = error == LinkError::kLagging ? After(readback_lag_s()) : Instant();
+  return error;
+}
+
+LinkError WiredLink::JudgeActuators() noexcept {
+  LinkError worst = LinkError::kNone;
+  for (std::size_t i = 0; i < actuators_.size(); ++i) {
+    const std::optional<ActuatorWatch>& watch = actuators_[i].watch;
+    if (!watch || !watch->differs() || worst == LinkError::kIgnored) continue;
+    wire_.SetSubject("%g, not the %g that was sent", watch->actual(), watch->command());
+    worst = wire_.Fail(watch->ignores_commands() ? LinkError::kIgnored : LinkError::kLagging,
+                       rig_.inputs[i].name);
+  }
+  return worst;
+}
+
+LinkError WiredLink::NoteReadback(int input, LinkError error, Instant deadline) noexcept {
+  Actuator& actuator = actuators_[input];
+  actuator.proven |= error == LinkError::kNone;
+  if (actuator.proven) return error;
+  if (error == LinkError::kRefused) actuator.lacks_readback = true;
+  // Some devices ignore what they should refuse. A second try tells that from a lost reply.
+  const bool ignored = (error == LinkError::kTimeout || error == LinkError::kBadReply ||
+                        error == LinkError::kUnavailable) &&
+                       Now() < deadline;
+  if (ignored && !actuator.lacks_readback && ++actuator.unanswered >= 2) {
+    const Register& place = spec_.inputs[input].modbus;
+    for (std::size_t i = 0; i < actuators_.size(); ++i) {
+      const Register& other = spec_.inputs[i].modbus;
+      if (!actuators_[i].proven && other.unit == place.unit && other.table == place.table)
+        actuators_[i].lacks_readback = true;
+    }
+    Forget(deadline);
+  }
+  return actuator.lacks_readback ? LinkError::kNone : error;
+}
+
+bool WiredLink::reads_back(int input) const noexcept {
+  return actuators_[input].watch && !lacks_readback(input);
+}
+
+double WiredLink::readback_lag_s() const noexcept {
+  double lag_s = 0;
+  for (int i = 0; i < std::ssize(actuators_); ++i) {
+    if (reads_back(i)) lag_s = std::max(lag_s, spec_.readbacks[i]->lag_s);
+  }
+  return lag_s;
+}
+
+bool WiredLink::Hurry(bool on) noexcept {
+  const double hurried_s = std::min(spec_.timeout_s, kHurriedTimeoutS + turns_.latency_s());
+  wire_.set_timeout_s(on ? hurried_s : spec_.timeout_s);
+  return std::ranges::any_of(write_turns_, [this](const Turns::Request& request) {
+    return request.unit != write_turns_.front().unit;
+  });
+}
+
+double WiredLink::Clamp(int input, double value) const noexcept {
+  return std::clamp(value, rig_.inputs[input].min, rig_.inputs[input].max);
 }
 
 double WiredLink::Quantise(int input, double command) const noexcept {

@@ -1,12 +1,16 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
+#include "gateway/links/actuator_watch.h"
+#include "gateway/links/turns.h"
 #include "gateway/links/wire.h"
 
 namespace flyball {
 
-// What the protocols share: connecting, and turning raw values into engineering units and back.
+// What the protocols share: connecting, turning raw values into engineering units and back, and
+// judging the readbacks.
 class WiredLink : public Link {
  public:
   absl::Status Connect(Instant deadline) final;
@@ -16,6 +20,12 @@ class WiredLink : public Link {
   LinkError Read(Instant deadline, std::span<double> outputs) noexcept final;
   LinkError Write(Instant deadline, std::span<const double> commands,
                   std::span<double> applied) noexcept final;
+  LinkError ReadBack(Instant deadline, std::span<double> actual,
+                     std::span<double> applied) noexcept final;
+  bool reads_back(int input) const noexcept final;
+  double readback_lag_s() const noexcept final;
+  bool settling() const noexcept final { return Now() < settling_until_; }
+  bool Hurry(bool on) noexcept final;
   std::span<const double> raw() const noexcept final { return raw_outputs_; }
   std::string Explain() const final { return wire_.Explain(); }
   void Trace(FrameTracer tracer) final { wire_.Trace(std::move(tracer)); }
@@ -31,6 +41,14 @@ class WiredLink : public Link {
   virtual LinkError ReadRaw(Instant deadline, std::span<double> raw) noexcept = 0;
   // May replace values by those that the device says it applied.
   virtual LinkError WriteRaw(Instant deadline, std::span<double> raw) noexcept = 0;
+  // As ReadRaw, for the inputs that reads_back. Each outcome goes through NoteReadback.
+  virtual LinkError ReadBackRaw(Instant deadline, std::span<double> raw) noexcept = 0;
+  // Gives up on the unanswered requests for a readback that the device has turned out to lack.
+  virtual void Forget(Instant /*deadline*/) noexcept {}
+
+  // Returns `error`, or kNone if it shows that the device lacks a readback that was only guessed.
+  LinkError NoteReadback(int input, LinkError error, Instant deadline) noexcept;
+  bool lacks_readback(int input) const noexcept { return actuators_[input].lacks_readback; }
 
   // The nearest raw value that the wire can carry and that is within the input's limits.
   double Quantise(int input, double command) const noexcept;
@@ -38,15 +56,31 @@ class WiredLink : public Link {
   const Rig rig_;
   const LinkSpec spec_;
   Wire wire_;
+  Turns turns_;
+  std::vector<Turns::Request> write_turns_;
 
  private:
+  struct Actuator {
+    std::optional<ActuatorWatch> watch;
+    double applied = NAN;  // The last command, as the wire or the device rounded it.
+    bool proven = false;   // Its readback is named, or has been read.
+    int unanswered = 0;    // Requests for one that is not.
+    bool lacks_readback = false;
+  };
+
   LinkError Admit() noexcept;
+  void StartAfresh();
+  double Clamp(int input, double value) const noexcept;
+  // Notes an actuator that differs from its command; first of all, one that ignores it.
+  LinkError JudgeActuators() noexcept;
 
   // Nothing is sent to a device that may be another one until it has passed the handshake.
   bool identified_ = false;
   // The other process goes on using the port until this link's first Read or Write.
   bool inherited_ = false;
   std::vector<double> raw_inputs_, raw_outputs_;
+  std::vector<Actuator> actuators_;
+  Instant settling_until_;
 };
 
 std::unique_ptr<Link> MakeModbusLink(const RigFile& file);

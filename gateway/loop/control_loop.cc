@@ -50,12 +50,14 @@ ControlLoop::ControlLoop(const RigFile& file, Link& link, Clock& clock, LoopPlan
       references_(std::move(plan.references), rig_.period_s),
       sample_(BlankSample(rig_, plan.tracks.size())),
       ring_(sample_, RingCapacity(rig_)),
-      last_chance_(link_allowance_) {
+      reads_{link_allowance_},
+      writes_(AfterAnswer(clock.Now())) {
   for (const Input& input : rig_.inputs) command_.push_back(*input.safe);
   applied_ = command_;
 }
 
 void ControlLoop::Tick(std::int64_t number, Instant next_due) noexcept {
+  Record();
   sample_.number = number;
   sample_.shadowed = shadow_ != nullptr;
   std::ranges::fill(sample_.commanded, NAN);
@@ -73,36 +75,60 @@ void ControlLoop::Tick(std::int64_t number, Instant next_due) noexcept {
   supervisor_.Limit(command_);
 
   const Instant decided = clock_.Now();
-  const bool written = link_.Write(LinkDeadline(), command_, applied_) == LinkError::kNone;
+  const bool missing = supervisor_.misses() > 0;
+  const bool written = link_.Write(LinkDeadline(writes_), command_, applied_) == LinkError::kNone;
+  if (written) writes_ = AfterAnswer(decided);
   sample_.applied = applied_;
   if (!written) std::ranges::fill(sample_.applied, NAN);
   write_went_unanswered_ |= !written;
   invalid_samples_ +=
       !written || !std::ranges::all_of(sample_.outputs, [](double y) { return std::isfinite(y); });
   supervisor_.CheckTick(written, clock_.Now() > next_due,
-                        ToSeconds(decided - read) > rig_.period_s / 2);
-  if (!ring_.Push(sample_)) supervisor_.Latch({Fault::kSpoolFull});
+                        ToSeconds(decided - read) > rig_.period_s / 2,
+                        missing && clock_.Now() >= writes_.trips_at);
+  recorded_ = false;
+  if (readback_lag_s() == 0 || !supervisor_.may_read_back()) Record();
+}
+
+void ControlLoop::ReadBack() noexcept {
+  if (recorded_) return;
+  const LinkError error = link_.ReadBack(LinkDeadline(writes_), sample_.applied, applied_);
+  const bool read = error <= LinkError::kLagging || error == LinkError::kIgnored;
+  invalid_samples_ += !read;
+  supervisor_.CheckReadback(read, error == LinkError::kIgnored);
+  Record();
+}
+
+void ControlLoop::Record() noexcept {
+  if (!std::exchange(recorded_, true) && !ring_.Push(sample_))
+    supervisor_.Latch({Fault::kSpoolFull});
 }
 
 bool ControlLoop::Read() noexcept {
   const Instant start = clock_.Now();
   const bool missing = supervisor_.misses() > 0;
-  link_.Read(LinkDeadline(), sample_.outputs);
-  const Instant end = clock_.Now();
-  if (!supervisor_.CheckReadings(sample_.outputs, missing && end >= stale_at_)) return false;
-  last_chance_ = end - start + kGrace;
-  stale_at_ = end + patience_ + last_chance_;
+  link_.Read(LinkDeadline(reads_), sample_.outputs);
+  if (!supervisor_.CheckReadings(sample_.outputs, missing && clock_.Now() >= reads_.trips_at))
+    return false;
+  reads_ = AfterAnswer(start);
   return true;
 }
 
+ControlLoop::Silence ControlLoop::AfterAnswer(Instant asked) const noexcept {
+  const Instant now = clock_.Now();
+  const Duration last_chance = now - asked + kGrace;
+  return {last_chance, now + patience_ + last_chance};
+}
+
 // After a miss, the link's timeouts and recovery must not put off the trip.
-Instant ControlLoop::LinkDeadline() noexcept {
+Instant ControlLoop::LinkDeadline(Silence& silence) noexcept {
   const Instant now = clock_.Now();
   if (supervisor_.misses() == 0) return now + link_allowance_;
   // One miss is always given a second try, even if this machine has stalled meanwhile.
-  if (supervisor_.misses() == 1) stale_at_ = std::max(stale_at_, now + last_chance_);
+  if (supervisor_.misses() == 1)
+    silence.trips_at = std::max(silence.trips_at, now + silence.last_chance);
   const bool tripped = supervisor_.mode() == Supervisor::Mode::kSafe;
-  return std::min(now + link_allowance_, tripped ? now + last_chance_ : stale_at_);
+  return std::min(now + link_allowance_, tripped ? now + silence.last_chance : silence.trips_at);
 }
 
 void ControlLoop::Control(std::span<const double> references) noexcept {

@@ -52,9 +52,15 @@ class ControlLoop {
   // Reads, steps the controller, supervises, writes and records. Sample numbers increase, and may
   // skip. The tick overruns if it ends after `next_due`.
   void Tick(std::int64_t number, Instant next_due) noexcept;
+  // Where inputs are read back, a tick's sample waits to learn what the actuators made of its
+  // commands. ReadBack completes and records it; Record, like the next tick, takes it as it is.
+  void ReadBack() noexcept;
+  void Record() noexcept;
   void Apply(LoopChange& change) noexcept;
 
-  // The longest that a tick can take.
+  // How long after a tick a readback is worth putting off.
+  double readback_lag_s() const noexcept { return link_.readback_lag_s(); }
+  // The longest that a tick, or a readback, can take.
   Duration longest_tick() const noexcept { return 2 * link_allowance_; }
   std::int64_t invalid_samples() const noexcept { return invalid_samples_; }
   bool write_went_unanswered() const noexcept { return write_went_unanswered_; }
@@ -63,9 +69,16 @@ class ControlLoop {
   const Controller& controller() const noexcept { return *pilot_.controller; }
 
  private:
+  // For reads, or for writes.
+  struct Silence {
+    Duration last_chance;  // Ample for one of them with a device that is well.
+    Instant trips_at = Instant::max();
+  };
+
   // Returns whether the readings can be used.
   bool Read() noexcept;
-  Instant LinkDeadline() noexcept;
+  Silence AfterAnswer(Instant asked) const noexcept;
+  Instant LinkDeadline(Silence& silence) noexcept;
   void Control(std::span<const double> references) noexcept;
   void FadeIn() noexcept;
 
@@ -82,10 +95,10 @@ class ControlLoop {
   ReferenceWindow references_;
   Sample sample_;
   SampleRing ring_;
-  std::vector<double> command_;        // The latest that was sent,
-  std::vector<double> applied_;        // and the same after the link's rounding.
-  Instant stale_at_ = Instant::max();  // When silence trips the run.
-  Duration last_chance_;               // Ample for one exchange with a device that is well.
+  bool recorded_ = true;         // sample_ is in the ring.
+  std::vector<double> command_;  // The latest that was sent,
+  std::vector<double> applied_;  // and what the actuators have of it.
+  Silence reads_, writes_;
   std::int64_t last_controlled_ = 0;
   std::optional<std::int64_t> fallback_since_;
   std::int64_t invalid_samples_ = 0;

@@ -21,14 +21,24 @@ bool Pacer::Run() noexcept {
     number_ += skipped;
     completed = number_ == end;
     if (completed) break;
-    check_in_ = woke + loop_.longest_tick();
+    ReadBack();
+    check_in_ = clock_.Now() + loop_.longest_tick();
     loop_.Tick(number_, real_time ? due(number_ + 1) : Instant::max());
     ++number_;
     timing_.lateness.Add(lateness);
     timing_.cycle.Add(ToSeconds(clock_.Now() - woke));
+    // With a long period, the sample is not kept waiting for the next tick.
+    const double lag_s = loop_.readback_lag_s();
+    if (lag_s > 0 && lag_s < period_s / 2 && WaitUntil(After(lag_s, clock_.Now()))) ReadBack();
   }
+  loop_.Record();
   over_ = true;
   return completed;
+}
+
+void Pacer::ReadBack() noexcept {
+  check_in_ = clock_.Now() + loop_.longest_tick();
+  loop_.ReadBack();
 }
 
 bool Pacer::WaitUntil(Instant due) noexcept {

@@ -46,6 +46,7 @@ class Pacer {
  private:
   // False if the run is to end first.
   bool WaitUntil(Instant due) noexcept;
+  void ReadBack() noexcept;
 
   ControlLoop& loop_;
   Clock& clock_;

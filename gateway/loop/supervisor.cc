@@ -54,9 +54,22 @@ void Supervisor::Limit(std::span<double> command) noexcept {
   }
 }
 
-void Supervisor::CheckTick(bool written, bool overran, bool controller_slow) noexcept {
+bool Supervisor::may_read_back() const noexcept {
+  if (missed_reads_ + missed_writes_ > 0) return false;
+  return missed_readbacks_ > 0 || (!overran_ && overrun_share_ < 0.2);
+}
+
+void Supervisor::CheckReadback(bool read, bool ignored) noexcept {
+  missed_readbacks_ = read ? 0 : missed_readbacks_ + 1;
+  if (missed_readbacks_ >= max_missed_) Latch({Fault::kWriteFailed});
+  if (ignored) Latch({Fault::kInputIgnored});
+}
+
+void Supervisor::CheckTick(bool written, bool overran, bool controller_slow,
+                           bool overdue) noexcept {
   missed_writes_ = written ? 0 : missed_writes_ + 1;
-  if (missed_writes_ >= max_missed_) Latch({Fault::kWriteFailed});
+  if (missed_writes_ >= (overdue ? 1 : max_missed_)) Latch({Fault::kWriteFailed});
+  overran_ = overran;
   // A stall, however long, is one overrun, so only a loop that cannot keep up gets this far.
   overrun_share_ += (overran - overrun_share_) / std::max(16.0, 1 / rig_.period_s);
   if (overrun_share_ > 0.7) Latch({Fault::kOverruns}, controller_slow);

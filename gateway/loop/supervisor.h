@@ -12,6 +12,7 @@ enum class Fault {
   kOutputOutOfRange,
   kInvalidReading,
   kWriteFailed,
+  kInputIgnored,
   kNonFiniteCommand,
   kOverruns,
   kNoResponse,
@@ -39,16 +40,20 @@ class Supervisor {
   bool CheckCommand(std::span<const double> command) noexcept;
   // Rewrites `command` into what may be sent to the rig. A NaN holds that input where it was.
   void Limit(std::span<double> command) noexcept;
-  // Ends a tick.
-  void CheckTick(bool written, bool overran, bool controller_slow) noexcept;
+  // `ignored` means that an actuator does not follow its commands.
+  void CheckReadback(bool read, bool ignored) noexcept;
+  // Ends a tick. `overdue` is for the write what it is for readings.
+  void CheckTick(bool written, bool overran, bool controller_slow, bool overdue = false) noexcept;
 
   // If the controller is to blame and the rig has a fallback, that gets its turn. Otherwise the
   // inputs go to their safe values.
   void Latch(Trip trip, bool blame_controller = false) noexcept;
   void EndFallback() noexcept { mode_ = Mode::kSafe; }
 
-  // The reads and the writes that have failed since the last of their kind that did not.
-  int misses() const noexcept { return missed_reads_ + missed_writes_; }
+  // The reads, writes and readbacks that have failed since the last of their kind that did not.
+  int misses() const noexcept { return missed_reads_ + missed_writes_ + missed_readbacks_; }
+  // A readback waits while the link recovers from another miss, and while the loop has no time.
+  bool may_read_back() const noexcept;
   Mode mode() const noexcept { return mode_; }
   const Trip& trip() const noexcept { return trip_; }
 
@@ -60,6 +65,8 @@ class Supervisor {
   Trip trip_;
   int missed_reads_ = 0;
   int missed_writes_ = 0;
+  int missed_readbacks_ = 0;
+  bool overran_ = false;
   double overrun_share_ = 0;  // Of recent ticks.
 };
 

@@ -15,9 +15,15 @@ namespace {
 constexpr std::chrono::milliseconds kSpoolInterval(100);
 
 // In the order of Fault.
-constexpr const char* kFaultCodes[] = {
-    "",         "output_out_of_range", "invalid_reading", "write_failed", "non_finite_command",
-    "overruns", "no_response",         "spool_full"};
+constexpr const char* kFaultCodes[] = {"",
+                                       "output_out_of_range",
+                                       "invalid_reading",
+                                       "write_failed",
+                                       "input_ignored",
+                                       "non_finite_command",
+                                       "overruns",
+                                       "no_response",
+                                       "spool_full"};
 static_assert(std::size(kFaultCodes) == static_cast<int>(Fault::kSpoolFull) + 1);
 
 }  // namespace
@@ -63,12 +69,20 @@ void Run::Control() {
   // A loop on a faster clock may never sleep, and would then starve the machine.
   timing_.set_locked_memory(pace_.speed == 1 && LockMemory());
   timing_.set_real_time_priority(pace_.speed == 1 && UseRealTimePriority(kLoopPriority));
+  if (const std::string settings = link_.DescribeSettings(); !settings.empty()) {
+    v1::Event event;
+    event.set_kind("device");
+    event.set_text(settings);
+    recorder_.AddEvent(0, event);
+  }
   completed_ = pacer_.Run();
 
   std::atomic<Instant>& check_in = setting_.device.guardian().check_in();
-  check_in = After(2 * SafeWriteAllowance(setting_.file));
   link_error_ = link_.Explain();
-  made_safe_ = setting_.device.MakeSafe();
+  do {  // A slow valve is waited for while it keeps closing in on its safe value.
+    check_in = After(2 * SafeWriteAllowance(setting_.file));
+    made_safe_ = setting_.device.MakeSafe();
+  } while (!made_safe_.ok() && link_.settling());
   if (made_safe_.ok() && loop_.write_went_unanswered()) {
     check_in = After(2 * SafeWriteAllowance(setting_.file));
     std::this_thread::sleep_for(kStragglerTime);
@@ -119,8 +133,10 @@ std::string Run::Explain(const Trip& trip) const {
           "%s had stale or invalid readings for longer than `max_missed` allows. %s",
           rig.outputs[trip.signal].name, link_error_);
     case Fault::kWriteFailed:
-      return absl::StrFormat("The device stopped acknowledging the inputs. %s",
+      return absl::StrFormat("The device stopped confirming the inputs. %s",
                              made_safe_.ok() ? link_error_ : made_safe_.message());
+    case Fault::kInputIgnored:
+      return absl::StrCat("An actuator did not follow its commands. ", link_error_);
     case Fault::kNonFiniteCommand:
       return absl::StrFormat("The controller asked for %g on %s.", trip.value,
                              rig.inputs[trip.signal].name);
@@ -154,8 +170,8 @@ v1::RunEnd Run::DescribeEnd() {
   }
   if (!made_safe_.ok()) {
     absl::StrAppend(end.mutable_reason(),
-                    " The device has not acknowledged the safe values. Make the rig safe by hand; "
-                    "they are written as soon as the link is back.");
+                    " The device has not confirmed the safe values. Make the rig safe by hand; "
+                    "they are sent until it does.");
   }
   if (fault_) {
     *end.mutable_fault() = *fault_;

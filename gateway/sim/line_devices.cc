@@ -114,6 +114,8 @@ class Tclab final : public LineDevice {
       const int output = Find(bench_.rig().outputs, command);
       return number(output < 0 ? 0 : bench_.ReadRaw()[output]);
     }
+    if (command == "P1" || command == "P2")  // The rig file's equations stand for their effect.
+      return number(std::clamp(TakeNumber(line).value_or(0), 0.0, 255.0));
     if (command == "Q1" || command == "Q2" || command == "R1" || command == "R2") {
       const int input = Find(bench_.rig().inputs, "Q" + command.substr(1));
       const double power = std::max(0.0, std::min(100.0, TakeNumber(line).value_or(0)));
@@ -151,6 +153,13 @@ class TemplatedBoard final : public LineDevice {
     if (line == protocol.heartbeat) bench_.FeedWatchdog();
     for (const LineExchange& read : protocol.reads) {
       if (read.request && Match(*read.request, line)) return Readings(read);
+    }
+    for (const std::optional<Readback>& readback : link_.readbacks) {
+      if (!readback || !Match(*readback->exchange->request, line)) continue;
+      std::vector<double> raw(link_.inputs.size());
+      for (std::size_t i = 0; i < raw.size(); ++i) raw[i] = bench_.RawInput(i);
+      return std::string(
+          LineText().Fill(*readback->exchange->reply, raw, link_.inputs).Text("\r\n").text());
     }
     for (const LineExchange& write : protocol.writes) {
       std::vector<double> raw(link_.inputs.size());

@@ -1,4 +1,5 @@
 // A strict Modbus device: it has the rig file's addresses and no others.
+#include <algorithm>
 #include <map>
 #include <set>
 #include <tuple>
@@ -21,6 +22,12 @@ std::size_t MessageLength(std::string_view bytes) {
                                                                                         : 0;
   if (count_at == 0) return 6;
   return count_at + 1 + (count_at < bytes.size() ? ByteAt(bytes, count_at) : 0);
+}
+
+// Whether the last register of `place` is in `block`.
+bool Ends(const Register& place, const Block& block) {
+  const int last = place.address + place.width() - 1 - block.address;
+  return place.unit == block.unit && place.table == block.table && last >= 0 && last < block.count;
 }
 
 class ModbusDevice final : public SimulatedDevice {
@@ -94,15 +101,23 @@ class ModbusDevice final : public SimulatedDevice {
   }
 
   void StoreInputs() {
-    for (std::size_t i = 0; i < link_.inputs.size(); ++i)
+    for (std::size_t i = 0; i < link_.inputs.size(); ++i) {
+      if (const std::optional<Readback>& readback = link_.readbacks[i])
+        Store(readback->channel.modbus,
+              readback->channel.ToRaw(link_.inputs[i].FromRaw(bench_.RawInput(i))));
       Store(link_.inputs[i].modbus, bench_.RawInput(i));
+    }
   }
 
   Exception Read(const Block& block, ModbusFrame& reply) {
     if (const Exception exception = Check(block)) return exception;
-    const std::vector<double> raw = bench_.ReadRaw();
-    for (std::size_t i = 0; i < raw.size(); ++i) Store(link_.outputs[i].modbus, raw[i]);
     StoreInputs();
+    // A readback takes no measurement, and so does not move a lockstep clock.
+    if (std::ranges::any_of(link_.outputs,
+                            [&](const Channel& output) { return Ends(output.modbus, block); })) {
+      const std::vector<double> raw = bench_.ReadRaw();
+      for (std::size_t i = 0; i < raw.size(); ++i) Store(link_.outputs[i].modbus, raw[i]);
+    }
     std::vector<std::uint16_t> values;
     for (int i = 0; i < block.count; ++i)
       values.push_back(Word(block.unit, block.table, block.address + i));
@@ -121,11 +136,7 @@ class ModbusDevice final : public SimulatedDevice {
       Word(block.unit, block.table, block.address + i) = values[i];
     for (std::size_t i = 0; i < link_.inputs.size(); ++i) {
       const Register& place = link_.inputs[i].modbus;
-      const int last = place.address + place.width() - 1 - block.address;
-      if (place.unit == block.unit && place.table == block.table && last >= 0 &&
-          last < block.count) {
-        bench_.WriteRaw(i, Load(place));
-      }
+      if (Ends(place, block)) bench_.WriteRaw(i, Load(place));
     }
     if (!heartbeat || Load(*heartbeat) != beat) bench_.FeedWatchdog();
     return kNoException;
@@ -154,7 +165,11 @@ class ModbusDevice final : public SimulatedDevice {
     }
     if (function == kWriteRegister)
       return Write({unit, kHolding, WordAt(message, 2), 1}, message.substr(4));
-    if (link_.modbus.single_writes || (function != kWriteCoils && function != kWriteRegisters))
+    if (function != kWriteCoils && function != kWriteRegisters) return kIllegalFunction;
+    const auto needs_it = [&](const Channel& input) {
+      return input.modbus.width() > 1 && input.modbus.width() == WordAt(message, 4);
+    };
+    if (link_.modbus.single_writes && std::ranges::none_of(link_.inputs, needs_it))
       return kIllegalFunction;
     return Write(block(function == kWriteCoils ? kCoil : kHolding), message.substr(7));
   }

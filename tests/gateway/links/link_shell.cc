@@ -1,8 +1,9 @@
 // Drives a Link one call at a time, so that tests in Python can play the device.
 //
 // Usage: link_shell RIG. Each line of standard input is "connect SECONDS", "read", "write U...",
-// "safe SECONDS", "adopt DESCRIPTOR" or "cycle". Each answer is a line of tab-separated fields:
-// the outcome, the values, the number of allocations, and the explanation.
+// "readback", "safe SECONDS", "adopt DESCRIPTOR" or "cycle". Each answer is a line of tab-separated
+// fields: the outcome, the values, the number of allocations, and the explanation.
+#include <cmath>
 #include <iostream>
 #include <sstream>
 #include <vector>
@@ -15,8 +16,9 @@
 namespace flyball {
 namespace {
 
-constexpr const char* kOutcomes[] = {"ok",        "no-value", "timeout",
-                                     "bad-reply", "refused",  "disconnected"};
+constexpr const char* kOutcomes[] = {"ok",          "lagging",     "no-value", "timeout",
+                                     "unavailable", "bad-reply",   "refused",  "ignored",
+                                     "intruded",    "disconnected"};
 
 void Answer(const absl::Status& status) {
   std::cout << (status.ok() ? "ok" : absl::StatusCodeToString(status.code())) << "\t\t0\t"
@@ -44,6 +46,10 @@ void Obey(const std::string& line, const Rig& rig, Link& link) {
     return Answer(link, outputs, [&] { return link.Read(After(60), outputs); });
   if (command == "write")
     return Answer(link, applied, [&] { return link.Write(After(60), numbers, applied); });
+  if (command == "readback") {
+    std::vector<double> actual(applied.size(), NAN);
+    return Answer(link, actual, [&] { return link.ReadBack(After(60), actual, applied); });
+  }
   if (command == "adopt") link.Adopt(numbers[0]);
   Answer(link, {link.cycle_time_s()}, [] { return LinkError::kNone; });
 }

@@ -27,13 +27,20 @@ class Board(ScriptedDevice):
     def __init__(self, kind):
         super().__init__("tclab" if kind == "tclab" else "serial-line", self.own if kind == "flyball" else self.tclab)
         self.rig = rig_text(self.link + (TEMPLATES if kind == "templates" else ""), {"Q1": ""}, {"T1": "", "T2": ""})
-        self.temperatures, self.heater, self.armed = [23.75, 31.5], None, None
+        self.temperatures, self.heater, self.armed, self.power = [23.75, 31.5], None, None, 255
 
     def tclab(self, request):
         command, *value = request.decode().split()
         if command == "Q1":
             self.heater = float(*value)
-        replies = {"VER": "TCLab Firmware 2.0.1 Arduino Uno", "Q1": self.heater}
+        if command == "P1":
+            self.power = float(*value)
+        replies = {
+            "VER": "TCLab Firmware 2.0.1 Arduino Uno",
+            "Q1": self.heater,
+            "R1": self.heater or 0,
+            "P1": self.power,
+        }
         return f"{(replies | dict(zip(['T1', 'T2'], self.temperatures, strict=True)))[command]}\r\n".encode()
 
     def own(self, request):
@@ -139,7 +146,7 @@ def test_a_tclab_is_never_sent_nan_or_an_exponent(lab):
     link = Link(lab, board.rig).connect()
 
     assert [link.write(command) for command in ("nan", 1e-7, 33.333, 250)] == [[0], [0], [33.33], [100]]
-    assert board.requests[-4:] == [b"Q1 0.00", b"Q1 0.00", b"Q1 33.33", b"Q1 100.00"]
+    assert board.requests[-5:] == [b"Q1 0.00", b"Q1 0.00", b"P1 200", b"Q1 33.33", b"Q1 100.00"]
 
 
 def test_a_tclab_that_reports_another_power_has_not_acknowledged(lab):

@@ -245,7 +245,7 @@ def test_safe_values_reach_a_tcp_device_that_answers_no_read(lab):
 
     link.expect("ok", "safe", 20)
 
-    assert plc.log == [(16, 3, 1)] * 2 and plc.words == {3: 0}
+    assert plc.log == [(16, 3, 1), (16, 3, 1), (3, 3, 1)] and plc.words == {3: 0}
 
 
 @pytest.mark.parametrize("options", ["", "single_writes = true"])
