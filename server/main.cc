@@ -18,10 +18,10 @@
 #include "control/rig/status.h"
 #include "proto/home.h"
 #include "server/access/tls.h"
+#include "server/history/backups.h"
 #include "server/jobs/worker.h"
 #include "server/process/home_lock.h"
 #include "server/process/serve.h"
-#include "storage/upkeep.h"
 
 namespace flyball {
 namespace {
@@ -123,8 +123,13 @@ absl::Status Init(Invocation invocation) {
 
 absl::Status RestoreHome(const std::filesystem::path& home, const std::string& backup) {
   ASSIGN_OR_RETURN(const HomeLock lock, HomeLock::Take(home, false));
-  ASSIGN_OR_RETURN(const Restored restored, Restore(backup, home / kDatabaseFile));
-  std::fputs("Restored.\n", stderr);
+  ASSIGN_OR_RETURN(const Restoration restoration, RestoreHistory(backup, home / kDatabaseFile));
+  const auto& [restored, damaged, losses] = restoration;
+  std::fputs(!damaged         ? "Restored.\n"
+             : losses.empty() ? "Restored. The backup is damaged, but no loss was found.\n"
+                              : "The backup is damaged. All of it has been restored but this:\n",
+             stderr);
+  for (const std::string& loss : losses) std::fprintf(stderr, "  %s\n", loss.c_str());
   if (!restored.kept.empty()) {
     std::fprintf(stderr, "The database that it replaces is kept as %s.\n", restored.kept.c_str());
   }

@@ -5,6 +5,6 @@ flyball_library(flyball_spool SOURCES spool.cc USES flyball_sqlite)
 
 pkg_check_modules(xxHash REQUIRED IMPORTED_TARGET libxxhash)
 flyball_library(flyball_store
-  SOURCES access.cc attachments.cc columns.cc gateways.cc items.cc lineage.cc query.cc samples.cc
-    schema.cc store.cc upkeep.cc
+  SOURCES access.cc attachments.cc columns.cc gateways.cc items.cc lineage.cc query.cc reserve.cc
+    salvage.cc samples.cc schema.cc store.cc upkeep.cc
   USES flyball_sqlite flyball_rig PkgConfig::xxHash)

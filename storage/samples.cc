@@ -196,6 +196,25 @@ bool ExtremesMatch(std::string_view columns, std::string_view fine, std::string_
   return Encode(pairs) == fine && Encode(Extremes(pairs, pairs.rows)) == whole;
 }
 
+absl::Status DropDamagedRows(Database& db, ItemKey key) {
+  std::vector<RowRange> blocks;
+  RETURN_IF_ERROR(db.Query("SELECT first_row, end_row FROM blocks WHERE item = ? ORDER BY end_row",
+                           {key}, [&](const Row& row) {
+                             blocks.push_back({row.Integer(0), row.Integer(1)});
+                           }));
+  Item draft{.kind = kDataset};
+  RETURN_IF_ERROR(AddDraft(db, draft));
+  for (const RowRange block : blocks) {
+    const absl::StatusOr<Columns> rows = ReadRows(db, key, block);
+    if (absl::IsDataLoss(rows.status())) continue;
+    RETURN_IF_ERROR(rows.status());
+    RETURN_IF_ERROR(AppendRows(db, draft.key, *rows));
+  }
+  RETURN_IF_ERROR(db.Run("DELETE FROM blocks WHERE item = ?", {key}));
+  RETURN_IF_ERROR(db.Run("UPDATE blocks SET item = ? WHERE item = ?", {key, draft.key}));
+  return EraseItem(db, draft.key);
+}
+
 absl::StatusOr<bool> PurgeSamples(Database& db, ItemKey key) {
   ASSIGN_OR_RETURN(const std::int64_t rows, CountRows(db, key));
   const std::int64_t kept = rows - kPurgeBlocks * kBlockRows;

@@ -40,6 +40,9 @@ absl::StatusOr<Columns> ReadExtremes(Database& db, ItemKey key, RowRange range, 
 // Whether a block's stored extremes, which have no checksum, are those of its columns.
 bool ExtremesMatch(std::string_view columns, std::string_view fine, std::string_view whole);
 
+// Stores anew the rows that can still be read, which then count from 0 again, and drops the rest.
+absl::Status DropDamagedRows(Database& db, ItemKey key);
+
 // Removes some of a draft's or a deleted item's samples, few enough not to hold up other writers.
 // True once all are gone, and a draft with them.
 absl::StatusOr<bool> PurgeSamples(Database& db, ItemKey key);

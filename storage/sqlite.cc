@@ -2,6 +2,8 @@
 
 #include <sqlite3.h>
 
+#include <filesystem>
+
 #include "absl/strings/str_cat.h"
 #include "control/rig/status.h"
 
@@ -10,6 +12,8 @@ namespace {
 
 constexpr int kBusyTimeoutMs = 10'000;
 constexpr std::size_t kMaxPrepared = 200;
+constexpr std::uintmax_t kHeaderBytes = 100;
+constexpr int kGrowthBytes = 256 << 10;
 
 struct Binder {
   sqlite3_stmt* statement;
@@ -39,6 +43,23 @@ std::string_view Row::Bytes(int column) const {
   const auto* data = static_cast<const char*>(sqlite3_column_blob(statement_, column));
   return {data, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
 }
+
+SqlValue Row::Value(int column) const {
+  switch (sqlite3_column_type(statement_, column)) {
+    case SQLITE_INTEGER:
+      return Integer(column);
+    case SQLITE_FLOAT:
+      return Real(column);
+    case SQLITE_TEXT:
+      return Bytes(column);
+    case SQLITE_BLOB:
+      return Blob{Bytes(column)};
+    default:
+      return nullptr;
+  }
+}
+
+int Row::size() const { return sqlite3_column_count(statement_); }
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Connect(const std::string& path, int flags) {
   std::unique_ptr<Database> db(new Database(path));
@@ -173,6 +194,24 @@ absl::Status Database::Transaction(absl::FunctionRef<absl::Status()> body) {
   return status;
 }
 
+absl::Status Database::MakeRoom(bool may_grow) {
+  ASSIGN_OR_RETURN(const std::int64_t pages, Integer("PRAGMA page_count"));
+  ASSIGN_OR_RETURN(const std::int64_t page_bytes, Integer("PRAGMA page_size"));
+  sqlite3_int64 bytes = pages * page_bytes;
+  if (std::error_code ignored; bytes <= std::filesystem::file_size(path_, ignored)) {
+    return absl::OkStatus();
+  }
+  // SQLite acts on the hint only once it has a chunk size.
+  int chunk = kGrowthBytes;
+  sqlite3_file_control(handle_, "main", SQLITE_FCNTL_CHUNK_SIZE, &chunk);
+  if (may_grow &&
+      sqlite3_file_control(handle_, "main", SQLITE_FCNTL_SIZE_HINT, &bytes) == SQLITE_OK) {
+    return absl::OkStatus();
+  }
+  return absl::ResourceExhaustedError(absl::StrCat(
+      path_, ": the disk is full. Free some space, or `flyball delete` what you no longer need."));
+}
+
 absl::Status Database::EmptyLog(std::chrono::milliseconds patience) {
   sqlite3_busy_timeout(handle_, static_cast<int>(patience.count()));
   absl::Status status = Check(
@@ -182,5 +221,29 @@ absl::Status Database::EmptyLog(std::chrono::milliseconds patience) {
 }
 
 bool Database::in_transaction() const { return sqlite3_get_autocommit(handle_) == 0; }
+
+bool IsEmptied(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::file_size(path, ignored) < kHeaderBytes;
+}
+
+void RemoveDatabase(const std::string& path) {
+  std::error_code ignored;
+  for (const char* suffix : {"", "-wal", "-shm", "-journal"}) {
+    std::filesystem::remove(path + suffix, ignored);
+  }
+}
+
+absl::Status MoveDatabase(const std::string& from, const std::string& to) {
+  RemoveDatabase(to);
+  for (const char* suffix : {"", "-wal"}) {
+    std::error_code error;
+    std::filesystem::rename(from + suffix, to + suffix, error);
+    if (!error || error == std::errc::no_such_file_or_directory) continue;
+    return absl::InternalError(absl::StrCat("Cannot rename ", from, ": ", error.message(), "."));
+  }
+  RemoveDatabase(from);
+  return absl::OkStatus();
+}
 
 }  // namespace flyball

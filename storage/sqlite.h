@@ -55,6 +55,8 @@ class Row {
   double Real(int column) const;
   std::string_view Bytes(int column) const;  // Of text or a blob.
   std::string Text(int column) const { return std::string(Bytes(column)); }
+  SqlValue Value(int column) const;  // Of whatever type it has.
+  int size() const;
 
  private:
   sqlite3_stmt* statement_;
@@ -95,6 +97,9 @@ class Database {
   // False also when SQLite has rolled back by itself, as it may on a full disk.
   bool in_transaction() const;
 
+  // Within a transaction: makes the file as large as the commit will leave the database, so that
+  // emptying the log never needs room. ResourceExhausted if it is smaller and not `may_grow`.
+  absl::Status MakeRoom(bool may_grow);
   // Moves the write-ahead log into the database and empties it. Unavailable if readers are in the
   // way for longer than `patience`.
   absl::Status EmptyLog(std::chrono::milliseconds patience);
@@ -111,5 +116,12 @@ class Database {
   sqlite3* handle_ = nullptr;
   std::multimap<std::string, sqlite3_stmt*, std::less<>> prepared_;  // Those not in use.
 };
+
+// Whether the file is too short for a header. SQLite would take it for new, and delete its log.
+bool IsEmptied(const std::string& path);
+// With its log, which would otherwise be applied to the next database of this name.
+void RemoveDatabase(const std::string& path);
+// Likewise with its log. Nothing may have either open.
+absl::Status MoveDatabase(const std::string& from, const std::string& to);
 
 }  // namespace flyball

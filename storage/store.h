@@ -9,10 +9,12 @@
 #include <mutex>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "storage/reserve.h"
 #include "storage/sqlite.h"
 
 namespace flyball {
@@ -26,6 +28,7 @@ inline bool IsTransient(const absl::Status& status) {
 // its result.
 class Store {
  public:
+  // Creates the database if there is no file. One that has been emptied is DataLoss.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& path);
   // For another process than the one that writes.
   static std::unique_ptr<Store> OpenReadOnly(const std::string& path);
@@ -37,6 +40,10 @@ class Store {
   // All or nothing. Success means that it is on disk, and survives a crash or a power cut. Writes
   // that arrive together share one commit, so `body` may run on another caller's thread.
   auto Write(auto&& body) { return Call(&Store::RunWrite, body); }
+
+  // As Write, for the little that must work on a full disk too: deleting, revoking and logging
+  // those. `body` may be run twice.
+  auto WriteUrgently(auto&& body) { return Call(&Store::RunUrgentWrite, body); }
 
   // Waits until the count of commits differs from `seen`, or for `timeout`, and returns the count.
   std::uint64_t AwaitCommit(std::uint64_t seen, std::chrono::milliseconds timeout);
@@ -52,8 +59,7 @@ class Store {
     bool done = false;
   };
 
-  Store(std::string path, std::unique_ptr<Database> writer)
-      : path_(std::move(path)), writer_(std::move(writer)) {}
+  explicit Store(std::string path) : path_(std::move(path)), reserve_(path_ + "-reserve") {}
 
   template <typename Function, typename Result = std::invoke_result_t<Function&, Database&>>
   Result Call(absl::Status (Store::*run)(Body), Function& function) {
@@ -73,17 +79,23 @@ class Store {
   absl::Status RunRead(Body body);
   // An exception, such as for want of memory, would leave all other writers waiting for ever.
   absl::Status RunWrite(Body body) noexcept;
-  absl::Status RunGroup(const std::vector<PendingWrite*>& group);
+  absl::Status RunUrgentWrite(Body body) noexcept;
+  absl::Status RunGroup(const std::vector<PendingWrite*>& group, bool may_grow);
+  // These three are for whoever has set `writing_`.
+  bool DiskIsFull();
+  absl::Status Commit(Body body, bool disk_is_full);
   void TrimLog();
 
   const std::string path_;
-  const std::unique_ptr<Database> writer_;  // It alone writes and checkpoints.
-  std::uintmax_t trimmed_bytes_ = 0;        // The log's least size since the last try to empty it.
+  Reserve reserve_;
+  std::unique_ptr<Database> writer_;  // It alone writes and checkpoints.
+  std::uintmax_t trimmed_bytes_ = 0;  // The log's least size since the last try to empty it.
 
   std::mutex mutex_;
   std::condition_variable committed_;
   std::vector<PendingWrite*> pending_;
   bool writing_ = false;
+  int urgent_ = 0;  // Urgent writes that are waiting, which go first.
   std::uint64_t commits_ = 0;
   std::vector<std::unique_ptr<Database>> idle_readers_;
 };

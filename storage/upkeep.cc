@@ -16,39 +16,9 @@ namespace {
 
 constexpr std::size_t kMaxProblems = 100;
 
-absl::Status Rename(const std::string& from, const std::string& to) {
-  std::error_code error;
-  std::filesystem::rename(from, to, error);
-  if (!error || error == std::errc::no_such_file_or_directory) return absl::OkStatus();
-  return absl::InternalError(absl::StrCat("Cannot rename ", from, ": ", error.message(), "."));
-}
-
-absl::Status CheckBackup(const std::string& path) {
-  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) {
-    return absl::NotFoundError(absl::StrCat("There is no file ", path, "."));
-  }
-  ASSIGN_OR_RETURN(const auto db, Database::OpenReadOnly(path));
-  const absl::StatusOr<int> version = db->Version(StoreSchema());
-  if (absl::IsFailedPrecondition(version.status())) return version.status();
-  if (version.value_or(0) == 0) {
-    return absl::InvalidArgumentError(absl::StrCat(path, " is not a whole Flyball backup."));
-  }
-  const Checkup checkup = CheckDatabase(*db);
-  if (checkup.problems.empty()) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(path, " is damaged, so nothing was restored. ", checkup.problems.front()));
-}
-
-// A log that was left behind would be applied to the next database of this name.
-void RemoveDatabase(const std::string& path) {
-  std::error_code ignored;
-  for (const char* suffix : {"", "-wal", "-shm", "-journal"}) {
-    std::filesystem::remove(path + suffix, ignored);
-  }
-}
-
 // What going back in time must not undo: revocations, and ids that people have written down.
 absl::Status CarryOver(const std::string& old_path, Database& restored) {
+  if (IsEmptied(old_path)) return absl::DataLossError("The old database is empty.");
   ASSIGN_OR_RETURN(const auto old, Database::OpenReadOnly(old_path));
   return restored.Transaction([&]() -> absl::Status {
     absl::Status status;
@@ -68,17 +38,17 @@ absl::Status CarryOver(const std::string& old_path, Database& restored) {
 
 }  // namespace
 
+void Checkup::Add(std::string problem) {
+  if (!problem.empty() && problems.size() < kMaxProblems) problems.push_back(std::move(problem));
+}
+
 Checkup CheckDatabase(Database& db) {
   Checkup checkup;
   // `problem` describes what is wrong with a row, or returns nothing.
   const auto check = [&](const char* sql, absl::FunctionRef<std::string(const Row&)> problem) {
-    const absl::Status status = db.Query(sql, {}, [&](const Row& row) {
-      std::string text = problem(row);
-      if (!text.empty() && checkup.problems.size() < kMaxProblems) {
-        checkup.problems.push_back(std::move(text));
-      }
-    });
-    if (!status.ok()) checkup.problems.emplace_back(status.message());
+    const absl::Status status =
+        db.Query(sql, {}, [&](const Row& row) { checkup.Add(problem(row)); });
+    checkup.Add(std::string(status.message()));
   };
   check("PRAGMA integrity_check",
         [](const Row& row) { return row.Text(0) == "ok" ? "" : row.Text(0); });
@@ -109,6 +79,7 @@ Checkup CheckDatabase(Database& db) {
             ExtremesMatch(row.Bytes(4), row.Bytes(6), row.Bytes(7))) {
           return std::string();
         }
+        checkup.damaged.insert(item);
         return absl::StrCat("Rows ", expected, " to ", next_row - 1, " of ", row.Text(5),
                             " are damaged.");
       });
@@ -120,29 +91,41 @@ absl::Status BackUp(const std::string& database, const std::string& copy) {
   return db->Run("VACUUM INTO ?", {copy});
 }
 
-absl::StatusOr<Restored> Restore(const std::string& backup, const std::string& database) {
-  RETURN_IF_ERROR(CheckBackup(backup));
+absl::StatusOr<std::unique_ptr<Database>> OpenBackup(const std::string& path) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) {
+    return absl::NotFoundError(absl::StrCat("There is no file ", path, "."));
+  }
+  const absl::Status broken =
+      absl::InvalidArgumentError(absl::StrCat(path, " is not a whole Flyball backup."));
+  if (IsEmptied(path)) return broken;
+  ASSIGN_OR_RETURN(auto db, Database::OpenReadOnly(path));
+  const absl::StatusOr<int> version = db->Version(StoreSchema());
+  if (absl::IsFailedPrecondition(version.status())) return version.status();
+  if (version.value_or(0) == 0) return broken;
+  return db;
+}
+
+absl::StatusOr<Replacement> ReplaceDatabase(
+    const std::string& database, absl::FunctionRef<absl::Status(const std::string&)> write) {
   const std::string draft = database + ".restoring";
   RemoveDatabase(draft);
   const absl::Cleanup tidy = [&] { RemoveDatabase(draft); };
-  RETURN_IF_ERROR(BackUp(backup, draft));
-  Restored restored;
+  RETURN_IF_ERROR(write(draft));
+  Replacement replacement;
   {
     // VACUUM INTO does not sync. Opening the copy commits to it, which does.
     ASSIGN_OR_RETURN(const auto copy, Database::Open(draft, StoreSchema()));
-    restored.carried_over = CarryOver(database, *copy).ok();
+    replacement.carried_over = CarryOver(database, *copy).ok();
     RETURN_IF_ERROR(copy->EmptyLog({}));
   }
   if (std::error_code ignored; std::filesystem::exists(database, ignored)) {
-    restored.kept =
+    replacement.kept =
         absl::StrCat(database, ".before-",
                      absl::FormatTime("%Y%m%d-%H%M%E3S", absl::Now(), absl::UTCTimeZone()));
-    RETURN_IF_ERROR(Rename(database, restored.kept));
-    RETURN_IF_ERROR(Rename(database + "-wal", restored.kept + "-wal"));
+    RETURN_IF_ERROR(MoveDatabase(database, replacement.kept));
   }
-  RemoveDatabase(database);
-  RETURN_IF_ERROR(Rename(draft, database));
-  return restored;
+  RETURN_IF_ERROR(MoveDatabase(draft, database));
+  return replacement;
 }
 
 }  // namespace flyball

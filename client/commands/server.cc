@@ -21,6 +21,10 @@ namespace {
 using Admin = v1::Admin::Stub;
 
 constexpr int kDefaultAuditEntries = 50;
+constexpr char kRepairAdvice[] =
+    "Stop the server, and give `flyball server restore` a backup, or the damaged flyball.db to "
+    "save "
+    "what is sound in it.";
 
 // Hands over to flyball-server, for what is done to a home's files and not through the API.
 absl::Status RunOnHome(const Arguments& arguments, std::vector<std::string> words) {
@@ -72,14 +76,28 @@ absl::Status ShowServer(const Arguments& arguments) {
 absl::Status BackUpServer(const Arguments& arguments) {
   const std::string path = arguments.Text("FILE");
   ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
-  ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(path, 0600));
+  ASSIGN_OR_RETURN(AtomicFile sound, AtomicFile::Create(path, 0600));
+  // A damaged copy may be all there is of the newest work, but must not replace a sound one.
+  const std::string aside = path + ".damaged";
+  std::optional<AtomicFile> damaged;
   std::int64_t bytes = 0;
-  const auto save = [&](const v1::BackupChunk& chunk) {
+  const auto save = [&](const v1::BackupChunk& chunk) -> absl::Status {
+    if (chunk.damaged() && !damaged) {
+      ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(aside, 0600));
+      damaged.emplace(std::move(file));
+    }
     bytes += std::ssize(chunk.data());
-    return file.Write(chunk.data());
+    return (damaged ? *damaged : sound).Write(chunk.data());
   };
-  RETURN_IF_ERROR(server.Stream(&Admin::Backup, {}, save, CatchInterrupts()));
-  RETURN_IF_ERROR(file.Commit());
+  const absl::Status sent = server.Stream(&Admin::Backup, {}, save, CatchInterrupts());
+  if (absl::IsDataLoss(sent)) {
+    if (damaged) RETURN_IF_ERROR(damaged->Commit());
+    return absl::DataLossError(absl::StrCat(sent.message(), " ", path, " has not been touched",
+                                            damaged ? ", and the damaged copy is " + aside : "",
+                                            ". ", kRepairAdvice));
+  }
+  RETURN_IF_ERROR(sent);
+  RETURN_IF_ERROR(sound.Commit());
   if (arguments.json()) PrintJson(Json::Object({{"file", path}, {"bytes", bytes}}));
   Note(absl::StrCat("Wrote ", path, " (", bytes,
                     " bytes). `flyball server restore` reads it back."));
@@ -98,8 +116,7 @@ absl::Status CheckServer(const Arguments& arguments) {
     for (const std::string& problem : result.problems()) Print(problem);
   }
   if (result.problems().empty()) return absl::OkStatus();
-  return absl::DataLossError(
-      "The database is damaged. `flyball server restore` puts a backup in its place.");
+  return absl::DataLossError(absl::StrCat("The database is damaged. ", kRepairAdvice));
 }
 
 absl::Status ListAudit(const Arguments& arguments) {
@@ -146,13 +163,16 @@ std::vector<Command> ServerCommands() {
        .run = ShowServer},
       {.name = "server backup",
        .summary = "Copy the whole database to a file, while the server works",
+       .details =
+           "The copy is checked first. A damaged one is written to FILE.damaged, and FILE is "
+           "left as it is.",
        .example = "flyball server backup lab-backup.db",
        .parameters = {{"FILE", "Where to write it", Takes::kOutput, kRequired}},
        .run = BackUpServer},
       {.name = "server restore",
        .summary = "Put a backup in the place of the database in FLYBALL_HOME",
-       .details = "Stop flyball-server first. The backup is checked, and the old database is kept "
-                  "beside it.",
+       .details = "Stop flyball-server first. The old database is kept. Of a damaged backup, what "
+                  "is sound is restored, and what is not is listed.",
        .example = "flyball server restore lab-backup.db",
        .parameters = {{"FILE", "From `flyball server backup`", Takes::kPath, kRequired}},
        .run = RestoreServer},
@@ -161,7 +181,7 @@ std::vector<Command> ServerCommands() {
        .example = "flyball server check",
        .run = CheckServer},
       {.name = "server audit",
-       .summary = "List who moved which rig, and who changed access or deleted something",
+       .summary = "List who moved which rig, and who changed access, labelled or deleted",
        .example = "flyball server audit --rig surge-tank",
        .parameters = {{"--rig NAME", "Only this rig"},
                       {"--user NAME", "Only this user"},

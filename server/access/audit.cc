@@ -23,7 +23,10 @@ AuditRecord Open(const Caller& caller, const Action& action) {
 
 void Close(Store& store, AuditRecord record, const absl::Status& result) {
   record.result = result.ok() ? "ok" : Clipped(std::string(result.message()));
-  LogFailure("audit", store.Write([&](Database& db) { return SaveAudit(db, record); }));
+  LogFailure("audit", store.WriteUrgently([&](Database& db) {
+    AuditRecord attempt = record;  // One that fails must leave it no id.
+    return SaveAudit(db, attempt);
+  }));
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ absl::Status Audited(Store& store, const Caller& caller, Action action,
 // For an action that is itself a write, so that both happen or neither.
 absl::Status AuditWithin(Database& db, const Caller& caller, const Action& action);
 
-// For what must go ahead even on a full disk, such as a stop.
+// For what must go ahead even on a full disk, such as a stop or a revocation.
 void AuditAfterwards(Store& store, const Caller& caller, const Action& action,
                      const absl::Status& result);
 

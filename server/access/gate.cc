@@ -182,7 +182,8 @@ std::optional<TokenRecord> Gate::FindValid(const std::string& name) const {
 }
 
 absl::Status Gate::Save(const TokenRecord& token) {
-  RETURN_IF_ERROR(store_.Write([&](Database& db) { return SaveToken(db, token); }));
+  const auto save = [&](Database& db) { return SaveToken(db, token); };
+  RETURN_IF_ERROR(token.revoked ? store_.WriteUrgently(save) : store_.Write(save));
   const std::lock_guard lock(mutex_);
   tokens_[token.sha256] = token;
   return absl::OkStatus();

@@ -199,7 +199,7 @@ absl::StatusOr<Recording> LoadRecording(Store& store, const Source& source, cons
 void Purge(Store& store, ItemKey key) {
   absl::StatusOr<bool> done = false;
   while (done.ok() && !*done)
-    done = store.Write([&](Database& db) { return PurgeSamples(db, key); });
+    done = store.WriteUrgently([&](Database& db) { return PurgeSamples(db, key); });
   LogFailure("purge", done.status());
 }
 

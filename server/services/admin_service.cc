@@ -3,12 +3,14 @@
 
 #include <optional>
 
+#include "absl/strings/str_cat.h"
 #include "flyball/v1/admin.pb.h"
 #include "proto/convert.h"
 #include "proto/file.h"
 #include "proto/sha256.h"
 #include "server/access/audit.h"
 #include "server/access/tls.h"
+#include "server/history/backups.h"
 #include "server/history/catalog.h"
 #include "server/process/home_lock.h"
 #include "server/services/services.h"
@@ -52,11 +54,10 @@ absl::Status ListTokens(Rpc& rpc, const v1::Empty&, v1::TokenList& list) {
 }
 
 absl::Status RevokeToken(Rpc& rpc, const v1::GetRequest& request, v1::Token& token) {
-  const Action action{"revoke", "", request.id()};
-  return Audited(rpc.backend.store, rpc.caller, action, [&](std::string&) -> absl::Status {
-    ASSIGN_OR_RETURN(token, rpc.backend.gate.RevokeToken(request.id(), rpc.context));
-    return absl::OkStatus();
-  });
+  const absl::StatusOr<v1::Token> revoked = rpc.backend.gate.RevokeToken(request.id(), rpc.context);
+  AuditAfterwards(rpc.backend.store, rpc.caller, {"revoke", "", request.id()}, revoked.status());
+  ASSIGN_OR_RETURN(token, revoked);
+  return absl::OkStatus();
 }
 
 absl::Status ListAuditEntries(Rpc& rpc, const v1::Query& query, v1::AuditPage& out) {
@@ -77,20 +78,34 @@ absl::Status ListAuditEntries(Rpc& rpc, const v1::Query& query, v1::AuditPage& o
   return absl::OkStatus();
 }
 
-absl::Status SendCopy(Rpc& rpc) {
-  const std::string copy = rpc.backend.home / kScratchFolder / RandomHex();
-  const absl::Status copied = BackUp(rpc.backend.store.path(), copy);
-  const Descriptor file(open(copy.c_str(), O_RDONLY | O_CLOEXEC));
-  unlink(copy.c_str());
-  RETURN_IF_ERROR(copied);
+absl::Status SendFile(Rpc& rpc, const Descriptor& file, bool damaged) {
   v1::BackupChunk chunk;
+  chunk.set_damaged(damaged);
   for (std::string& data = *chunk.mutable_data();;) {
     data.resize(kBackupChunkBytes);
     const ssize_t count = read(file.get(), data.data(), data.size());
-    if (count <= 0) return count == 0 ? absl::OkStatus() : FileError("read", copy);
+    if (count <= 0) return count == 0 ? absl::OkStatus() : FileError("read", "the copy");
     data.resize(count);
     RETURN_IF_ERROR(rpc.Write(chunk));
   }
+}
+
+absl::Status DatabaseIsDamaged(absl::string_view problem) {
+  return absl::DataLossError(ValidUtf8(absl::StrCat("The database is damaged. ", problem)));
+}
+
+// It is the copy that is checked, since that is what a restore will read.
+absl::Status SendCopy(Rpc& rpc) {
+  const std::string copy = rpc.backend.home / kScratchFolder / RandomHex();
+  const absl::Status copied = BackUp(rpc.backend.store.path(), copy);
+  const absl::StatusOr<Checkup> checkup = copied.ok() ? CheckHistory(copy) : copied;
+  const Descriptor file(open(copy.c_str(), O_RDONLY | O_CLOEXEC));
+  unlink(copy.c_str());
+  if (absl::IsDataLoss(checkup.status())) return DatabaseIsDamaged(checkup.status().message());
+  RETURN_IF_ERROR(checkup.status());
+  const bool damaged = !checkup->problems.empty();
+  RETURN_IF_ERROR(SendFile(rpc, file, damaged));
+  return damaged ? DatabaseIsDamaged(checkup->problems.front()) : absl::OkStatus();
 }
 
 absl::Status SendBackup(Rpc& rpc, const v1::Empty&) {
@@ -100,8 +115,7 @@ absl::Status SendBackup(Rpc& rpc, const v1::Empty&) {
 }
 
 absl::Status CheckStore(Rpc& rpc, const v1::Empty&, v1::CheckResult& result) {
-  ASSIGN_OR_RETURN(const auto db, Database::OpenReadOnly(rpc.backend.store.path()));
-  const Checkup checkup = CheckDatabase(*db);
+  ASSIGN_OR_RETURN(const Checkup checkup, CheckHistory(rpc.backend.store.path()));
   for (const std::string& problem : checkup.problems) result.add_problems(ValidUtf8(problem));
   result.set_items(checkup.items);
   result.set_sample_blocks(checkup.blocks);

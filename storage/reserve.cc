@@ -1,0 +1,42 @@
+#include "storage/reserve.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+namespace flyball {
+namespace {
+
+// About twice the log that one step of PurgeSamples can write.
+constexpr off_t kReserveBytes = 8 << 20;
+constexpr off_t kReserveStepBytes = 256 << 10;
+
+}  // namespace
+
+void Reserve::Hold() {
+  if (whole_) return;
+  const int file = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  if (file < 0) return;
+  off_t held = lseek(file, 0, SEEK_END);
+  while (held < kReserveBytes && posix_fallocate(file, held, kReserveStepBytes) == 0) {
+    held += kReserveStepBytes;
+  }
+  whole_ = held >= kReserveBytes;
+  close(file);
+}
+
+void Reserve::Release() {
+  std::error_code ignored;
+  std::filesystem::resize_file(path_, 0, ignored);
+  whole_ = false;
+}
+
+bool Reserve::DiskIsFull() const {
+  std::error_code ignored;
+  const std::filesystem::space_info disk = std::filesystem::space(path_, ignored);
+  // A file system with no limit gives zeros.
+  return disk.capacity > 0 && disk.available < kReserveBytes;
+}
+
+}  // namespace flyball
