@@ -31,8 +31,10 @@ std::optional<Id> ParseId(const std::string& text) {
   return id;
 }
 
-absl::Status Missing(const std::string& reference, const Kinds& kinds) {
-  const std::string what = absl::StrJoin(kinds, " or ");
+absl::Status Missing(const std::string& reference, const Kinds& kinds,
+                     const std::string& rig = "") {
+  const std::string what =
+      absl::StrCat(absl::StrJoin(kinds, " or "), rig.empty() ? "" : " of ", rig);
   if (reference == kLatest) return absl::NotFoundError(absl::StrCat("There is no ", what, " yet."));
   return absl::NotFoundError(absl::StrCat("There is no ", what, " with the id, name or tag \"",
                                           reference.substr(0, 200), "\"."));
@@ -52,12 +54,13 @@ absl::StatusOr<Item> FindById(Database& db, const std::string& text, const Id& i
   return std::move(found[0]);
 }
 
-// `sql` selects at most one item of the kind ?1 that matches ?2.
+// `sql` selects at most one item of the kind ?1 that matches ?2, and is of the rig ?3.
 absl::StatusOr<std::vector<Item>> FindInEach(Database& db, std::string_view sql,
-                                             const std::string& text, const Kinds& kinds) {
+                                             const std::string& text, const Kinds& kinds,
+                                             const std::string& rig) {
   std::vector<Item> all;
   for (const std::string& kind : kinds) {
-    ASSIGN_OR_RETURN(std::vector<Item> found, SelectItems(db, sql, {kind, text}));
+    ASSIGN_OR_RETURN(std::vector<Item> found, SelectItems(db, sql, {kind, text, rig}));
     std::ranges::move(found, std::back_inserter(all));
   }
   return all;
@@ -65,17 +68,17 @@ absl::StatusOr<std::vector<Item>> FindInEach(Database& db, std::string_view sql,
 
 // The newest with this tag, or for "latest", the newest of each kind.
 absl::StatusOr<std::vector<Item>> FindNewest(Database& db, const std::string& tag,
-                                             const Kinds& kinds) {
+                                             const Kinds& kinds, const std::string& rig) {
   if (tag == kLatest) {
     return FindInEach(db,
-                      "SELECT key FROM items WHERE kind = ? AND hidden = 0 AND ? != '' ORDER BY "
-                      "number DESC LIMIT 1",
-                      tag, kinds);
+                      "SELECT key FROM items WHERE kind = ?1 AND hidden = 0 AND ?3 IN ('', rig) "
+                      "ORDER BY number DESC LIMIT 1",
+                      tag, kinds, rig);
   }
   return SelectItems(db,
                      "SELECT key FROM tags CROSS JOIN items ON key = item WHERE tag = ? AND "
-                     "instr(?, kind) AND hidden = 0 ORDER BY item DESC LIMIT 1",
-                     {tag, absl::StrJoin(kinds, " ")});
+                     "instr(?, kind) AND hidden = 0 AND ? IN ('', rig) ORDER BY item DESC LIMIT 1",
+                     {tag, absl::StrJoin(kinds, " "), rig});
 }
 
 }  // namespace
@@ -103,6 +106,7 @@ absl::Status Publish(Database& db, Item& item) {
                                            "UPDATE SET last = last + 1 RETURNING last",
                                            {item.kind}));
   RETURN_IF_ERROR(SaveItem(db, item));
+  RETURN_IF_ERROR(IndexMethod(db, item.key, item.method));
   return db.Run("UPDATE items SET number = ?, created = ?, hidden = 0 WHERE key = ?",
                 {item.number, absl::ToUnixMicros(item.created), item.key});
 }
@@ -191,21 +195,23 @@ absl::StatusOr<std::vector<Item>> SelectItems(Database& db, std::string_view sql
   return items;
 }
 
-absl::StatusOr<Item> FindItem(Database& db, const std::string& reference, const Kinds& kinds) {
+absl::StatusOr<Item> FindItem(Database& db, const std::string& reference, const Kinds& kinds,
+                              const std::string& rig) {
   if (const std::optional<Id> id = ParseId(reference)) return FindById(db, reference, *id, kinds);
   if (reference.empty()) return Missing(reference, kinds);
-  ASSIGN_OR_RETURN(
-      std::vector<Item> found,
-      FindInEach(db, "SELECT key FROM items WHERE kind = ? AND name = ? AND hidden = 0", reference,
-                 kinds));
+  ASSIGN_OR_RETURN(std::vector<Item> found,
+                   FindInEach(db,
+                              "SELECT key FROM items WHERE kind = ? AND name = ? AND hidden = 0 "
+                              "AND ? IN ('', rig)",
+                              reference, kinds, rig));
   if (found.size() > 1) {
     return absl::InvalidArgumentError(absl::StrCat("\"", reference, "\" names both ", found[0].id(),
                                                    " and ", found[1].id(), ". Use the id."));
   }
   if (found.empty()) {
-    ASSIGN_OR_RETURN(found, FindNewest(db, reference, kinds));
+    ASSIGN_OR_RETURN(found, FindNewest(db, reference, kinds, rig));
   }
-  if (found.empty()) return Missing(reference, kinds);
+  if (found.empty()) return Missing(reference, kinds, rig);
   // Keys only grow, while the clock may be set back.
   return std::move(*std::ranges::max_element(found, {}, &Item::key));
 }
@@ -246,10 +252,25 @@ absl::Status IndexMetrics(Database& db, ItemKey key, std::span<const Figure> fig
   return absl::OkStatus();
 }
 
+absl::Status IndexMethod(Database& db, ItemKey key, const std::string& method) {
+  if (method.empty()) return absl::OkStatus();
+  return db.Run("INSERT OR IGNORE INTO methods VALUES (?, ?)", {key, method});
+}
+
+absl::StatusOr<std::vector<Item>> FindOutdated(Database& db, ItemKey after, int limit) {
+  return SelectItems(db, "SELECT item FROM outdated WHERE item > ? ORDER BY item LIMIT ?",
+                     {after, limit});
+}
+
+absl::Status MarkUpToDate(Database& db, ItemKey key) {
+  return db.Run("DELETE FROM outdated WHERE item = ?", {key});
+}
+
 absl::Status DeleteItem(Database& db, ItemKey key) {
   for (const char* sql :
        {"UPDATE items SET hidden = 1 WHERE key = ?",
         "UPDATE summaries SET body = x'' WHERE item = ?", "DELETE FROM metrics WHERE item = ?",
+        "DELETE FROM methods WHERE item = ?", "DELETE FROM outdated WHERE item = ?",
         "DELETE FROM attachments WHERE item = ?", "DELETE FROM journal WHERE item = ?"}) {
     RETURN_IF_ERROR(db.Run(sql, {key}));
   }

@@ -65,8 +65,10 @@ absl::StatusOr<Item> LoadItem(Database& db, ItemKey key);
 // Loads the items whose keys `sql` selects.
 absl::StatusOr<std::vector<Item>> SelectItems(Database& db, std::string_view sql, SqlValues values);
 
-// Finds an item of one of these kinds by its id, its name, a tag or "latest".
-absl::StatusOr<Item> FindItem(Database& db, const std::string& reference, const Kinds& kinds);
+// Finds an item of one of these kinds by its id, its name, a tag or "latest". Given a rig, only an
+// id finds an item of another rig.
+absl::StatusOr<Item> FindItem(Database& db, const std::string& reference, const Kinds& kinds,
+                              const std::string& rig = "");
 // What this user's earlier request created, oldest first. An empty id matches nothing.
 absl::StatusOr<std::vector<Item>> FindByRequest(Database& db, const std::string& kind,
                                                 const std::string& user,
@@ -80,6 +82,12 @@ absl::StatusOr<std::vector<Item>> FindByOutcome(Database& db, const std::string&
 
 // Replaces the figures that queries can filter and sort by.
 absl::Status IndexMetrics(Database& db, ItemKey key, std::span<const Figure> figures);
+// Lets queries find the item by this method too, besides the one that it was published with.
+absl::Status IndexMethod(Database& db, ItemKey key, const std::string& method);
+
+// The items that a migration has left for the server to finish, in the order of their keys.
+absl::StatusOr<std::vector<Item>> FindOutdated(Database& db, ItemKey after, int limit);
+absl::Status MarkUpToDate(Database& db, ItemKey key);
 
 // Removes all but what lineage shows, and the samples, which are left to PurgeSamples.
 absl::Status DeleteItem(Database& db, ItemKey key);

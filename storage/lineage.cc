@@ -17,6 +17,10 @@ absl::StatusOr<std::vector<Item>> ChildrenOf(Database& db, ItemKey key) {
                      {key, kMaxLineage});
 }
 
+absl::StatusOr<std::vector<Item>> ParentsOf(Database& db, ItemKey key) {
+  return SelectItems(db, "SELECT parent FROM edges WHERE child = ? ORDER BY parent", {key});
+}
+
 absl::StatusOr<Family> FamilyOf(Database& db, ItemKey key) {
   Family family;
   ASSIGN_OR_RETURN(family.items, SelectItems(db, R"sql(

@@ -16,6 +16,9 @@ absl::Status AddEdge(Database& db, ItemKey parent, ItemKey child);
 // Those that have not been deleted, newest first, up to kMaxLineage.
 absl::StatusOr<std::vector<Item>> ChildrenOf(Database& db, ItemKey key);
 
+// Deleted ones too, oldest first.
+absl::StatusOr<std::vector<Item>> ParentsOf(Database& db, ItemKey key);
+
 struct Family {
   std::vector<Item> items;                 // Oldest first; deleted ones too.
   std::vector<std::pair<int, int>> edges;  // Parent and child, as indices.

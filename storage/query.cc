@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
@@ -26,40 +27,64 @@ constexpr std::array<std::string_view, 5> kSortColumns = {"name", "rig", "user",
 
 // Where the previous page ended.
 struct Cursor {
-  ItemKey key = 0;
+  ItemKey key = 0;  // 0 before the first page.
   std::int64_t created = 0;
-  std::string value;
+  std::string value;  // That it is sorted by. Empty for an item that lacks the metric.
   double metric = 0;
 };
 
 absl::StatusOr<Cursor> ParseToken(const std::string& token, bool by_metric) {
   Cursor cursor;
+  if (token.empty()) return cursor;
   const std::vector<std::string> parts = absl::StrSplit(token, '.');
   if (parts.size() == 3 && absl::SimpleAtoi(parts[0], &cursor.key) &&
       absl::SimpleAtoi(parts[1], &cursor.created) &&
       absl::WebSafeBase64Unescape(parts[2], &cursor.value) &&
-      (!by_metric || absl::SimpleAtod(cursor.value, &cursor.metric))) {
+      (!by_metric || cursor.value.empty() || absl::SimpleAtod(cursor.value, &cursor.metric))) {
     return cursor;
   }
   return absl::InvalidArgumentError(
       "That page token is not from this list. Start again without it.");
 }
 
+// `found` goes on past the page, if there is another.
+absl::StatusOr<ItemPage> LoadPage(Database& db, const std::vector<Cursor>& found, int page_size) {
+  ItemPage page;
+  std::size_t bytes = 0;
+  for (const Cursor& each : found) {
+    if (page.items.size() == page_size || bytes > kMaxPageBytes) {
+      const Cursor& last = found[page.items.size() - 1];
+      page.next_page_token =
+          absl::StrCat(last.key, ".", last.created, ".", absl::WebSafeBase64Escape(last.value));
+      break;
+    }
+    Item& item = page.items.emplace_back();
+    ASSIGN_OR_RETURN(item, LoadItem(db, each.key));
+    bytes += item.summary.size() + item.note.size();
+    for (const std::string& tag : item.tags) bytes += tag.size();
+  }
+  return page;
+}
+
 // Only this file's constants go into the SQL's text. All else is a parameter.
 class Search {
  public:
-  Search(Database& db, const ItemQuery& query)
+  // With `by_metric`, it finds the items that have the query's metric. Without, it finds by time
+  // those that lack it, if the query sorts by one.
+  Search(Database& db, const ItemQuery& query, bool by_metric, Cursor after)
       : db_(db),
         query_(query),
         by_column_(std::ranges::count(kSortColumns, query.order_by) > 0),
-        by_metric_(query.SortsByMetric()),
+        by_metric_(by_metric),
         pattern_(absl::StrCat(
             "%", absl::StrReplaceAll(query.note, {{"\\", "\\\\"}, {"%", "\\%"}, {"_", "\\_"}}),
-            "%")) {}
+            "%")),
+        cursor_(std::move(after)) {}
 
-  absl::StatusOr<ItemPage> Run() {
+  // Adds to `found`, until it holds one more than a page.
+  absl::Status Run(std::vector<Cursor>& found) {
     RETURN_IF_ERROR(Filter());
-    RETURN_IF_ERROR(Sort());
+    Sort();
     const char* direction = query_.ascending ? " ASC" : " DESC";
     const std::string sql =
         absl::StrCat("SELECT key, created, ",
@@ -69,36 +94,14 @@ class Search {
                      " FROM ", Tables(), " WHERE hidden = 0", conditions_, " ORDER BY ",
                      absl::StrReplaceAll(SortKey(), {{",", absl::StrCat(direction, ",")}}),
                      direction, " LIMIT ?");
-    values_.emplace_back(query_.page_size + 1);
-
-    std::vector<Cursor> found;
-    RETURN_IF_ERROR(db_.Query(sql, values_, [&](const Row& row) {
+    values_.emplace_back(query_.page_size + 1 - std::ssize(found));
+    return db_.Query(sql, values_, [&](const Row& row) {
       found.push_back(
           {row.Integer(0), row.Integer(1), by_metric_ ? FormatNumber(row.Real(2)) : row.Text(2)});
-    }));
-    return Load(found);
+    });
   }
 
  private:
-  // `found` goes on past the page, if there is another.
-  absl::StatusOr<ItemPage> Load(const std::vector<Cursor>& found) {
-    ItemPage page;
-    std::size_t bytes = 0;
-    for (const Cursor& each : found) {
-      if (page.items.size() == query_.page_size || bytes > kMaxPageBytes) {
-        const Cursor& last = found[page.items.size() - 1];
-        page.next_page_token =
-            absl::StrCat(last.key, ".", last.created, ".", absl::WebSafeBase64Escape(last.value));
-        break;
-      }
-      Item& item = page.items.emplace_back();
-      ASSIGN_OR_RETURN(item, LoadItem(db_, each.key));
-      bytes += item.summary.size() + item.note.size();
-      for (const std::string& tag : item.tags) bytes += tag.size();
-    }
-    return page;
-  }
-
   void Require(const std::string& condition, SqlValues values) {
     absl::StrAppend(&conditions_, " AND ", condition);
     values_.insert(values_.end(), values.begin(), values.end());
@@ -158,10 +161,12 @@ class Search {
     }
     RETURN_IF_ERROR(RequireEqual("rig", query_.rig));
     RETURN_IF_ERROR(RequireEqual("user", query_.user));
-    RETURN_IF_ERROR(RequireEqual("method", query_.method));
     RETURN_IF_ERROR(RequireEqual("outcome", query_.outcome));
     RETURN_IF_ERROR(RequireEqual("variant", query_.variant));
     RETURN_IF_ERROR(RequireTime());
+    if (!query_.method.empty()) {
+      RETURN_IF_ERROR(RequireRow("methods", "t.method = ?", {query_.method}));
+    }
     for (const std::string& tag : query_.tags) {
       RETURN_IF_ERROR(RequireRow("tags", "tag = ?", {tag}));
     }
@@ -176,10 +181,14 @@ class Search {
     return absl::OkStatus();
   }
 
-  absl::Status Sort() {
-    if (by_metric_) Require("m.item = key AND m.name = ?", {query_.order_by});
-    if (query_.page_token.empty()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(cursor_, ParseToken(query_.page_token, by_metric_));
+  void Sort() {
+    if (by_metric_) {
+      Require("m.item = key AND m.name = ?", {query_.order_by});
+    } else if (query_.SortsByMetric()) {
+      Require("NOT EXISTS (SELECT 1 FROM metrics t WHERE t.item = key AND t.name = ?)",
+              {query_.order_by});
+    }
+    if (cursor_.key == 0) return;
     const std::string beyond = absl::StrCat("(", SortKey(), query_.ascending ? ") > " : ") < ");
     if (by_metric_) {
       Require(beyond + "(?, ?)", {cursor_.metric, cursor_.key});
@@ -188,7 +197,6 @@ class Search {
     } else {
       Require(beyond + "(?, ?)", {cursor_.created, cursor_.key});
     }
-    return absl::OkStatus();
   }
 
   std::string SortKey() const {
@@ -208,7 +216,7 @@ class Search {
   const bool by_column_;
   const bool by_metric_;
   const std::string pattern_;
-  Cursor cursor_;
+  const Cursor cursor_;
   std::int64_t fewest_ = kFewMatches;
   std::string lead_;  // How to go through the items, if a condition leads.
   std::string conditions_;
@@ -222,7 +230,18 @@ bool ItemQuery::SortsByMetric() const {
 }
 
 absl::StatusOr<ItemPage> ListItems(Database& db, const ItemQuery& query) {
-  return Search(db, query).Run();
+  ASSIGN_OR_RETURN(Cursor after, ParseToken(query.page_token, query.SortsByMetric()));
+  std::vector<Cursor> found;
+  if (query.SortsByMetric() && (after.key == 0 || !after.value.empty())) {
+    RETURN_IF_ERROR(Search(db, query, true, std::exchange(after, {})).Run(found));
+  }
+  const bool requires_metric =
+      query.SortsByMetric() &&
+      std::ranges::count(query.bounds, query.order_by, &MetricBound::metric) > 0;
+  if (found.size() <= query.page_size && !requires_metric) {
+    RETURN_IF_ERROR(Search(db, query, false, after).Run(found));
+  }
+  return LoadPage(db, found, query.page_size);
 }
 
 absl::StatusOr<bool> HasMetric(Database& db, const std::string& name) {

@@ -22,7 +22,7 @@ struct ItemQuery {
   std::string kind;
   std::string rig;
   std::string user;
-  std::string method;
+  std::string method;  // Any that the item has had.
   std::string outcome;
   std::string variant;
   std::string note;  // Part of it, in any ASCII case.
@@ -31,7 +31,8 @@ struct ItemQuery {
   absl::Time since = absl::InfinitePast();
   absl::Time until = absl::InfiniteFuture();
 
-  // "time" or empty, "name", "rig", "user", "method", "outcome", or a metric.
+  // "time" or empty, "name", "rig", "user", "method", "outcome", or a metric. Items that lack the
+  // metric come last, by time.
   std::string order_by;
   bool ascending = false;
   int page_size = 50;

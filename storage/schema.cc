@@ -142,6 +142,22 @@ CREATE INDEX items_by_variant ON items (kind, variant, created) WHERE hidden = 0
 CREATE INDEX audit_by_time ON audit (time);
 CREATE INDEX audit_by_rig ON audit (rig, time);
 CREATE INDEX audit_by_user ON audit (user, time);
+)sql",
+                                    R"sql(
+-- Every method that an item has had. A swap gives a run another.
+CREATE TABLE IF NOT EXISTS methods (
+  item INTEGER NOT NULL REFERENCES items ON DELETE CASCADE,
+  method TEXT NOT NULL,
+  PRIMARY KEY (item, method)
+) STRICT, WITHOUT ROWID;
+INSERT OR IGNORE INTO methods SELECT key, method FROM items WHERE hidden = 0 AND method != '';
+CREATE INDEX IF NOT EXISTS methods_by_name ON methods (method);
+
+-- Runs whose metrics and methods the server has to work out again.
+CREATE TABLE IF NOT EXISTS outdated (
+  item INTEGER PRIMARY KEY REFERENCES items ON DELETE CASCADE
+) STRICT;
+INSERT OR IGNORE INTO outdated SELECT key FROM items WHERE kind = 'run' AND hidden = 0;
 )sql"};
 
 }  // namespace

@@ -17,7 +17,7 @@ absl::Status List(const Arguments& arguments) {
           &v1::Runs::Stub::List, [](const v1::RunPage& page) -> const auto& { return page.runs(); },
           [](const v1::Run& run) -> std::vector<std::string> {
             return {KindOf(run),
-                    run.method(),
+                    MethodsOf(run),
                     run.policy(),
                     StateOf(run),
                     FormatSeconds(run.elapsed_s()),
@@ -52,7 +52,7 @@ absl::Status Compare(const Arguments& arguments) {
   for (const v1::Run& run : comparison.runs()) {
     auto row = table.begin();
     for (const std::string& cell :
-         {run.meta().id(), run.meta().rig(), run.method(), run.policy(), StateOf(run)}) {
+         {run.meta().id(), run.meta().rig(), MethodsOf(run), run.policy(), StateOf(run)}) {
       (row++)->push_back(cell);
     }
   }
@@ -74,7 +74,15 @@ absl::Status Keep(const Arguments& arguments) {
   *request.mutable_labels() = LabelsFrom(arguments);
   ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
   ASSIGN_OR_RETURN(const v1::Meta policy, server.Call(&v1::Runs::Stub::KeepAdapted, request));
-  arguments.json() ? PrintJson(policy) : Print(absl::StrCat("Stored ", policy.id(), "."));
+  ASSIGN_OR_RETURN(const v1::Model model, GetModel(server, v1::Model::POLICY, policy.id()));
+  const v1::Verdict& verdict = model.verdict();
+  if (arguments.json()) PrintJson(Json::Object({{"verdict", Json(verdict)}}).With(policy));
+  if (!verdict.accepted()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("Stored ", policy.id(),
+                     " as rejected, so it deploys only with --allow-rejected. ", verdict.reason()));
+  }
+  if (!arguments.json()) Print(absl::StrCat("Stored ", policy.id(), ", which passed validation."));
   SuggestNext(arguments, "flyball policy show " + policy.id());
   return absl::OkStatus();
 }
@@ -109,6 +117,8 @@ std::vector<Command> RunCommands() {
        .run = Export},
       {.name = "runs keep",
        .summary = "Store what an adaptive policy learned during a run as a new policy",
+       .details = "The new weights are validated on the policy's twin. If they fail, the policy is "
+                  "stored as rejected, and the exit status is 3.",
        .example = "flyball runs keep run-5 --name after-cleaning",
        .parameters = Join({{run}, LabelParameters()}),
        .run = Keep},

@@ -142,7 +142,7 @@ absl::StatusOr<Chapter> SeveralRuns(const Connection& server, const std::vector<
   v1::CompareRunsRequest request;
   for (int colour = 0; const v1::Run& run : runs) {
     request.add_ids(run.meta().id());
-    table[0].push_back(NameOf(run.meta()) + " (" + run.method() + ")");
+    table[0].push_back(NameOf(run.meta()) + " (" + MethodsOf(run) + ")");
     chapter.facts.push_back(
         {NameOf(run.meta()), absl::StrFormat("%s on %s, %s; %s after %s", KindOf(run),
                                              run.meta().rig(), LocalTime(run.meta().create_time()),

@@ -67,6 +67,10 @@ std::string KindOf(const v1::Run& run) {
   return run.spec().has_deployment() ? "deployment" : "recording";
 }
 
+std::string MethodsOf(const v1::Run& run) {
+  return run.methods_size() > 1 ? absl::StrJoin(run.methods(), ", ") : run.method();
+}
+
 std::string StateOf(const v1::Run& run) {
   const std::string state = StateName(v1::Run::State_Name(run.state()));
   return run.gateway_offline() ? state + " (gateway offline)" : state;
@@ -112,7 +116,7 @@ TextTable RunFacts(const v1::Run& run) {
   for (const v1::Reference& one : deployment.references()) references.push_back(ReferenceText(one));
   const std::uint64_t missing = run.missing_samples();
   TextTable facts = {
-      {"Kind", absl::StrCat(KindOf(run), " (", run.method(), ")")},
+      {"Kind", absl::StrCat(KindOf(run), " (", MethodsOf(run), ")")},
       {"Outcome", StateOf(run)},
       {"Reason", run.has_fault() ? run.fault().message() : run.end_reason()},
       {"Policy", run.policy()},

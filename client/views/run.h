@@ -9,6 +9,8 @@ namespace flyball {
 
 // "recording" or "deployment".
 std::string KindOf(const v1::Run& run);
+// Such as "look-ahead, pid", after a swap.
+std::string MethodsOf(const v1::Run& run);
 std::string StateOf(const v1::Run& run);
 
 // "run-3 completed after 30 s, with 1500 samples."

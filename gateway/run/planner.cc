@@ -8,6 +8,7 @@
 #include "control/runtime/excitation/excitation.h"
 #include "control/runtime/policy_controller.h"
 #include "proto/model_file.h"
+#include "proto/reference.h"
 #include "proto/sha256.h"
 
 namespace flyball {
@@ -39,17 +40,6 @@ absl::StatusOr<std::unique_ptr<Controller>> MakeExcitation(const Rig& rig,
         {static_cast<int>(input - rig.inputs.begin()), range.min(), range.max()});
   }
   return CreateExcitation(rig, options);
-}
-
-absl::StatusOr<Reference> MakeReference(const v1::Reference& reference) {
-  if (reference.has_setpoint()) return Reference::Constant(reference.setpoint());
-  if (reference.has_expression()) return Reference::Formula(reference.expression());
-  const v1::Reference::Points& points =
-      reference.has_steps() ? reference.steps() : reference.ramps();
-  return Reference::Points(
-      {points.time_s().begin(), points.time_s().end()},
-      {points.value().begin(), points.value().end()},
-      reference.has_steps() ? Reference::Between::kHold : Reference::Between::kRamp);
 }
 
 std::string Describe(const v1::Reference& reference) {

@@ -51,24 +51,54 @@ void TrackingMeter::Add(double time, double output, double reference) {
   absolutes_ += std::abs(error);
   max_error_ = std::max(max_error_, std::abs(error));
 
-  if (reference != step_.reference) {
-    Finish();
-    step_ = {.reference = reference, .size = error, .start = time};
+  if (reference != hold_.reference) {
+    const auto surprise = foresight_.surprises.upper_bound(last_time_);
+    const bool adjusted = surprise != foresight_.surprises.end() && *surprise <= time;
+    EndHold(adjusted ? 0 : foresight_.preview);
+    BeginHold({time, output}, reference);
   }
-  ++step_.samples;
-  step_.beyond = std::max(step_.beyond, step_.size > 0 ? -error : error);
-  if (std::abs(error) > std::max(kBand * std::abs(step_.size), kSmallestBand * span_)) {
-    step_.settled.reset();
-  } else if (!step_.settled) {
-    step_.settled = time;
+  last_time_ = time;
+  ++hold_.samples;
+  waiting_.push_back({time, output});
+  MeasureAllBut(foresight_.preview);
+}
+
+void TrackingMeter::Finish() { EndHold(foresight_.at_end); }
+
+// The output may be well on its way by now, so a step is sized from where it was before.
+void TrackingMeter::BeginHold(Reading reading, double reference) {
+  const bool first = samples_ <= kShortestStep;
+  const bool fell_short = hold_.samples >= kShortestStep && !hold_.settled;
+  const double origin = first ? reading.output : fell_short ? hold_.output : hold_.reference;
+  const bool jumped = first || std::abs(reference - hold_.reference) >= kSmallestStep * span_;
+  hold_ = {.reference = reference,
+           .size = reference - origin,
+           .is_step = jumped && std::abs(reference - origin) >= kSmallestStep * span_,
+           .start = reading.time};
+}
+
+void TrackingMeter::MeasureAllBut(std::int64_t early) {
+  for (; std::ssize(waiting_) > early; waiting_.pop_front()) {
+    const auto [time, output] = waiting_.front();
+    const double error = hold_.reference - output;
+    hold_.output = output;
+    hold_.beyond = std::max(hold_.beyond, hold_.size > 0 ? -error : error);
+    if (std::abs(error) > std::max(kBand * std::abs(hold_.size), kSmallestBand * span_)) {
+      hold_.settled.reset();
+    } else if (!hold_.settled) {
+      hold_.settled = time;
+    }
   }
 }
 
-void TrackingMeter::Finish() {
-  if (step_.samples < kShortestStep || std::abs(step_.size) < kSmallestStep * span_) return;
-  overshoot_ = std::max(overshoot_.value_or(0), step_.beyond / std::abs(step_.size));
-  if (step_.settled) {
-    settling_time_ = std::max(settling_time_.value_or(0), *step_.settled - step_.start);
+void TrackingMeter::EndHold(int announced) {
+  // However long the preview, the first half of a hold is nearer to its own step than to the next.
+  MeasureAllBut(std::min<std::int64_t>(announced, hold_.samples / 2));
+  waiting_.clear();
+  if (!hold_.is_step || hold_.samples < kShortestStep) return;
+  overshoot_ = std::max(overshoot_.value_or(0), hold_.beyond / std::abs(hold_.size));
+  if (hold_.settled) {
+    settling_time_ = std::max(settling_time_.value_or(0), *hold_.settled - hold_.start);
   } else {
     unsettled_ = true;
   }
@@ -86,8 +116,10 @@ void EffortMeter::Add(double number, double applied) {
   last_applied_ = applied;
 }
 
-RunMeters::RunMeters(const Rig& rig) {
-  for (const Track& track : rig.task.tracks) tracks.emplace_back(track.span());
+RunMeters::RunMeters(const Rig& rig, const std::vector<Foresight>& foresights) {
+  for (std::size_t i = 0; i < foresights.size(); ++i) {
+    tracks.emplace_back(rig.task.tracks[i].span(), foresights[i]);
+  }
   for (const Input& input : rig.inputs) inputs.emplace_back(input);
 }
 

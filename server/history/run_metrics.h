@@ -3,9 +3,12 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <limits>
 #include <optional>
+#include <set>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "control/rig/report.h"
@@ -18,11 +21,20 @@ inline constexpr std::array<std::string_view, 10> kRunMetrics = {
     "rms_error", "iae",        "max_error", "overshoot", "settling_time",
     "effort",    "saturation", "cost",      "jitter",    "duration"};
 
+// What the controller knew of a reference beforehand. It may move early toward a change that it
+// sees coming, and that move is no part of its response to the step before.
+struct Foresight {
+  int preview = 0;             // It saw each change this many samples ahead,
+  std::set<double> surprises;  // but for those at these times, when the reference was adjusted.
+  int at_end = 0;  // In so many last samples, it saw a change that the run never reached.
+};
+
 // How well one output followed its reference.
 class TrackingMeter {
  public:
   // `span` is that of the track's references.
-  explicit TrackingMeter(double span) : span_(span) {}
+  explicit TrackingMeter(double span, Foresight foresight = {})
+      : span_(span), foresight_(std::move(foresight)) {}
 
   // Samples with a NaN are left out.
   void Add(double time, double output, double reference);
@@ -39,22 +51,38 @@ class TrackingMeter {
   std::optional<double> settling_time() const { return unsettled_ ? std::nullopt : settling_time_; }
 
  private:
+  struct Reading {
+    double time = 0;
+    double output = 0;
+  };
+
   // A stretch of constant reference.
-  struct Step {
+  struct Hold {
     double reference = std::numeric_limits<double>::quiet_NaN();
-    double size = 0;  // The error with which it began.
+    double size = 0;  // The way that the output had to go.
+    bool is_step = false;
     double start = 0;
     std::int64_t samples = 0;
+    double output = 0;              // The last that has been measured.
     double beyond = 0;              // How far the output has gone past the reference.
     std::optional<double> settled;  // Since when it has been inside the band.
   };
 
+  void BeginHold(Reading reading, double reference);
+  // Measures all but the last `early` readings that are waiting.
+  void MeasureAllBut(std::int64_t early);
+  // The next change was in view during the last `announced` samples.
+  void EndHold(int announced);
+
   double span_;
+  Foresight foresight_;
   std::int64_t samples_ = 0;
   double squares_ = 0;
   double absolutes_ = 0;
   double max_error_ = 0;
-  Step step_;
+  double last_time_ = 0;
+  Hold hold_;
+  std::deque<Reading> waiting_;  // The hold's last ones, which may belong to the next step.
   std::optional<double> overshoot_;
   std::optional<double> settling_time_;
   bool unsettled_ = false;
@@ -88,7 +116,8 @@ class EffortMeter {
 };
 
 struct RunMeters {
-  explicit RunMeters(const Rig& rig);
+  // With one foresight for each track.
+  RunMeters(const Rig& rig, const std::vector<Foresight>& foresights);
 
   // Call it once, with the same rig.
   std::vector<Figure> Finish(const Rig& rig);

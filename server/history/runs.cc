@@ -1,5 +1,6 @@
 #include "server/history/runs.h"
 
+#include <algorithm>
 #include <limits>
 #include <map>
 #include <optional>
@@ -7,9 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "proto/convert.h"
-#include "proto/model_file.h"
 #include "server/history/catalog.h"
-#include "server/history/models.h"
 #include "storage/attachments.h"
 #include "storage/gateways.h"
 #include "storage/lineage.h"
@@ -67,6 +66,7 @@ absl::Status AddRun(Database& db, const RigFile& rig_file, v1::RunSpec spec,
   }
   run.set_state(v1::Run::RUNNING);
   run.set_method(item.method);
+  if (!item.method.empty()) run.add_methods(item.method);
   *run.mutable_spec() = std::move(spec);
   *run.mutable_signature() = DescribeRig(rig_file.rig);
   *run.mutable_tracks() = ToProto(rig_file.rig.task.tracks);
@@ -107,6 +107,36 @@ absl::Status LoadRun(Database& db, const Item& item, v1::Run& run) {
   return LoadJournal(db, item.key, kChangeTopic, *run.mutable_changes());
 }
 
+absl::StatusOr<std::vector<Item>> PoliciesInControl(Database& db, ItemKey key, const v1::Run& run) {
+  std::vector<std::string> ids = {run.spec().deployment().policy()};
+  ASSIGN_OR_RETURN(const auto swaps, ReadJournal(db, key, kSwapTopic, -1));
+  for (const JournalEntry& entry : swaps) {
+    v1::Change swap;
+    RETURN_IF_ERROR(MergeStored(entry.body, swap));
+    if (std::ranges::count(ids, swap.swap_policy()) == 0) ids.push_back(swap.swap_policy());
+  }
+  ASSIGN_OR_RETURN(const std::vector<Item> parents, ParentsOf(db, key));
+  std::vector<Item> policies;
+  for (const std::string& id : ids) {
+    const auto found = std::ranges::find(parents, id, &Item::id);
+    if (found != parents.end()) policies.push_back(*found);
+  }
+  return policies;
+}
+
+absl::Status UpdateMethods(Database& db, v1::Run& run, Item& item) {
+  ASSIGN_OR_RETURN(const std::vector<Item> policies, PoliciesInControl(db, item.key, run));
+  if (run.methods().empty() && !item.method.empty()) run.add_methods(item.method);
+  if (run.spec().has_deployment() && run.policy().empty()) item.method = kOwnPidMethod;
+  for (const Item& policy : policies) {
+    if (policy.id() == run.policy()) item.method = policy.method;
+    if (std::ranges::count(run.methods(), policy.method) == 0) run.add_methods(policy.method);
+    RETURN_IF_ERROR(IndexMethod(db, item.key, policy.method));
+  }
+  run.set_method(item.method);
+  return absl::OkStatus();
+}
+
 void Abridge(v1::Run& run) {
   run.clear_signature();
   run.clear_tracks();
@@ -124,25 +154,6 @@ absl::Status CompareRuns(Database& db, const v1::CompareRunsRequest& request,
   }
   TabulateMetrics(comparison);
   return absl::OkStatus();
-}
-
-absl::Status KeepAdapted(Database& db, const std::string& reference, Item& policy) {
-  ASSIGN_OR_RETURN(const Item run, FindItem(db, reference, {kRun}));
-  ASSIGN_OR_RETURN(std::string file, Attachment(db, run.key, kAdaptedRole));
-  if (file.empty()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        run.id(),
-        " has no adapted policy. Only an ended run of a policy that learns as it runs, "
-        "such as one of neural-h2, has one."));
-  }
-  if (run.outcome == "tripped") {
-    ASSIGN_OR_RETURN(Policy suspect, DecodePolicy(file, "The adapted policy"));
-    suspect.verdict = {false, absl::StrCat("It was learned during ", run.id(), ", which tripped.")};
-    file = EncodePolicy(suspect);
-  }
-  ASSIGN_OR_RETURN(const v1::Model model, DescribeModel(file));
-  RETURN_IF_ERROR(AddModel(db, model, file, policy));
-  return AddEdge(db, run.key, policy.key);
 }
 
 }  // namespace flyball

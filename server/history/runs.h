@@ -16,6 +16,7 @@ namespace flyball {
 inline constexpr char kEventTopic[] = "event";
 inline constexpr char kChangeTopic[] = "change";
 inline constexpr char kSwapTopic[] = "swap";
+inline constexpr char kOwnPidMethod[] = "pid";  // Of a deployment with no policy.
 inline constexpr int kMaxJournalEntries = 1000;
 
 // Adds `item`, which has its user, labels and method, as a run that is about to start.
@@ -38,13 +39,16 @@ absl::Status SaveDelivered(Database& db, DeliveredRun& delivered);
 // All of it, as Get returns it.
 absl::Status LoadRun(Database& db, const Item& item, v1::Run& run);
 
+// Those that have controlled the run, each once, in the order of their first turn. Deleted ones
+// too.
+absl::StatusOr<std::vector<Item>> PoliciesInControl(Database& db, ItemKey key, const v1::Run& run);
+// Makes the methods of `run` and `item` those of its policies. They are left to be saved.
+absl::Status UpdateMethods(Database& db, v1::Run& run, Item& item);
+
 // Leaves what lists show.
 void Abridge(v1::Run& run);
 
 absl::Status CompareRuns(Database& db, const v1::CompareRunsRequest& request,
                          v1::Comparison& comparison);
-
-// Stores the policy that the run's gateway sent back. If the run tripped, it is stored as rejected.
-absl::Status KeepAdapted(Database& db, const std::string& reference, Item& policy);
 
 }  // namespace flyball

@@ -12,6 +12,7 @@
 #include "proto/certificate.h"
 #include "proto/home.h"
 #include "server/access/tls.h"
+#include "server/history/run_digest.h"
 #include "server/history/series.h"
 #include "server/process/home_lock.h"
 #include "server/process/limits.h"
@@ -187,6 +188,7 @@ absl::Status Serve(const ServerOptions& given, const std::function<void()>& read
 
   ASSIGN_OR_RETURN(HomeLock lock, HomeLock::Take(options.home, options.local));
   ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(options.home / kDatabaseFile));
+  LogFailure("upgrade", UpdateOutdatedRuns(*store));
   ASSIGN_OR_RETURN(const std::jthread tidying, Tidy(*store, options.home));
   ASSIGN_OR_RETURN(const std::unique_ptr<Gate> gate, Gate::Create(*store));
   Fleet fleet(*store);

@@ -10,7 +10,7 @@
 #include "absl/time/clock.h"
 #include "proto/convert.h"
 #include "server/history/catalog.h"
-#include "server/history/run_metrics.h"
+#include "server/history/run_digest.h"
 #include "server/history/runs.h"
 #include "server/history/series.h"
 #include "server/process/log.h"
@@ -28,47 +28,6 @@ constexpr absl::Duration kOverdue = absl::Minutes(1);
 constexpr absl::Duration kLongSilence = absl::Hours(24);
 constexpr int kMaxOpenRuns = 10'000;
 
-void Meter(const Columns& rows, const ColumnLayout& layout, const Rig& rig, RunMeters& meters) {
-  const std::vector<double>& numbers = rows.values[ColumnLayout::kNumber];
-  const std::vector<double>& times = rows.values[ColumnLayout::kTime];
-  for (int i = 0; i < layout.tracks; ++i) {
-    const std::vector<double>& references = rows.values[layout.reference(i)];
-    const std::vector<double>& outputs = rows.values[layout.output(rig.task.tracks[i].output)];
-    for (std::size_t k = 0; k < references.size(); ++k) {
-      meters.tracks[i].Add(times[k], outputs[k], references[k]);
-    }
-  }
-  for (int i = 0; i < layout.inputs; ++i) {
-    const std::vector<double>& applied = rows.values[layout.applied(i)];
-    for (std::size_t k = 0; k < applied.size(); ++k) meters.inputs[i].Add(numbers[k], applied[k]);
-  }
-}
-
-struct Digest {
-  std::vector<Figure> metrics;
-  std::string sha256;
-};
-
-absl::StatusOr<Digest> DigestRun(Store& store, const DeliveredRun& open, const v1::RunEnd& end) {
-  ASSIGN_OR_RETURN(const RigFile file,
-                   store.Read([&](Database& db) { return RigFileOf(db, open.item); }));
-  const ColumnLayout layout = LayoutOf(open.run);
-  RunMeters meters(file.rig);
-  SeriesHash hash(layout);
-  const RowRange all{0, static_cast<std::int64_t>(open.run.samples())};
-  RETURN_IF_ERROR(ScanRows(store, open.item.key, layout, all, [&](const Columns& rows) {
-    Meter(rows, layout, file.rig, meters);
-    hash.Add(rows);
-    return absl::OkStatus();
-  }));
-  Digest digest{meters.Finish(file.rig), hash.Finish()};
-  if (end.timing().ticks() > 0) {
-    digest.metrics.push_back({"jitter", end.timing().lateness_p99_s(), "s"});
-  }
-  digest.metrics.push_back({"duration", open.run.elapsed_s(), "s"});
-  return digest;
-}
-
 v1::Run::State StateOf(v1::RunEnd::Outcome outcome) {
   switch (outcome) {
     case v1::RunEnd::COMPLETED:
@@ -82,15 +41,13 @@ v1::Run::State StateOf(v1::RunEnd::Outcome outcome) {
   }
 }
 
-void ApplyEnd(const v1::RunEnd& end, const Digest& digest, v1::Run& run) {
+void ApplyEnd(const v1::RunEnd& end, v1::Run& run) {
   run.set_state(StateOf(end.outcome()));
   run.set_end_reason(end.reason());
   *run.mutable_end_time() = end.has_time() ? end.time() : ToProto(absl::Now());
   if (end.has_fault()) *run.mutable_fault() = end.fault();
   if (end.has_timing()) *run.mutable_timing() = end.timing();
   run.set_has_adapted_policy(!end.adapted_policy_file().empty());
-  run.clear_metrics();
-  for (const Figure& metric : digest.metrics) *run.add_metrics() = ToProto(metric);
 }
 
 // The samples are read between two transactions, so that a long run holds up no other writer. An
@@ -102,7 +59,7 @@ absl::Status CloseRun(Store& store, const std::string& run_key, const v1::RunEnd
   ASSIGN_OR_RETURN(const DeliveredRun before,
                    store.Read([&](Database& db) { return FindDelivered(db, run_key); }));
   if (settled(before)) return absl::OkStatus();
-  const absl::StatusOr<Digest> measured = DigestRun(store, before, end);
+  const absl::StatusOr<Digest> measured = DigestRun(store, before.item, end.timing());
   if (IsTransient(measured.status())) return measured.status();
   // Damage costs the run its metrics, but must not keep it open and jam the gateway's spool.
   LogFailure("metrics", measured.status());
@@ -113,10 +70,9 @@ absl::Status CloseRun(Store& store, const std::string& run_key, const v1::RunEnd
       return absl::OkStatus();
     }
     open.receipt.ended = final;
-    open.item.sha256 = digest.sha256;
-    ApplyEnd(end, digest, open.run);
+    ApplyEnd(end, open.run);
     if (measured.ok()) RETURN_IF_ERROR(SealRows(db, open.item.key));
-    RETURN_IF_ERROR(IndexMetrics(db, open.item.key, digest.metrics));
+    RETURN_IF_ERROR(ApplyDigest(db, digest, open.run, open.item));
     RETURN_IF_ERROR(Attach(db, open.item.key, kAdaptedRole, end.adapted_policy_file()));
     return SaveDelivered(db, open);
   });

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "flyball/v1/runs.pb.h"
+#include "server/history/adapted.h"
 #include "server/history/catalog.h"
 #include "server/history/labels.h"
 #include "server/history/run_feed.h"
@@ -137,8 +138,7 @@ absl::Status Compare(Rpc& rpc, const v1::CompareRunsRequest& request, v1::Compar
 
 absl::Status Keep(Rpc& rpc, const v1::KeepAdaptedRequest& request, v1::Meta& meta) {
   ASSIGN_OR_RETURN(Item policy, NewItem(kPolicy, rpc.caller.user, request.labels()));
-  RETURN_IF_ERROR(rpc.backend.store.Write(
-      [&](Database& db) { return KeepAdapted(db, request.run(), policy); }));
+  RETURN_IF_ERROR(KeepAdapted(rpc.backend.store, request.run(), policy));
   meta = MetaOf(policy);
   return absl::OkStatus();
 }

@@ -212,7 +212,11 @@ def test_metrics_are_computed_compared_and_searchable(api, gateway):
     assert [run.meta.id for run in found.runs] == runs[1:]
     assert "level.rms_error" in api.fails(Code.INVALID_ARGUMENT, "Runs.List", bounds=[{"metric": "rms", "max": 1}])
     api.fails(Code.INVALID_ARGUMENT, "Runs.List", order_by="newest")
-    assert not api("Runs.List", order_by="settling_time").runs
+    assert [run.meta.id for run in api("Runs.List", order_by="settling_time").runs] == runs[::-1]
+    recording = gateway.start()
+    for ascending, order in ((True, runs[::-1]), (False, runs)):
+        listed = api("Runs.List", order_by="rms_error", ascending=ascending).runs
+        assert [run.meta.id for run in listed] == [*order, recording]
 
 
 def test_swaps_roll_back_in_order_and_enter_the_lineage(api, gateway):

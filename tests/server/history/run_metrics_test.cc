@@ -2,8 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 namespace flyball {
 namespace {
@@ -48,6 +50,62 @@ TEST(TrackingMeterTest, APathHasNoStepsAndInvalidSamplesDoNotCount) {
   meter.Finish();
   EXPECT_EQ(meter.samples(), 90);
   EXPECT_EQ(meter.overshoot(), std::nullopt);
+}
+
+// A second-order response to steps of 1, 3, −2 and 1, which begins `lead` seconds before each.
+TrackingMeter MeterEarlyResponse(double zeta, double lead, double end, Foresight foresight) {
+  constexpr double kHold = 40;
+  const std::array<double, 4> sizes = {1, 3, -2, 1};
+  const double damped = std::sqrt(1 - zeta * zeta);
+  TrackingMeter meter(/*span=*/4, std::move(foresight));
+  for (int k = 0; k < std::lround(end / kPeriod); ++k) {
+    double reference = 0, output = 0;
+    for (int i = 0; i < sizes.size(); ++i) {
+      const double since = (k - (i + 1) * std::round(kHold / kPeriod)) * kPeriod, t = since + lead;
+      if (since >= 0) reference += sizes[i];
+      if (t < 0) continue;
+      output +=
+          sizes[i] * (1 - std::exp(-zeta * t) * std::sin(damped * t + std::acos(zeta)) / damped);
+    }
+    meter.Add(k * kPeriod, output, reference);
+  }
+  meter.Finish();
+  return meter;
+}
+
+// Starting early shifts a response in time, and changes nothing else about it.
+TEST(TrackingMeterTest, AnEarlyMoveChangesNoOvershootAndShortensSettling) {
+  const double zeta = 0.5, lead = 1.5;
+  const double overshoot = std::exp(-std::numbers::pi * zeta / std::sqrt(1 - zeta * zeta));
+  const double settling = MeterEarlyResponse(zeta, 0, 200, {}).settling_time().value();
+  EXPECT_NEAR(settling, 5.289,
+              2 * kPeriod);  // Where the error last equals 5 %, by Newton's method.
+  // The last preview is longer than a hold.
+  for (const int preview : {1500, 10'000, 100'000}) {
+    const TrackingMeter meter = MeterEarlyResponse(zeta, lead, 200, {.preview = preview});
+    EXPECT_NEAR(meter.overshoot().value(), overshoot, 1e-6);
+    EXPECT_NEAR(meter.settling_time().value(), settling - lead, 2 * kPeriod);
+  }
+  // This run ends half a second before its second step.
+  const TrackingMeter cut = MeterEarlyResponse(zeta, lead, 79.5, {.preview = 1500, .at_end = 1000});
+  EXPECT_NEAR(cut.overshoot().value(), overshoot, 1e-6);
+  EXPECT_NEAR(cut.settling_time().value(), settling - lead, 2 * kPeriod);
+}
+
+TEST(TrackingMeterTest, AStepIsMeasuredUpToAnAdjustmentThatNobodySawComing) {
+  TrackingMeter meter(/*span=*/1, {.preview = 10, .surprises = {20}});
+  for (int k = 0; k < 20; ++k) meter.Add(k, k < 15 ? 0 : k == 15 ? 0.6 : 0.5, 0.5);
+  for (int k = 20; k < 40; ++k) meter.Add(k, 1, 1);
+  meter.Finish();
+  EXPECT_NEAR(meter.overshoot().value(), 0.2, 1e-12);
+  EXPECT_EQ(meter.settling_time(), 16);
+}
+
+TEST(TrackingMeterTest, AnOutputThatIsStillRisingHasNotOvershotALowerSetpoint) {
+  TrackingMeter meter(/*span=*/1);
+  for (int k = 0; k < 200; ++k) meter.Add(k, std::min(0.01 * k, 0.8), k < 20 ? 1 : 0.8);
+  meter.Finish();
+  EXPECT_EQ(meter.overshoot(), 0);
 }
 
 TEST(EffortMeterTest, CountsNoMoveAcrossAGap) {

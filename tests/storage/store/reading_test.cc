@@ -109,5 +109,48 @@ TEST_F(StoreTest, PagesHoldExactlyTheMatchesInOrder) {
   }
 }
 
+TEST_F(StoreTest, ItemsThatLackTheMetricComeLastOnEveryPageSize) {
+  Random random(4);
+  std::vector<std::tuple<double, ItemKey>> measured;
+  std::vector<ItemKey> lacking;
+  ASSERT_OK(store_->Write([&](Database& db) -> absl::Status {
+    for (int i = 0; i < 60; ++i) {
+      Item item{.kind = kRun, .rig = i % 3 == 0 ? "other" : "tank"};
+      const Figure figure{random.Below(2) == 0 ? "error" : "cost", 1.0 * random.Below(4)};
+      RETURN_IF_ERROR(AddItem(db, item));
+      RETURN_IF_ERROR(IndexMetrics(db, item.key, std::vector{figure}));
+      if (item.rig != "tank") continue;
+      if (figure.name == "error") measured.emplace_back(figure.value, item.key);
+      if (figure.name != "error") lacking.push_back(item.key);
+    }
+    return absl::OkStatus();
+  }));
+  std::ranges::sort(measured);
+
+  for (const bool ascending : {true, false}) {
+    std::vector<ItemKey> expected;
+    for (const auto& [value, key] : measured) expected.push_back(key);
+    expected.insert(expected.end(), lacking.begin(), lacking.end());
+    for (int size = 1; size <= 41; ++size) {
+      ItemQuery query{.kind = kRun,
+                      .rig = "tank",
+                      .order_by = "error",
+                      .ascending = ascending,
+                      .page_size = size};
+      std::vector<ItemKey> listed;
+      do {
+        ASSERT_OK_AND_ASSIGN(const ItemPage page,
+                             store_->Read([&](Database& db) { return ListItems(db, query); }));
+        EXPECT_EQ(page.items.size(), std::min<std::size_t>(size, expected.size() - listed.size()));
+        for (const Item& item : page.items) listed.push_back(item.key);
+        query.page_token = page.next_page_token;
+      } while (!query.page_token.empty() && !HasFailure());
+      EXPECT_EQ(listed, expected) << "pages of " << size;
+    }
+    std::ranges::reverse(measured);
+    std::ranges::reverse(lacking);
+  }
+}
+
 }  // namespace
 }  // namespace flyball

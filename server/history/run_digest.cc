@@ -1,0 +1,110 @@
+#include "server/history/run_digest.h"
+
+#include <optional>
+
+#include "proto/convert.h"
+#include "server/history/catalog.h"
+#include "server/history/foresight.h"
+#include "server/history/run_metrics.h"
+#include "server/history/runs.h"
+#include "server/history/series.h"
+#include "server/process/log.h"
+
+namespace flyball {
+namespace {
+
+constexpr int kRunsPerCommit = 100;
+
+void Meter(const Columns& rows, const ColumnLayout& layout, const Rig& rig, RunMeters& meters) {
+  const std::vector<double>& numbers = rows.values[ColumnLayout::kNumber];
+  const std::vector<double>& times = rows.values[ColumnLayout::kTime];
+  for (int i = 0; i < layout.tracks; ++i) {
+    const std::vector<double>& references = rows.values[layout.reference(i)];
+    const std::vector<double>& outputs = rows.values[layout.output(rig.task.tracks[i].output)];
+    for (std::size_t k = 0; k < references.size(); ++k) {
+      meters.tracks[i].Add(times[k], outputs[k], references[k]);
+    }
+  }
+  for (int i = 0; i < layout.inputs; ++i) {
+    const std::vector<double>& applied = rows.values[layout.applied(i)];
+    for (std::size_t k = 0; k < applied.size(); ++k) meters.inputs[i].Add(numbers[k], applied[k]);
+  }
+}
+
+struct UpdatedRun {
+  Item item;
+  v1::Run run;
+  std::optional<Digest> digest;  // If the run has one to replace.
+};
+
+absl::StatusOr<UpdatedRun> Update(Store& store, const Item& item) {
+  UpdatedRun updated{item};
+  RETURN_IF_ERROR(Unpack(item, updated.run));
+  if (item.outcome != kRunning && item.variant != "recording") {
+    ASSIGN_OR_RETURN(updated.digest, DigestRun(store, item, updated.run.timing()));
+  }
+  return updated;
+}
+
+absl::Status SaveUpdated(Database& db, std::vector<UpdatedRun>& runs) {
+  for (auto& [item, run, digest] : runs) {
+    if (digest) RETURN_IF_ERROR(ApplyDigest(db, *digest, run, item));
+    RETURN_IF_ERROR(UpdateMethods(db, run, item));
+    RETURN_IF_ERROR(SaveRun(db, run, item));
+    RETURN_IF_ERROR(MarkUpToDate(db, item.key));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Digest> DigestRun(Store& store, const Item& item, const v1::Timing& timing) {
+  v1::Run run;
+  RETURN_IF_ERROR(Unpack(item, run));
+  ASSIGN_OR_RETURN(const RigFile file,
+                   store.Read([&](Database& db) { return RigFileOf(db, item); }));
+  ASSIGN_OR_RETURN(const std::vector<Foresight> foresights,
+                   store.Read([&](Database& db) { return ForesightsOf(db, item, file.rig); }));
+  const ColumnLayout layout = LayoutOf(run);
+  RunMeters meters(file.rig, foresights);
+  SeriesHash hash(layout);
+  const RowRange all{0, static_cast<std::int64_t>(run.samples())};
+  RETURN_IF_ERROR(ScanRows(store, item.key, layout, all, [&](const Columns& rows) {
+    Meter(rows, layout, file.rig, meters);
+    hash.Add(rows);
+    return absl::OkStatus();
+  }));
+  Digest digest{meters.Finish(file.rig), hash.Finish()};
+  if (timing.ticks() > 0) digest.metrics.push_back({"jitter", timing.lateness_p99_s(), "s"});
+  digest.metrics.push_back({"duration", run.elapsed_s(), "s"});
+  return digest;
+}
+
+absl::Status ApplyDigest(Database& db, const Digest& digest, v1::Run& run, Item& item) {
+  item.sha256 = digest.sha256;
+  run.clear_metrics();
+  for (const Figure& metric : digest.metrics) *run.add_metrics() = ToProto(metric);
+  return IndexMetrics(db, item.key, digest.metrics);
+}
+
+absl::Status UpdateOutdatedRuns(Store& store) {
+  for (ItemKey done = 0;;) {
+    ASSIGN_OR_RETURN(const std::vector<Item> items, store.Read([&](Database& db) {
+      return FindOutdated(db, done, kRunsPerCommit);
+    }));
+    if (items.empty()) return absl::OkStatus();
+    if (done == 0) Log("upgrade", {{"doing", "working out the stored runs' metrics again"}});
+    done = items.back().key;
+    std::vector<UpdatedRun> runs;
+    for (const Item& item : items) {
+      if (absl::StatusOr<UpdatedRun> updated = Update(store, item); updated.ok()) {
+        runs.push_back(*std::move(updated));
+      } else {
+        Log("upgrade", {{"run", item.id()}, {"status", updated.status().ToString()}});
+      }
+    }
+    RETURN_IF_ERROR(store.Write([&](Database& db) { return SaveUpdated(db, runs); }));
+  }
+}
+
+}  // namespace flyball
