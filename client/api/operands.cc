@@ -93,6 +93,29 @@ absl::StatusOr<v1::Model> GetModel(const Connection& server, v1::Model::Kind kin
   return server.Call(&v1::Models::Stub::Get, request);
 }
 
+absl::StatusOr<ChosenPolicy> ChoosePolicy(const Arguments& arguments, const std::string& word,
+                                          const std::string& rig) {
+  ChosenPolicy chosen{.word = word, .description = word};
+  if (NamesFile(word)) {
+    ASSIGN_OR_RETURN(chosen.policy, ReadPolicy(word));
+  } else {
+    ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
+    v1::GetModelRequest request;
+    request.set_id(word);
+    request.set_rig(rig);
+    request.set_with_file(true);
+    const absl::StatusOr<v1::Model> model = server.Call(&v1::Models::Stub::Get, request);
+    if (!model.ok()) return NeitherFile(model.status());
+    ASSIGN_OR_RETURN(chosen.policy, DecodePolicy(model->file(), word));
+    const std::string& name = model->meta().labels().name();
+    chosen.word = model->meta().id();
+    chosen.description = name.empty() ? chosen.word : absl::StrCat(chosen.word, " \"", name, "\"");
+  }
+  absl::StrAppend(&chosen.description, " (", chosen.policy.method, ", trained for ",
+                  chosen.policy.signature.rig_name, ")");
+  return chosen;
+}
+
 absl::StatusOr<std::string> PolicyId(const Connection& server, const std::string& word) {
   if (!NamesFile(word)) return word;
   v1::UploadModelRequest request;

@@ -40,6 +40,16 @@ absl::StatusOr<Twin> LoadTwin(const Arguments& arguments, const std::string& wor
 absl::StatusOr<v1::Model> GetModel(const Connection& server, v1::Model::Kind kind,
                                    const std::string& id, bool with_file = false);
 
+struct ChosenPolicy {
+  Policy policy;
+  std::string word;         // Its file or its id, which no new policy or label can redirect.
+  std::string description;  // Such as: policy-2 "winter" (pid, trained for oven)
+};
+
+// A name, a tag or `latest` is looked for only among the rig's own policies.
+absl::StatusOr<ChosenPolicy> ChoosePolicy(const Arguments& arguments, const std::string& word,
+                                          const std::string& rig);
+
 // Stores a file on the server, and returns its id. Any other word is returned as it is.
 absl::StatusOr<std::string> PolicyId(const Connection& server, const std::string& word);
 

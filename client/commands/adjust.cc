@@ -28,6 +28,14 @@ struct Target {
     return absl::FailedPreconditionError(run.meta().id() + " is not a deployment in progress.");
   }
 
+  // Names the policy that the command gives, as the run's `role`, and returns its id.
+  absl::StatusOr<std::string> Choose(const Arguments& arguments, const char* role) const {
+    ASSIGN_OR_RETURN(const ChosenPolicy chosen,
+                     ChoosePolicy(arguments, arguments.Text("POLICY"), run.meta().rig()));
+    Note(absl::StrFormat("The new %s is %s.", role, chosen.description));
+    return PolicyId(server, chosen.word);
+  }
+
   absl::Status Apply(const Arguments& arguments) const {
     v1::AttendRequest attended;
     v1::AdjustRunRequest& request = *attended.mutable_adjust();
@@ -61,8 +69,7 @@ absl::Status Adjust(const Arguments& arguments) {
 
 absl::Status Swap(const Arguments& arguments) {
   ASSIGN_OR_RETURN(Target target, Target::Find(arguments));
-  ASSIGN_OR_RETURN(*target.change.mutable_swap_policy(),
-                   PolicyId(target.server, arguments.Text("POLICY")));
+  ASSIGN_OR_RETURN(*target.change.mutable_swap_policy(), target.Choose(arguments, "policy"));
   return target.Apply(arguments);
 }
 
@@ -74,8 +81,10 @@ absl::Status RollBack(const Arguments& arguments) {
 
 absl::Status Shadow(const Arguments& arguments) {
   ASSIGN_OR_RETURN(Target target, Target::Find(arguments));
-  ASSIGN_OR_RETURN(*target.change.mutable_shadow_policy(),
-                   PolicyId(target.server, arguments.Text("POLICY")));
+  target.change.set_shadow_policy("");
+  if (!arguments.Text("POLICY").empty()) {
+    ASSIGN_OR_RETURN(*target.change.mutable_shadow_policy(), target.Choose(arguments, "shadow"));
+  }
   return target.Apply(arguments);
 }
 

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/api/operands.h"
+#include "client/cli/terminal.h"
 #include "client/commands/commands.h"
 #include "client/commands/shared/new_run.h"
 #include "client/commands/shared/overrides.h"
@@ -15,22 +16,32 @@ namespace {
 constexpr char kOwnPid[] = "rig-pid";
 
 // The gateway checks this too, but a policy file that it would refuse should not be stored.
-absl::StatusOr<Policy> LoadPolicyFor(const Arguments& arguments, const std::string& word,
-                                     const Rig& rig) {
-  ASSIGN_OR_RETURN(Policy policy, LoadPolicy(arguments, word));
-  const bool alike = policy.signature.outputs.size() == rig.outputs.size();
-  if (!alike || !arguments.Has("--allow-other-rig")) {
-    RETURN_IF_ERROR(CheckSameRig(policy.signature, rig));
-  }
-  return policy;
+absl::StatusOr<ChosenPolicy> ChooseFor(const Arguments& arguments, const std::string& word,
+                                       const Rig& rig) {
+  ASSIGN_OR_RETURN(ChosenPolicy chosen, ChoosePolicy(arguments, word, rig.name));
+  const Signature& signature = chosen.policy.signature;
+  const bool alike = signature.outputs.size() == rig.outputs.size();
+  if (!alike || !arguments.Has("--allow-other-rig")) RETURN_IF_ERROR(CheckSameRig(signature, rig));
+  return chosen;
 }
 
-absl::StatusOr<std::vector<Track>> TracksOf(const Arguments& arguments, const Rig& rig) {
+// Puts the policy and the shadow into the plan, names them, and returns what they track.
+absl::StatusOr<std::vector<Track>> ChooseControllers(const Arguments& arguments, const Rig& rig,
+                                                     v1::Deployment& plan) {
+  std::vector<Track> tracks = rig.task.tracks;
   if (const std::string word = arguments.Text("POLICY"); word != kOwnPid) {
-    ASSIGN_OR_RETURN(const Policy policy, LoadPolicyFor(arguments, word, rig));
-    return policy.tracks;
+    ASSIGN_OR_RETURN(const ChosenPolicy chosen, ChooseFor(arguments, word, rig));
+    Note(absl::StrCat("The policy is ", chosen.description, "."));
+    plan.set_policy(chosen.word);
+    tracks = chosen.policy.tracks;
   }
-  if (!rig.task.tracks.empty()) return rig.task.tracks;
+  if (arguments.Has("--shadow")) {
+    ASSIGN_OR_RETURN(const ChosenPolicy shadow,
+                     ChooseFor(arguments, arguments.Text("--shadow"), rig));
+    Note(absl::StrCat("The shadow is ", shadow.description, "."));
+    plan.set_shadow_policy(shadow.word);
+  }
+  if (!tracks.empty()) return tracks;
   return absl::InvalidArgumentError("The rig file needs a [[task.track]] for its PID to follow.");
 }
 
@@ -39,9 +50,9 @@ absl::Status Deploy(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const RigFile file, LoadRig(arguments, word));
   const Rig& rig = file.rig;
   ASSIGN_OR_RETURN(v1::RunSpec spec, TimedSpec(arguments, word));
-  ASSIGN_OR_RETURN(const std::vector<Track> tracks, TracksOf(arguments, rig));
-  const std::vector<Signal> tracked = TrackedOutputs(SignatureOf(rig), tracks);
   v1::Deployment& plan = *spec.mutable_deployment();
+  ASSIGN_OR_RETURN(const std::vector<Track> tracks, ChooseControllers(arguments, rig, plan));
+  const std::vector<Signal> tracked = TrackedOutputs(SignatureOf(rig), tracks);
   ASSIGN_OR_RETURN(*plan.mutable_references(), ReferencesFrom(arguments, tracked, rig.period_s));
   for (const Signal& output : tracked) {
     if (std::ranges::count(plan.references(), output.name, &v1::Reference::output) > 0) continue;
@@ -49,11 +60,6 @@ absl::Status Deploy(const Arguments& arguments) {
         absl::StrFormat("%s needs a reference: --setpoint %s=VALUE, or --steps, --ramps, "
                         "--expression or --profile.",
                         output.name, output.name));
-  }
-  if (arguments.Text("POLICY") != kOwnPid) plan.set_policy(arguments.Text("POLICY"));
-  if (arguments.Has("--shadow")) {
-    plan.set_shadow_policy(arguments.Text("--shadow"));
-    RETURN_IF_ERROR(LoadPolicyFor(arguments, plan.shadow_policy(), rig).status());
   }
   *plan.mutable_overrides() = OverridesFrom(arguments);
   return Conduct(arguments, word, rig, spec,
@@ -66,7 +72,8 @@ std::vector<Command> DeployCommands() {
   return {
       {.name = "deploy",
        .summary = "Run a policy on a rig",
-       .details = "Every tracked output needs a reference. Ctrl-C stops the run, every end writes "
+       .details = "A name, a tag or `latest` means one of this rig's own policies. Every tracked "
+                  "output needs a reference. Ctrl-C stops the run, every end writes "
                   "the safe values, and a trip gives exit status 3. Overrides are stored with the "
                   "run, and none widens the rig file's limits.",
        .example = "flyball deploy policy-1 --rig tank.toml --setpoint level=2 --duration 30s\n"

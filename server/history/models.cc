@@ -11,6 +11,20 @@
 #include "storage/attachments.h"
 
 namespace flyball {
+namespace {
+
+absl::StatusOr<Item> FindOfRig(Database& db, const std::string& reference, const std::string& kind,
+                               const std::string& rig) {
+  absl::StatusOr<Item> own = FindItem(db, reference, {kind}, rig);
+  if (!absl::IsNotFound(own.status())) return own;
+  const absl::StatusOr<Item> other = FindItem(db, reference, {kind});
+  if (!other.ok()) return own;
+  return absl::FailedPreconditionError(absl::StrCat(
+      own.status().message(), " \"", reference, "\" is ", other->id(), ", which was trained for ",
+      other->rig, ". If you mean to use that on ", rig, ", give its id."));
+}
+
+}  // namespace
 
 absl::StatusOr<v1::Model> DescribeModel(const std::string& file) {
   v1::Model model;
@@ -45,10 +59,10 @@ absl::Status AddModel(Database& db, const v1::Model& model, const std::string& f
   return Attach(db, item.key, kModelRole, file);
 }
 
-absl::StatusOr<Item> FindModel(Database& db, const std::string& reference,
-                               const std::string& kind) {
+absl::StatusOr<Item> FindModel(Database& db, const std::string& reference, const std::string& kind,
+                               const std::string& rig) {
   if (!IsReserved(reference) || !reference.starts_with(kJob)) {
-    return FindItem(db, reference, {kind});
+    return FindOfRig(db, reference, kind, rig);
   }
   ASSIGN_OR_RETURN(const Item item, FindItem(db, reference, {kJob}));
   v1::Job job;

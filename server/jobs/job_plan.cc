@@ -70,14 +70,15 @@ absl::Status CheckSameSamples(Database& db, const std::string& rerun, const JobP
   ASSIGN_OR_RETURN(const std::string hashes, Attachment(db, job.key, kHashesRole));
   if (hashes.empty() || hashes == plan.hashes) return absl::OkStatus();
   return absl::FailedPreconditionError(
-      absl::StrCat("More samples of a run that ", job.id(),
-                   " learned from have arrived since, so it cannot be repeated exactly. Train on "
-                   "the run anew."));
+      absl::StrCat("Samples of a source of ", job.id(),
+                   " have arrived since, or have been lost, so it cannot be repeated exactly. "
+                   "Train on the source anew."));
 }
 
 absl::Status ResolvePrevious(Database& db, v1::JobSpec& spec, JobPlan& plan) {
   if (spec.previous_policy().empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Item item, FindModel(db, spec.previous_policy(), kPolicy));
+  ASSIGN_OR_RETURN(const Item item,
+                   FindModel(db, spec.previous_policy(), kPolicy, plan.rig_file.rig.name));
   v1::Model model;
   RETURN_IF_ERROR(Unpack(item, model));
   spec.set_previous_policy(item.id());

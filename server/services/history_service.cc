@@ -8,6 +8,7 @@
 #include "server/history/deletion.h"
 #include "server/history/labels.h"
 #include "server/history/reading.h"
+#include "server/history/relabelling.h"
 #include "server/history/series.h"
 #include "server/services/services.h"
 #include "storage/lineage.h"
@@ -68,17 +69,18 @@ absl::Status GetLineage(Rpc& rpc, const v1::ItemRequest& request, v1::Lineage& l
 
 absl::Status Relabel(Rpc& rpc, const v1::LabelRequest& request, v1::Meta& meta) {
   return rpc.backend.store.Write([&](Database& db) -> absl::Status {
-    ASSIGN_OR_RETURN(Item item, FindAny(db, request.item()));
+    ASSIGN_OR_RETURN(const Item before, FindAny(db, request.item()));
+    Item item = before;
     RETURN_IF_ERROR(ApplyLabels(request, item));
     meta = MetaOf(item);
-    return SaveItem(db, item);
+    return SaveRelabelled(db, rpc.caller, before, item);
   });
 }
 
 absl::Status Delete(Rpc& rpc, const v1::DeleteRequest& request, v1::Empty&) {
   Store& store = rpc.backend.store;
   Item item;
-  RETURN_IF_ERROR(store.Write([&](Database& db) -> absl::Status {
+  RETURN_IF_ERROR(store.WriteUrgently([&](Database& db) -> absl::Status {
     ASSIGN_OR_RETURN(item, FindAny(db, request.item()));
     const bool connected = rpc.backend.fleet.Find(item.rig) != nullptr;
     RETURN_IF_ERROR(CheckDeletion(db, item, rpc.caller, request.force(), connected));

@@ -2,6 +2,7 @@
 #include "server/history/catalog.h"
 #include "server/history/labels.h"
 #include "server/history/models.h"
+#include "server/history/relabelling.h"
 #include "server/services/services.h"
 
 namespace flyball {
@@ -16,7 +17,7 @@ absl::Status UploadModel(Rpc& rpc, const v1::UploadModelRequest& request, v1::Mo
     Item item = equal.empty() ? Item{.user = rpc.caller.user} : equal.front();
     RETURN_IF_ERROR(ApplyLabels(request.labels(), item));
     RETURN_IF_ERROR(equal.empty() ? AddModel(db, described, request.file(), item)
-                                  : SaveItem(db, item));
+                                  : SaveRelabelled(db, rpc.caller, equal.front(), item));
     return LoadModel(db, item, false, model);
   });
 }
@@ -26,8 +27,9 @@ absl::Status GetModel(Rpc& rpc, const v1::GetModelRequest& request, v1::Model& m
   // An id says what it is, whichever kind was asked for.
   const bool by_id = IsReserved(id) && (id.starts_with(kTwin) || id.starts_with(kPolicy));
   return rpc.backend.store.Read([&](Database& db) -> absl::Status {
-    ASSIGN_OR_RETURN(const Item item, by_id ? FindItem(db, id, {kPolicy, kTwin})
-                                            : FindModel(db, id, KindOf(request.kind())));
+    ASSIGN_OR_RETURN(const Item item,
+                     by_id ? FindItem(db, id, {kPolicy, kTwin})
+                           : FindModel(db, id, KindOf(request.kind()), request.rig()));
     return LoadModel(db, item, request.with_file(), model);
   });
 }
