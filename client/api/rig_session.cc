@@ -138,7 +138,8 @@ absl::StatusOr<v1::Run> RigSession::Follow(const v1::Run& started) {
         [&](double lost_s) {
           if (leave.stop_requested()) return false;
           // The loss of the server does not disturb a run, so its gateway is kept to the end.
-          return lost_s < 2 || (gateway_ ? gateway_->State().running : !overdue());
+          return lost_s < 2 || (gateway_ ? gateway_->State().running
+                                         : !overdue() && !CatchInterrupts().stop_requested());
         });
   }
   if (watching.ok()) return progress.latest();
@@ -157,6 +158,9 @@ absl::Status RigSession::WithoutServer(const v1::Run& run, const absl::Status& f
   const std::string& id = run.meta().id();
   const std::string later = "Its samples are stored when its gateway next reaches the server.";
   if (!gateway_) {
+    if (CatchInterrupts().stop_requested())
+      return absl::UnavailableError(
+          absl::StrCat(id, " was stopped. ", failure.message(), " ", later));
     if (!absl::IsCancelled(failure)) return failure;
     return absl::UnavailableError(absl::StrCat("The end of ", id, " is overdue. ", later));
   }

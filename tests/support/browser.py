@@ -16,6 +16,9 @@ FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-back
 --disable-component-update --disable-sync --disable-dev-shm-usage --disable-popup-blocking --window-size=1440,1000"""
 
 
+CONFIRMATION = "The rig is ready, and it is safe for it to move"
+
+
 def open_dashboard(lab, *options):
     """Returns its address, secret included."""
     process = lab.start("flyball", "ui", "--no-browser", "--json", *options, stdout=subprocess.PIPE)
@@ -58,8 +61,21 @@ class Browser(webdriver.Chrome):
 
         eventually(clicked)
 
+    def control(self, label):
+        return f"//*[self::button or self::a or self::label][normalize-space()='{label}'][not(@disabled)]"
+
     def press(self, label):
-        self.click(f"//*[self::button or self::a or self::label][normalize-space()='{label}'][not(@disabled)]")
+        self.click(self.control(label))
+
+    def double_click(self, label, between=lambda: None):
+        """The second click goes to the same spot, whatever is there once `between` has returned."""
+        box = self.execute_script("return arguments[0].getBoundingClientRect()", self.element(self.control(label)))
+        spot = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2, "button": "left"}
+        for count in (1, 2):
+            for kind in ("mousePressed", "mouseReleased"):
+                self.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": kind, "clickCount": count, **spot})
+            if count == 1:
+                between()
 
     def enter(self, name, value):
         field = self.element(f"//*[@name='{name}']")

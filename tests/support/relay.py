@@ -1,4 +1,4 @@
-"""A cable between two local sockets, which a test can cut or make lose replies."""
+"""A cable between two local sockets, which a test can cut, stall or make lose replies."""
 
 import contextlib
 import socket
@@ -15,6 +15,7 @@ class Relay:
         self.loses_replies = False
         self.next_reply_delay = 0
         self.sockets = []
+        self.flowing = threading.Event()  # While it is clear, data waits and nobody is told.
         self.restore()
 
     def _open(self, address):
@@ -29,6 +30,7 @@ class Relay:
         if isinstance(self.address, Path):
             self.address.unlink(missing_ok=True)
         self.loses_replies = False
+        self.flowing.set()
         self.listener, address = self._open(self.address)
         self.listener.bind(address)
         self.listener.listen()
@@ -40,6 +42,7 @@ class Relay:
         self.acceptor.join()
         while self.sockets:
             self._close(self.sockets.pop())
+        self.flowing.set()
 
     def _close(self, end):
         with contextlib.suppress(OSError):
@@ -61,10 +64,12 @@ class Relay:
     def _carry(self, source, sink, replies):
         with contextlib.suppress(OSError):
             while data := source.recv(65536):
+                self.flowing.wait()
                 if replies and self.next_reply_delay:
                     delay, self.next_reply_delay = self.next_reply_delay, 0
                     time.sleep(delay)
                 if not (replies and self.loses_replies):
                     sink.sendall(data)
+        self.flowing.wait()
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)

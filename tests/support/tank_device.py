@@ -91,6 +91,11 @@ class TankDevice(ModbusSlaveContext):
     def wait_until_driven(self):
         eventually(lambda: len(self.writes) > 5 and all(write[1] != SAFE for write in self.writes[-5:]))
 
+    def wait_until_moved(self):
+        """Waits for commands that are still to come."""
+        writes = len(self.writes)
+        eventually(lambda: len(self.writes) > writes + 2 and self.inflow != SAFE)
+
     def wait_until_safe(self):
         """Returns when the last run of safe values began."""
         eventually(lambda: self.writes and self.inflow == SAFE)

@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import os
+import queue
 import socket
 import ssl
 import subprocess
@@ -171,3 +172,17 @@ class Channel:
                 yield from map(response.FromString, call)
         finally:
             call.cancel()
+
+    def attend(self, name: str, request: Message, response: type[Response]) -> Generator[Response, None, None]:
+        """Sends `request`, and an empty message for each response once the caller asks for the next."""
+        outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        outbox.put(request.SerializeToString())
+        call = self._channel.stream_stream(f"/flyball.v1.{name}")(iter(outbox.get, None), metadata=self._metadata)
+        try:
+            with self._translated():
+                for question in call:
+                    yield response.FromString(question)
+                    outbox.put(b"")
+        finally:
+            call.cancel()
+            outbox.put(None)

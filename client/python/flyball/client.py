@@ -4,7 +4,7 @@ import tempfile
 import tomllib
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
@@ -208,7 +208,9 @@ class Client:
         """Changes the references of a deployment in progress."""
         change = experiment_pb2.Change()
         change.references.references.extend(references.encode(follow))
-        return self.channel.call("Runs/Adjust", runs_pb2.AdjustRunRequest(id=_id(run), change=change), Run)
+        changed = Run()
+        self._attend(runs_pb2.AttendRequest(adjust=runs_pb2.AdjustRunRequest(id=_id(run), change=change)), changed)
+        return changed
 
     def watch(self, run: Item, backlog: int = 0) -> Iterator[Samples]:
         """A run's samples as they come, after `backlog` stored ones. Leaving the loop does not stop the run."""
@@ -272,13 +274,20 @@ class Client:
             query.page_token = page.next_page_token
 
     def _run(self, rig: str, spec: experiment_pb2.RunSpec, wait: bool, labels: Labels | None) -> Run:
-        request = runs_pb2.StartRunRequest(request_id=uuid.uuid4().hex, rig=rig, spec=spec, labels=labels)
+        run = Run()
         try:
-            run = self.channel.call("Runs/Start", request, Run)
+            self._attend(runs_pb2.AttendRequest(start=runs_pb2.StartRunRequest(rig=rig, spec=spec, labels=labels)), run)
             return self.wait(run) if wait else run
         except KeyboardInterrupt:
-            self.stop(rig)
+            if run.meta.id:  # Until then, the run is the server's to call off, and the rig may have another.
+                self.stop(rig)
             raise
+
+    def _attend(self, request: runs_pb2.AttendRequest, run: Run) -> None:
+        """Sets `run` before it tells the server that it has it, so that an interrupt leaves no run unknown."""
+        with closing(self.channel.attend("Runs/Attend", request, runs_pb2.AttendResponse)) as responses:
+            for response in responses:
+                run.CopyFrom(response.run)
 
     def _policy_id(self, policy: Item | os.PathLike[str]) -> str:
         if isinstance(policy, Job):
