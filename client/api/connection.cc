@@ -44,9 +44,13 @@ absl::Status Connection::Persist(const std::function<absl::Status()>& attempt,
     if (!lost || was_connected) lost = Clock::now();
     if (!worth_waiting(std::chrono::duration<double>(Clock::now() - *lost).count())) return status;
     std::this_thread::sleep_for(100ms);
-    if (UsesLocalServer(options_)) StartLocalServer().IgnoreError();
+    Revive();
     channel_->WaitForConnected(std::chrono::system_clock::now() + 200ms);
   }
+}
+
+void Connection::Revive() const {
+  if (UsesLocalServer(options_)) StartLocalServer().IgnoreError();
 }
 
 absl::Status Connection::Explain(const grpc::Status& status) const {

@@ -70,6 +70,9 @@ class Connection {
   absl::Status Persist(const std::function<absl::Status()>& attempt,
                        const std::function<bool(double)>& worth_waiting) const;
 
+  // Starts the private local server again, if that is the one and it has died.
+  void Revive() const;
+
   // A call's result, in words that tell which server failed.
   absl::Status Explain(const grpc::Status& status) const;
 

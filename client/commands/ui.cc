@@ -7,7 +7,6 @@
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
 #include "client/dashboard/dashboard.h"
-#include "flyball/v1/admin.grpc.pb.h"
 #include "proto/file.h"
 #include "proto/home.h"
 
@@ -27,10 +26,9 @@ absl::Status Ui(const Arguments& arguments) {
   const std::int64_t port = arguments.Count("--port").value_or(0);
   if (port > 65535) return absl::InvalidArgumentError("--port is at most 65535.");
   ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
-  RETURN_IF_ERROR(server.Call(&v1::Admin::Stub::WhoAmI, {}).status());
-  const std::stop_token stop = CatchInterrupts();
   std::signal(SIGPIPE, SIG_IGN);
   ASSIGN_OR_RETURN(const auto dashboard, Dashboard::Start(server, static_cast<int>(port)));
+  const std::stop_token stop = CatchInterrupts();
 
   arguments.json() ? PrintJson(Json::Object({{"url", dashboard->url()}})) : Print(dashboard->url());
   RETURN_IF_ERROR(FlushOutput());

@@ -13,6 +13,7 @@
 #include "flyball/v1/models.pb.h"
 #include "flyball/v1/rigs.pb.h"
 #include "flyball/v1/runs.pb.h"
+#include "proto/sha256.h"
 
 namespace flyball {
 namespace {
@@ -21,6 +22,8 @@ using google::protobuf::Message;
 using google::protobuf::MethodDescriptor;
 
 constexpr std::chrono::seconds kPatience(120);
+// The server has long given up on an answer by then.
+constexpr std::chrono::seconds kQuestionLife(60);
 
 const MethodDescriptor* FindMethod(const std::string& name) {
   if (name == "Admin/WhoAmI") {
@@ -46,8 +49,8 @@ std::unique_ptr<Message> NewMessage(const google::protobuf::Descriptor* type) {
       google::protobuf::MessageFactory::generated_factory()->GetPrototype(type)->New());
 }
 
-absl::Status Call(const Connection& server, const MethodDescriptor& method, const Message& request,
-                  Message& response) {
+absl::Status CallServer(const Connection& server, const MethodDescriptor& method,
+                        const Message& request, Message& response) {
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + kPatience);
   const std::string path = absl::StrCat("/", method.service()->full_name(), "/", method.name());
@@ -55,33 +58,79 @@ absl::Status Call(const Connection& server, const MethodDescriptor& method, cons
   grpc::TemplatedGenericStub<Message, Message>(server.channel())
       .UnaryCall(&context, path, {}, &request, &response,
                  [done](const grpc::Status& status) { done->set_value(status); });
-  return server.Explain(done->get_future().get());
+  const grpc::Status status = done->get_future().get();
+  if (status.error_code() == grpc::UNAVAILABLE) server.Revive();
+  return server.Explain(status);
 }
 
-absl::StatusOr<Json> Stop(const Connection& server, const v1::RigRequest& request) {
-  v1::Rig rig;
-  rig.set_name(request.rig());
-  rig.set_gateway_instance(request.gateway_instance());
-  ASSIGN_OR_RETURN(const RigRoute route, RigRoute::To(server, rig));
-  ASSIGN_OR_RETURN(const std::string run, route.Stop());
-  return Json::Object({{"run", run}});
+absl::Status Parse(const std::string& json, Message& message) {
+  const auto parsed = google::protobuf::util::JsonStringToMessage(json, &message);
+  return parsed.ok() ? absl::OkStatus() : absl::InvalidArgumentError(std::string(parsed.message()));
 }
 
 }  // namespace
 
-absl::StatusOr<Json> CallAsJson(const Connection& server, const std::string& method,
-                                const std::string& request) {
+absl::StatusOr<Json> Bridge::Call(const std::string& method, const std::string& request) {
+  if (method == "Rigs/Stop") return Stop(request);
+  if (method == "Runs/Attend") return Attend(request);
+  if (method == "Question/Yes") return Answer(request, true);
+  if (method == "Question/No") return Answer(request, false);
   const MethodDescriptor* found = FindMethod(method);
   if (found == nullptr)
     return absl::UnimplementedError("The dashboard has no call " + method + ".");
   const std::unique_ptr<Message> input = NewMessage(found->input_type());
   const std::unique_ptr<Message> output = NewMessage(found->output_type());
-  const auto parsed = google::protobuf::util::JsonStringToMessage(request, input.get());
-  if (!parsed.ok()) return absl::InvalidArgumentError(std::string(parsed.message()));
-
-  if (method == "Rigs/Stop") return Stop(server, static_cast<v1::RigRequest&>(*input));
-  RETURN_IF_ERROR(Call(server, *found, *input, *output));
+  RETURN_IF_ERROR(Parse(request, *input));
+  RETURN_IF_ERROR(CallServer(server_, *found, *input, *output));
   return Json(*output);
+}
+
+absl::StatusOr<Json> Bridge::Stop(const std::string& request) const {
+  // The route may lead around the server, which would otherwise check this.
+  if (role_ != v1::OPERATOR && role_ != v1::ADMIN) {
+    return absl::PermissionDeniedError("Only an operator can stop a rig.");
+  }
+  v1::RigRequest meant;
+  RETURN_IF_ERROR(Parse(request, meant));
+  v1::Rig rig;
+  rig.set_name(meant.rig());
+  rig.set_gateway_instance(meant.gateway_instance());
+  ASSIGN_OR_RETURN(const RigRoute route, RigRoute::To(server_, rig));
+  ASSIGN_OR_RETURN(const std::string run, route.Stop());
+  return Json::Object({{"name", rig.name()}, {"run", run}});
+}
+
+absl::StatusOr<Json> Bridge::Attend(const std::string& request) {
+  v1::AttendRequest attended;
+  RETURN_IF_ERROR(Parse(request, attended));
+  return Advance(std::make_unique<Attendance>(server_, std::move(attended)));
+}
+
+absl::StatusOr<Json> Bridge::Answer(const std::string& request, bool yes) {
+  v1::GetRequest answer;
+  RETURN_IF_ERROR(Parse(request, answer));
+  std::unique_lock lock(mutex_);
+  const auto question = questions_.extract(answer.id());
+  lock.unlock();
+  if (!yes) return Json::Object({});
+  if (!question) return absl::NotFoundError("The answer came too late. Try again.");
+  return Advance(std::move(question.mapped().call));
+}
+
+absl::StatusOr<Json> Bridge::Advance(std::unique_ptr<Attendance> call) {
+  const absl::StatusOr<std::optional<v1::Run>> run = call->Step();
+  if (call->in_doubt()) {
+    return absl::UnavailableError(absl::StrCat("The rig may have moved. ", run.status().message()));
+  }
+  RETURN_IF_ERROR(run.status());
+  if (run->has_value()) return Json::Object({{"run", Json(**run)}});
+  const std::string id = RandomHex();
+  const Clock::time_point now = Clock::now();
+  const std::lock_guard lock(mutex_);
+  std::erase_if(questions_,
+                [&](const auto& entry) { return now - entry.second.asked > kQuestionLife; });
+  questions_[id] = {std::move(call), now};
+  return Json::Object({{"question", id}});
 }
 
 }  // namespace flyball

@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "client/dashboard/bridge.h"
 #include "client/report/report.h"
+#include "flyball/v1/admin.grpc.pb.h"
 #include "proto/sha256.h"
 
 namespace flyball {
@@ -74,13 +75,12 @@ HttpResponse AsJson(const absl::StatusOr<Json>& result) {
   return {.body = body.text(), .type = "application/json"};
 }
 
-HttpResponse Answer(const Connection& server, const HttpRequest& request) {
+HttpResponse Answer(const Connection& server, Bridge& bridge, const HttpRequest& request) {
   const std::string& path = request.path;
   if (!path.starts_with('/') || !std::ranges::all_of(path, absl::ascii_isgraph)) return {404};
   if (request.method == "GET") return ServeFile(path);
   if (request.method != "POST") return {404};
-  if (path.starts_with(kApi))
-    return AsJson(CallAsJson(server, path.substr(kApi.size()), request.body));
+  if (path.starts_with(kApi)) return AsJson(bridge.Call(path.substr(kApi.size()), request.body));
   if (path != "/report") return {404};
   const auto page = HtmlReport(server, absl::StrSplit(request.body, ','));
   return AsJson(page.ok() ? absl::StatusOr<Json>(*page) : page.status());
@@ -89,6 +89,8 @@ HttpResponse Answer(const Connection& server, const HttpRequest& request) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Dashboard>> Dashboard::Start(const Connection& server, int port) {
+  ASSIGN_OR_RETURN(const v1::Identity user, server.Call(&v1::Admin::Stub::WhoAmI, {}));
+  const auto bridge = std::make_shared<Bridge>(server, user.role());
   const std::string secret = RandomHex();
   absl::StatusOr<std::unique_ptr<HttpServer>> http = HttpServer::Start(
       {.host = kHost,
@@ -96,7 +98,8 @@ absl::StatusOr<std::unique_ptr<Dashboard>> Dashboard::Start(const Connection& se
        .max_body_bytes = kMaxRequestBytes,
        .headers = SafetyHeaders(),
        .screen = [secret](const HttpRequest& request) { return Refusal(secret, request); },
-       .answer = [&server](const HttpRequest& request) { return Answer(server, request); }});
+       .answer = [&server, bridge](
+                     const HttpRequest& request) { return Answer(server, *bridge, request); }});
   if (!http.ok()) {
     return absl::InvalidArgumentError(absl::StrCat(
         "Cannot listen on port ", port, ". Choose another with --port, or leave that out."));

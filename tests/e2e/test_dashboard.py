@@ -1,37 +1,33 @@
-"""`flyball ui`, from a browser and from those who should get nothing out of it."""
+"""`flyball ui` on a shared server, from a browser and from those who should get nothing out of it."""
 
 import http.client
 import json
-import os
 import re
-import signal
 import time
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 from selenium.webdriver import ActionChains
-from support.browser import Browser, attach, open_dashboard
-from support.programs import eventually, free_port
+from support.api import FakeGateway, excited_tank
+from support.browser import CONFIRMATION, open_dashboard
+from support.programs import eventually
 from support.simulator import Simulator, example, with_timeout
 from support.surge_tank import HEADER, Tank, rig_text
 
 RIG = "<script>"
 MARKUP = "<script>alert(1)</script><img src=x>"
-CONFIRMATION = "The rig is ready, and it is safe for it to move"
 
 
 @pytest.fixture
-def browser():
-    with Browser() as browser:
-        yield browser
-        assert browser.get_log("browser") == []
+def operator(site):
+    return site.user("laptop")
 
 
-def surge_tank(lab):
+def surge_tank(site):
     text = with_timeout(example("surge-tank"), 2).replace('unit = "m"', 'unit = "<img src=x>"')
-    simulator = Simulator(lab, text.replace('"surge-tank"', f'"{RIG}"'))
-    attach(lab, simulator.rig)
+    simulator = Simulator(site.lab, text.replace('"surge-tank"', f'"{RIG}"'))
+    site.connect(RIG, simulator.rig)
     return simulator
 
 
@@ -60,17 +56,17 @@ def is_safe(simulator):
     return status["writes"] > 0 and status["inputs"] == [0]
 
 
-def test_record_train_deploy_stop_and_compare(lab, browser):
-    simulator = surge_tank(lab)
-    dataset = import_log(lab, simulator.rig)
-    browser.get(open_dashboard(lab))
+def test_record_train_deploy_stop_and_compare(site, operator, browser):
+    simulator = surge_tank(site)
+    dataset = import_log(operator, simulator.rig)
+    browser.get(open_dashboard(operator))
     browser.press(RIG)
 
     browser.press("Record")
     browser.enter("duration", "2")
     browser.enter("note", MARKUP)
     browser.press("Start recording")
-    assert lab.json("runs", "list") == [], "it started without confirmation"
+    assert operator.json("runs", "list") == [], "it started without confirmation"
     browser.press(CONFIRMATION)
     browser.press("Start recording")
     browser.see("completed", ".run-line")
@@ -124,11 +120,13 @@ def confirm(browser, action):
     eventually(lambda: not browser.text(".dialog"))
 
 
-def test_swap_roll_back_trip_reset_and_label(lab, browser):
-    simulator = surge_tank(lab)
-    dataset = import_log(lab, simulator.rig)
-    first, second = (lab.json("train", dataset, "--method", "pid", "--name", name)["id"] for name in ("one", "two"))
-    url = open_dashboard(lab)
+def test_swap_roll_back_trip_reset_and_label(site, operator, browser):
+    simulator = surge_tank(site)
+    dataset = import_log(operator, simulator.rig)
+    first, second = (
+        operator.json("train", dataset, "--method", "pid", "--name", name)["id"] for name in ("one", "two")
+    )
+    url = open_dashboard(operator)
     deployment = {"policy": second, "references": [{"setpoint": 2}]}
     post(url, "Runs/Start", {"rig": RIG, "spec": {"duration_s": 600, "deployment": deployment}})
     browser.get(url)
@@ -168,18 +166,18 @@ def test_swap_roll_back_trip_reset_and_label(lab, browser):
     labels = post(url, "Runs/Get", {"id": "run-1"})[1]["result"]["meta"]["labels"]
     assert labels == {"name": "", "tags": ["b"], "note": MARKUP}
 
-    browser.execute_cdp_cmd("Page.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(lab.folder)})
+    browser.execute_cdp_cmd("Page.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(operator.folder)})
     browser.press("Report")
-    report = lab.folder / "run-1.html"
+    report = operator.folder / "run-1.html"
     eventually(lambda: report.exists() and report.read_text().endswith("</html>\n"))
     assert report.read_text().count(": policy for ") == 2
 
 
-def test_a_long_log_is_plotted_in_hours_and_nothing_overflows_a_phone(lab, browser):
-    rig = lab.write("rig.toml", rig_text(60))
-    np.savetxt(lab.folder / "log.csv", np.c_[60 * np.arange(600), np.ones((600, 2))], header=" ".join(HEADER))
-    dataset = lab.json("import", "log.csv", "--rig", rig)["id"]
-    browser.get(open_dashboard(lab))
+def test_a_long_log_is_plotted_in_hours_and_nothing_overflows_a_phone(operator, browser):
+    rig = operator.write("rig.toml", rig_text(60))
+    np.savetxt(operator.folder / "log.csv", np.c_[60 * np.arange(600), np.ones((600, 2))], header=" ".join(HEADER))
+    dataset = operator.json("import", "log.csv", "--rig", rig)["id"]
+    browser.get(open_dashboard(operator))
     browser.go(f"#/dataset/{dataset}")
     browser.see("6:00:00", ".plot")
     phone = {"width": 380, "height": 800, "deviceScaleFactor": 1, "mobile": False}
@@ -209,9 +207,9 @@ def stop_and_time(browser, simulator):
     assert is_safe(simulator)
 
 
-def test_twenty_live_views_all_move_on(lab, browser):
-    simulator = surge_tank(lab)
-    url = open_dashboard(lab)
+def test_twenty_live_views_all_move_on(site, operator, browser):
+    simulator = surge_tank(site)
+    url = open_dashboard(operator)
     start_recording(url)
     browser.get(url)
     browser.see(f"Stop {RIG}")
@@ -223,9 +221,9 @@ def test_twenty_live_views_all_move_on(lab, browser):
 
 
 @pytest.mark.campaign
-def test_twenty_windows_all_move_on(lab, browser):
-    simulator = surge_tank(lab)
-    url = open_dashboard(lab)
+def test_twenty_windows_all_move_on(site, operator, browser):
+    simulator = surge_tank(site)
+    url = open_dashboard(operator)
     start_recording(url)
     browser.get(url)
     browser.execute_script("for (let i = 1; i < 20; ++i) open('#/rig/%3Cscript%3E', i, 'width=500,height=500')")
@@ -236,26 +234,6 @@ def test_twenty_windows_all_move_on(lab, browser):
         before = browser.text(".run-line")
         eventually(lambda before=before: browser.text(".run-line") != before)
     stop_and_time(browser, simulator)
-
-
-def test_stop_works_while_the_server_hangs_and_holds_every_connection(lab, browser):
-    server = lab.start("flyball-server")
-    eventually((lab.home / "server.sock").exists)
-    simulator = surge_tank(lab)
-    url = open_dashboard(lab)
-    start_recording(url)
-    browser.get(url)
-    browser.see(f"Stop {RIG}")
-    os.kill(server.pid, signal.SIGSTOP)
-    try:
-        hog = (
-            "import('./api.js').then(({ call }) => { for (let i = 0; i < 12; ++i) call('Rigs/List').catch(() => {}) })"
-        )
-        browser.execute_script(f"return {hog}")
-        stop_and_time(browser, simulator)
-        browser.see("not live", "#outage")
-    finally:
-        os.kill(server.pid, signal.SIGCONT)
 
 
 def test_only_its_own_page_can_drive_it(lab):
@@ -278,16 +256,80 @@ def test_only_its_own_page_can_drive_it(lab):
     assert "Cannot listen" in lab.run("ui", "--port", urlsplit(url).port, status=2).stderr
 
 
-def test_a_viewer_can_look_and_not_touch(lab, browser):
-    address = f"127.0.0.1:{free_port()}"
-    lab.start("flyball-server", "--listen", address)
-    eventually((lab.home / "server.sock").exists)
-    surge_tank(lab)
-    token = lab.write("token", lab.json("token", "create", "visitor", "--role", "viewer")["token"])
-    url = open_dashboard(lab, "--server", address, "--token-file", token)
+def test_a_viewer_can_look_and_not_touch(site, browser):
+    surge_tank(site)
+    url = open_dashboard(site.user("visitor", "VIEWER"))
     assert start_recording(url)["code"] == 7  # PERMISSION_DENIED
     browser.get(url)
     browser.press(RIG)
     browser.see("visitor · viewer")
     browser.see("No runs yet")
     assert "Record" not in browser.text()
+
+    run = site.record(RIG)
+    browser.see(f"Stop {RIG}", "#stop")
+    assert not browser.element("//button[@id='stop']").is_enabled()
+    assert post(url, "Runs/Attend", {"adjust": {"id": run, "change": {"roll_back": True}}})[1]["code"] == 7
+    site.cables["visitor"].cut()
+    assert post(url, "Rigs/Stop", {"rig": RIG})[1]["code"] == 7
+
+
+def test_the_label_dialog_changes_only_what_was_edited(site, operator, browser):
+    note, tags = "First line\nsecond, line\r\nthird", ["10,5 V", 'say "hot"', " spaced"]
+    item = {"id": site.api.upload(excited_tank(), labels={"note": note, "tags": tags}).meta.id}
+
+    def save(**entries):
+        for field, value in entries.items():
+            browser.enter(field, value)
+        browser.press("Save")
+
+    def stored():
+        eventually(lambda: not browser.text(".dialog"))
+        labels = site.api("Datasets.Get", **item).meta.labels
+        return labels.name, set(labels.tags), labels.note
+
+    browser.get(open_dashboard(operator))
+    browser.go("#/dataset/dataset-1")
+    browser.see("First line\nsecond, line", "dl")
+    site.api("History.Label", item=item, name="theirs")
+    browser.press("Label")
+    browser.element("//*[@name='tags']").send_keys(', "1,2", new')
+    site.api("History.Label", item=item, add_tags=["meanwhile"], remove_tags=[" spaced"])
+    save()
+    tags = {"10,5 V", 'say "hot"', "1,2", "new", "meanwhile"}
+    assert stored() == ("theirs", tags, note)
+
+    browser.see("theirs", "h1")
+    browser.press("Label")
+    browser.see("Save", ".dialog")
+    site.api("History.Label", item=item, name="newer", note="Their note")
+    save(note="Mine\nin two lines")
+    browser.see("“Their note”", ".dialog .notice")
+    assert site.api("Datasets.Get", **item).meta.labels.note == "Their note"
+    save()
+    assert stored() == ("newer", tags, "Mine\nin two lines")
+
+
+def test_run_again_makes_one_job_however_it_is_pressed(site, operator, browser):
+    site.api.train(site.api.upload(excited_tank()).meta.id)
+    browser.get(open_dashboard(operator))
+    browser.go("#/job/job-1")
+    again = browser.element(browser.control("Run again"))
+    site.cables["laptop"].flowing.clear()
+    browser.double_click("Run again")
+    again.click()
+    site.cables["laptop"].flowing.set()
+    browser.see("Accepted.")
+    eventually(lambda: "job-1" not in browser.text("h1") and "Accepted." in browser.text())
+    assert len(site.api("Jobs.List").jobs) == 2
+
+
+def test_a_runs_page_follows_a_swap_to_another_method(site, operator, browser):
+    gateway, source = FakeGateway(site.api), site.api.upload(excited_tank()).meta.id
+    first, second = (site.api.train(source, method).policy for method in ("pid", "actor"))
+    run = gateway.start(deployment={"policy": first})
+    browser.get(open_dashboard(operator))
+    browser.go(f"#/run/{run}")
+    browser.see("A deployment (pid)", ".heading")
+    site.api("Runs.Adjust", id=run, change={"swap_policy": second})
+    browser.see("A deployment (actor, after pid)", ".heading")

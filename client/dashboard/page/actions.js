@@ -1,18 +1,20 @@
 // What an operator can do. Whatever moves a rig is confirmed first; stopping never is.
-import { call, fetchReport, stopRig } from "./api.js";
+import { attend, call, fetchReport, stopRig } from "./api.js";
 import { button, choice, closeDialog, dialog, field, h, tell } from "./dom.js";
-import { address, itemAddress, nameOf, number } from "./format.js";
-import { findRig, lab, refreshLab } from "./lab.js";
+import { address, itemAddress, listOf, listText, nameOf, number } from "./format.js";
+import { findRig, isStarting, lab, mayMove, refreshLab, updateLab } from "./lab.js";
 import { notice } from "./parts.js";
 
 const METHODS = [["", "Look-ahead (default)"], ["actor", "Actor alone"], ["pid", "Tuned PID"],
   ["esn-irl", "ESN integral RL"], ["neural-h2", "Neural H2"], ["twin", "Twin only"]];
 const EXCITATIONS = [["AUTO", "Automatic"], ["STEPS", "Steps"], ["PRBS", "PRBS"], ["MULTISINE", "Multisine"], ["CHIRP", "Chirp"]];
+const GETTERS = { run: "Runs/Get", dataset: "Datasets/Get", policy: "Models/Get", twin: "Models/Get" };
+const STOP_PATIENCE_MS = 2000;
 
 const numeric = (name, properties) => h("input", { name, type: "number", step: "any", required: true, ...properties });
 const check = (name, text, required) => h("label.check", h("input", { name, type: "checkbox", required }), text);
 const span = ({ min, max }, unit) => `${number(min)} to ${number(max)} ${unit}`.trim();
-const noteField = (value = "") => field("Note", h("input", { name: "note", value }));
+const noteField = () => field("Note", h("input", { name: "note" }));
 
 function confirmation(rig) {
   const inputs = rig.signature.inputs.map((input) => `${input.name} (${span(input, input.unit)})`);
@@ -25,22 +27,24 @@ function durationField(rig, samples) {
   return field("Duration (s)", numeric("duration", { value, min: rig.signature.period_s }));
 }
 
-async function startRun(rig, form, spec, request_id) {
-  await call("Runs/Start", {
-    request_id,
-    rig: rig.name,
-    spec: { duration_s: Number(form.get("duration")), ...spec },
-    labels: { note: form.get("note") },
-  });
-  await refreshLab();
-  location.hash = address("rig", rig.name);
+async function startRun(rig, form, closed, plan) {
+  const spec = { duration_s: Number(form.get("duration")), ...plan };
+  const start = { rig: rig.name, spec, labels: { note: form.get("note") } };
+  const release = () => updateLab({ starting: null });
+  closed.addEventListener("abort", release);
+  updateLab({ starting: rig.name });
+  try {
+    await attend({ start }, closed, () => stop(rig));
+  } finally {
+    if (!closed.aborted) refreshLab().then(release);
+  }
+  if (!closed.aborted) location.hash = address("rig", rig.name);
 }
 
 export function record(rig) {
-  const id = crypto.randomUUID();
   const content = [durationField(rig, 3000), field("Excitation", choice("kind", EXCITATIONS)), noteField(), confirmation(rig)];
   dialog(`Record ${rig.name}`, content, "Start recording",
-    (form) => startRun(rig, form, { recording: { kind: form.get("kind") } }, id));
+    (form, closed) => startRun(rig, form, closed, { recording: { kind: form.get("kind") } }));
 }
 
 function referenceFields({ signature, tracks }, required) {
@@ -72,14 +76,15 @@ async function policyField(rig, { chosen, except }) {
 export async function deploy(rigName, policy) {
   const rig = findRig(rigName);
   if (!rig || rig.state === "OFFLINE") throw new Error(`The gateway of ${rigName} is not connected.`);
-  const id = crypto.randomUUID();
   const content = [await policyField(rig, { chosen: policy }), referenceFields(rig, true), durationField(rig, 3000), noteField(), confirmation(rig)];
   dialog(`Deploy on ${rig.name}`, content, "Deploy",
-    (form) => startRun(rig, form, { deployment: { policy: form.get("policy"), references: references(rig, form) } }, id));
+    (form, closed) => startRun(rig, form, closed, { deployment: { policy: form.get("policy"), references: references(rig, form) } }));
 }
 
 function adjust(rig, title, content, change) {
-  dialog(title, [content, confirmation(rig)], title, (form) => call("Runs/Adjust", { id: rig.run, change: change(form) }));
+  const tooLate = () => tell(`The change to ${rig.name} was already on its way, and may have been made.`, true);
+  dialog(title, [content, confirmation(rig)], title,
+    (form, closed) => attend({ adjust: { id: rig.run, change: change(form) } }, closed, tooLate));
 }
 
 export const changeReferences = (rig) => adjust(rig, "Change reference", referenceFields(rig, rig.tracks.length === 1),
@@ -93,23 +98,39 @@ export const rollBack = (rig) =>
 
 export function resetFault(rig) {
   const content = [notice("bad", rig.fault?.message), h("p", "Resetting allows new runs. It starts none.")];
-  dialog(`Reset ${rig.name}`, content, "Reset fault", () => call("Rigs/Reset", { rig: rig.name }).then(refreshLab));
+  dialog(`Reset ${rig.name}`, content, "Reset fault", () =>
+    call("Rigs/Reset", { rig: rig.name, gateway_instance: rig.gateway_instance }).then(refreshLab));
 }
 
-export async function stop(rigs) {
-  await Promise.all(rigs.map(({ name }) => stopRig(name).then(
-    () => tell(`Stopped ${name}.`),
-    (error) => tell(`${name} may still be running. ${error.message}`, true))));
-  await refreshLab();
+export async function stop(rig) {
+  const { name } = rig;
+  const otherwise = isStarting(rig) ? `Stopped ${name} before its run began.` : `Nothing was running on ${name}.`;
+  if (lab.starting === name) closeDialog();
+  let warning;
+  const late = setTimeout(() => (warning = tell(`${name} has not confirmed the stop, and may still be running.`, true)), STOP_PATIENCE_MS);
+  await stopRig(rig).then(
+    ({ run }) => tell(run ? `Stopped ${name}.` : otherwise),
+    (error) => tell(`${name} may still be running. ${error.message}`, true));
+  clearTimeout(late);
+  warning?.remove();
+  refreshLab();
 }
 
-export const stoppable = () => lab.rigs.filter((rig) => rig.state === "RUNNING" || (rig.state === "OFFLINE" && rig.run));
+// Those that the page knows of are stopped at once, and then any that the server adds.
+async function stopAll() {
+  const known = lab.rigs.filter(mayMove);
+  known.forEach(stop);
+  refreshLab().then(() => lab.rigs.filter((rig) => mayMove(rig) && !known.some(({ name }) => name === rig.name)).forEach(stop));
+}
 
-// With several rigs running, some may be other people's.
+// With several rigs running, some may be other people's. The list holds still, so that no button
+// moves under the pointer.
 export function chooseStop() {
-  const rigs = stoppable();
-  const one = (rig) => button(`Stop ${rig.name} (${rig.owner})`, () => stop([rig]).then(closeDialog), "stop");
-  dialog("Stop which rig?", h(".stack", rigs.map(one)), "Stop all", () => stop(rigs));
+  const one = (rig) => button(`Stop ${rig.name}${rig.owner && ` (${rig.owner})`}`, () => {
+    closeDialog();
+    stop(findRig(rig.name) ?? rig);
+  }, "stop");
+  dialog("Stop which rig?", h(".stack", lab.rigs.filter(mayMove).map(one)), "Stop all", stopAll);
 }
 
 export function train(sources) {
@@ -128,17 +149,34 @@ export function train(sources) {
   });
 }
 
-export function label({ id, labels }) {
-  const old = labels?.tags ?? [];
-  const content = [
-    field("Name", h("input", { name: "name", value: labels?.name ?? "" })),
-    field("Tags, separated by commas", h("input", { name: "tags", value: old.join(", ") })),
-    noteField(labels?.note),
-  ];
-  dialog(`Label ${id}`, content, "Save", async (form) => {
-    const tags = form.get("tags").split(",").map((tag) => tag.trim()).filter(Boolean);
-    const remove_tags = old.filter((tag) => !tags.includes(tag));
-    await call("History/Label", { item: { id }, name: form.get("name"), note: form.get("note"), add_tags: tags, remove_tags });
+async function fetchLabels(id) {
+  const { meta } = await call(GETTERS[id.split("-")[0]], { id });
+  return meta.labels ?? { name: "", tags: [], note: "" };
+}
+
+// Sends only what the user has edited, so that whatever others set meanwhile stays.
+export async function label({ id }) {
+  const shown = await fetchLabels(id);
+  const name = h("input", { name: "name", value: shown.name });
+  const tags = h("input", { name: "tags", value: listText(shown.tags) });
+  const note = h("textarea", { name: "note", rows: 5, value: shown.note });
+  const unedited = new Map([name, note].map((control) => [control, control.value]));
+  const edited = (control) => (control.value === unedited.get(control) ? undefined : control.value);
+  const content = [field("Name", name), field("Tags, separated by commas. Put a tag that has a comma in quotes", tags), field("Note", note)];
+  let seen = shown;
+  dialog(`Label ${id}`, content, "Save", async () => {
+    const wanted = listOf(tags.value);
+    const add_tags = wanted.filter((tag) => !shown.tags.includes(tag));
+    const remove_tags = shown.tags.filter((tag) => !wanted.includes(tag));
+    try {
+      await call("History/Label", { item: { id }, name: edited(name), note: edited(note), add_tags, remove_tags, seen });
+    } catch (error) {
+      const before = seen;
+      seen = await fetchLabels(id);
+      const theirs = [name, note].filter((control) => edited(control) !== undefined && seen[control.name] !== before[control.name])
+        .map((control) => ` The ${control.name} is now “${seen[control.name]}”. Save again to replace it.`);
+      throw new Error(error.message + theirs.join(""));
+    }
     dispatchEvent(new Event("hashchange"));
   });
 }

@@ -1,8 +1,21 @@
 // Calls to the server, through the bridge. Nothing streams: a browser has only six connections to
 // share among all its tabs, so views poll, and only while they can be seen.
 
+const [DEADLINE_EXCEEDED, UNAVAILABLE] = [4, 14];
+
 // The server said no, or could not be reached. Any other error is a fault of this page.
-export class Refusal extends Error {}
+export class Refusal extends Error {
+  constructor({ error, code = UNAVAILABLE }) {
+    super(error);
+    this.isOutage = code === UNAVAILABLE || code === DEADLINE_EXCEEDED;
+  }
+}
+
+// For `catch`, where something may be missing for good, but must not be left out for an outage.
+export function unlessOutage(error) {
+  if (error.isOutage) throw error;
+  return null;
+}
 
 // Storage belongs to this port alone, whereas a cookie would go to every local server.
 export function keepSecret() {
@@ -14,19 +27,35 @@ export function keepSecret() {
 
 async function post(path, body, options) {
   const headers = { Authorization: `Bearer ${localStorage.getItem("secret")}` };
-  const response = await fetch(path, { method: "POST", body, headers, ...options }).catch(() => null);
-  const answer = response?.ok ? await response.json() : {
-    error: (await response?.text()) || "“flyball ui” does not answer.",
-  };
-  if ("error" in answer) throw new Refusal(answer.error);
+  const answer = await fetch(path, { method: "POST", body, headers, ...options })
+    .then(async (response) => (response.ok ? response.json() : { error: await response.text() }))
+    .catch(() => ({ error: "“flyball ui” does not answer." }));
+  if ("error" in answer) throw new Refusal(answer);
   return answer.result;
 }
 
 export const call = (method, request = {}) => post(`api/${method}`, JSON.stringify(request));
 
-// Requests without credentials have connections of their own, so a stop never waits behind others.
-export const stopRig = (rig) =>
-  post("api/Rigs/Stop", JSON.stringify({ rig }), { credentials: "omit", priority: "high" });
+// Requests without credentials have connections of their own, so these never wait behind others.
+const callAtOnce = (method, request) =>
+  post(`api/${method}`, JSON.stringify(request), { credentials: "omit", priority: "high" });
+
+export const stopRig = ({ name, gateway_instance }) => callAtOnce("Rigs/Stop", { rig: name, gateway_instance });
+
+// Starts or changes a run. The server asks again just before the rig moves, so nothing happens once
+// `signal` has aborted or the page has gone. `tooLate` is called if it aborts after a yes.
+export async function attend(request, signal, tooLate) {
+  try {
+    let { question } = await call("Runs/Attend", request);
+    while (question && !signal.aborted) {
+      signal.addEventListener("abort", tooLate);
+      ({ question } = await callAtOnce("Question/Yes", { id: question }));
+    }
+    if (question) await callAtOnce("Question/No", { id: question });
+  } finally {
+    signal.removeEventListener("abort", tooLate);
+  }
+}
 
 export const fetchReport = (ids) => post("report", ids.join(","));
 

@@ -29,17 +29,38 @@ export function tell(text, failed = false) {
   const message = h(failed ? ".message.bad" : ".message", { onclick: () => message.remove() }, text);
   document.querySelector("#messages").append(message);
   if (!failed) setTimeout(() => message.remove(), 4000);
+  return message;
+}
+
+// A double click, or an Enter key that is held down, presses one button once. Its repeats would
+// otherwise land on whichever button the first press has put in that place.
+export function ignoreRepeatedPresses() {
+  const ignore = (event) => {
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && ignore(event), true);
+  addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && ignore(event), true);
+}
+
+// Keeps `control` disabled until `action` has ended, so that it is not done twice.
+async function press(control, action, onFailure) {
+  if (control.disabled) return;
+  const hadFocus = control === document.activeElement;
+  control.disabled = true;
+  try {
+    await action();
+  } catch (error) {
+    onFailure(error.message);
+  }
+  control.disabled = false;
+  if (hadFocus && document.activeElement === document.body) control.focus();
 }
 
 export function button(label, action, style = "") {
-  const onclick = async () => {
-    try {
-      await action();
-    } catch (error) {
-      tell(error.message, true);
-    }
-  };
-  return h(`button.${style}`, { type: "button", onclick }, label);
+  const control = h(`button.${style}`, { type: "button" }, label);
+  control.onclick = () => press(control, action, (message) => tell(message, true));
+  return control;
 }
 
 export const field = (label, control) => h("label", h("span", label), control);
@@ -50,29 +71,27 @@ export function choice(name, options, value) {
   return h("select", { name }, pairs.map(([key, label]) => h("option", { value: key, selected: key === value }, label)));
 }
 
-export const closeDialog = () => document.querySelector(".veil")?.remove();
+let opened = new AbortController();
+export const closeDialog = () => opened.abort();
 
-// Not modal, since that would disable the stop button. `submit` gets the form's values; if it
-// fails, the dialog stays and says why.
+// Not modal, since that would disable the stop button. `submit` gets the form's values, and a signal
+// that aborts when the dialog closes. If it fails, the dialog stays and says why.
 export function dialog(title, content, verb, submit) {
   closeDialog();
+  const own = (opened = new AbortController());
   const problem = h("p.notice.bad", { hidden: true, role: "alert" });
-  const accept = verb && h("button.primary", verb);
-  const onsubmit = async (event) => {
+  const accept = h("button.primary", verb);
+  const onsubmit = (event) => {
     event.preventDefault();
-    accept.disabled = true;
-    try {
-      await submit(new FormData(form));
-      veil.remove();
-    } catch (error) {
-      Object.assign(problem, { textContent: error.message, hidden: false });
-      accept.disabled = false;
-    }
+    problem.hidden = true;
+    press(accept, () => submit(new FormData(form), own.signal).then(() => own.abort()),
+      (textContent) => Object.assign(problem, { textContent, hidden: false }));
   };
   const form = h("form.dialog", { onsubmit, role: "dialog", ariaLabel: title }, h("h2", title), content, problem,
     h(".actions", button("Cancel", closeDialog), accept));
   const veil = h(".veil", form);
   veil.addEventListener("keydown", (event) => event.key === "Escape" && closeDialog());
+  own.signal.addEventListener("abort", () => veil.remove());
   document.body.append(veil);
   form.elements[0].focus();
 }

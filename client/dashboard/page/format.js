@@ -36,6 +36,17 @@ export const words = (name) => name.replaceAll("_", " ").replaceAll(".", " · ")
 export const nameOf = (meta) => meta.labels?.name || meta.id;
 export const kindOf = (run) => (run.spec?.deployment ? "deployment" : "recording");
 
+// Words between commas, as in a CSV file: one that holds a comma or a quote, or has a space at either end, is quoted.
+export const listText = (items) => items.map((item) => (/[,"]|^\s|\s$/.test(item) ? `"${item.replaceAll('"', '""')}"` : item)).join(", ");
+export const listOf = (text) => [...text.matchAll(/\s*(?:"((?:[^"]|"")*)"\s*|([^,]*))(?:,|$)/g)]
+  .map(([, quoted, plain]) => quoted?.replaceAll('""', '"') ?? plain.trim()).filter(Boolean);
+
+// With the earlier ones, if a swap has changed it.
+export function methodsOf({ method, methods }) {
+  const earlier = methods.filter((other) => other !== method);
+  return earlier.length ? `${method}, after ${earlier.join(" and ")}` : method;
+}
+
 export function figure(figures, name) {
   const found = figures.find((one) => one.name === name);
   return quantity(found?.value, found?.unit);

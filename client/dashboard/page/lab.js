@@ -3,37 +3,46 @@ import { call, poll } from "./api.js";
 
 const PATIENCE_MS = 3000;
 const changes = new EventTarget();
+let [asked, answered] = [0, 0];
 
-export const lab = { user: null, rigs: [], outage: "" };
+// `user` is null until the server first answers. `starting` names the rig that this page is starting.
+export const lab = { user: null, rigs: [], outage: "", starting: null };
 
 export const mayOperate = () => ["OPERATOR", "ADMIN"].includes(lab.user?.role);
 export const findRig = (name) => lab.rigs.find((rig) => rig.name === name);
+export const isStarting = (rig) => rig.starting || rig.name === lab.starting;
+// A run goes on under the fallback PID of a faulted rig, and on a rig that is out of contact.
+export const mayMove = (rig) => rig.state === "RUNNING" || Boolean(rig.run) || isStarting(rig);
 
-function announce(outage) {
-  lab.outage = outage;
+export function updateLab(news) {
+  Object.assign(lab, news);
   changes.dispatchEvent(new Event("change"));
 }
 
+async function fetchLab() {
+  // After an outage, `flyball ui` may be another one, with another token.
+  const user = lab.user && !lab.outage ? lab.user : await call("Admin/WhoAmI");
+  return { user, rigs: (await call("Rigs/List")).rigs, outage: "" };
+}
+
 export async function refreshLab() {
-  const late = setTimeout(announce, PATIENCE_MS, "The server does not answer.");
-  let outage = "";
-  try {
-    lab.user ??= await call("Admin/WhoAmI");
-    lab.rigs = (await call("Rigs/List")).rigs;
-  } catch (error) {
-    outage = error.message;
-  }
+  const turn = ++asked;
+  const late = setTimeout(() => turn > answered && updateLab({ outage: "The server does not answer." }), PATIENCE_MS);
+  const news = await fetchLab().catch((error) => ({ outage: error.message }));
   clearTimeout(late);
-  announce(outage);
+  if (turn < answered) return;
+  answered = turn;
+  updateLab(news);
 }
 
-export async function followLab(signal) {
-  await refreshLab();
-  poll(signal, 500, refreshLab);
-}
+export const followLab = (signal) => poll(signal, 500, refreshLab);
 
-// Calls `listener` now and after every refresh.
+// Calls `listener` now and after every change.
 export function onLab(signal, listener) {
   changes.addEventListener("change", listener, { signal });
   listener();
 }
+
+// Resolves at the next change that meets `condition`, and never once `signal` has aborted.
+export const awaitLab = (signal, condition) =>
+  new Promise((resolve) => changes.addEventListener("change", () => condition() && resolve(), { signal }));

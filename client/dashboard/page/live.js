@@ -8,6 +8,7 @@ import { channels, signalChart, traces, view } from "./signals.js";
 
 const WINDOW_SAMPLES = 600;
 const LEAST_WINDOW_S = 20;
+const LATE_SAMPLE_S = 3;
 
 const latest = (trace) => trace?.low.at(-1) ?? NaN;
 
@@ -19,7 +20,7 @@ function valueRange({ signal, track, isInput, value, reference }) {
   return [Math.min(...values), Math.max(...values)];
 }
 
-const ending = (run) => (run.gateway_offline ? "out of contact" : `${run.state.toLowerCase()} ${moment(run.end_time)}`);
+const ending = (run) => (run.state === "RUNNING" ? "no samples are arriving" : `${run.state.toLowerCase()} ${moment(run.end_time)}`);
 
 class Strip {
   #value = h("span.value");
@@ -60,6 +61,7 @@ export class LiveView {
   #summary = h("span");
   #clock = h("span");
   #progress = h("progress", { value: 0 });
+  #newest = {}; // Which sample that is, and when it was first seen.
 
   constructor(signal, rigName, points) {
     Object.assign(this, { signal, rigName, points });
@@ -97,17 +99,24 @@ export class LiveView {
       this.#strips = all.map((channel, i) => new Strip(this.signal, channel, i === all.length - 1));
       return this.#strips.map((strip) => strip.element);
     });
-    const isLive = run?.state === "RUNNING" && !run.gateway_offline;
+    const isLive = run?.state === "RUNNING" && this.#isAdvancing(run) && !run.gateway_offline;
     all.forEach((channel, i) => this.#strips[i].show(channel, now[i], [from, from + length], isLive));
     this.#describe(run, isLive);
   }
 
+  // Samples have a connection of their own, which can stall while the gateway still answers.
+  #isAdvancing({ meta, samples, signature }) {
+    const sample = `${meta.id} ${samples}`;
+    if (sample !== this.#newest.sample) this.#newest = { sample, time: performance.now() };
+    return performance.now() - this.#newest.time < 1000 * (signature.period_s + LATE_SAMPLE_S);
+  }
+
   #describe(run, isLive) {
     this.element.classList.toggle("past", !isLive);
-    redraw(this.#summary, [run?.meta.id, run?.policy, run?.state, isLive], () => {
+    redraw(this.#summary, [run?.meta.id, run?.policy, run?.state], () => {
       if (!run) return "No runs yet";
       const what = run.policy ? [link(run.policy), ` (${run.method})`] : `${kindOf(run)} (${run.method})`;
-      return [!isLive && "Last run: ", link(run.meta.id), " · ", what, ` · ${run.meta.user}`];
+      return [run.state !== "RUNNING" && "Last run: ", link(run.meta.id), " · ", what, ` · ${run.meta.user}`];
     });
     const planned = run?.spec.duration_s;
     const elapsed = run && duration(Math.floor(run.elapsed_s));

@@ -1,8 +1,8 @@
 // The top bar, and which page the address asks for.
-import { chooseStop, stop, stoppable } from "./actions.js";
+import { chooseStop, stop } from "./actions.js";
 import { Refusal, keepSecret } from "./api.js";
-import { closeDialog, fill, h } from "./dom.js";
-import { followLab, lab, mayOperate, onLab } from "./lab.js";
+import { closeDialog, fill, h, ignoreRepeatedPresses } from "./dom.js";
+import { awaitLab, findRig, followLab, lab, mayMove, mayOperate, onLab } from "./lab.js";
 import { empty } from "./parts.js";
 import { datasetsPage, jobsPage, policiesPage, runsPage } from "./pages/lists.js";
 import { rigPage, rigsPage } from "./pages/rigs.js";
@@ -29,15 +29,22 @@ const $ = (selector) => document.querySelector(selector);
 let visit = new AbortController();
 let rigInView = null;
 
+// On a rig's page, one press never stops another rig. In an outage, the rig in view may have started.
+function rigToStop(moving) {
+  if (rigInView === null) return moving.length === 1 && moving[0];
+  const rig = findRig(rigInView);
+  return rig && (mayMove(rig) || lab.outage) && rig;
+}
+
 function showBar() {
-  const all = stoppable();
-  const inView = all.filter((rig) => rig.name === rigInView);
-  const rigs = inView.length ? inView : all;
+  const moving = lab.rigs.filter(mayMove);
+  const rig = rigToStop(moving);
+  const hasWork = Boolean(rig) || moving.length > 0;
   Object.assign($("#stop"), {
-    textContent: rigs.length === 1 ? `Stop ${rigs[0].name}` : rigs.length ? "Stop…" : "Stop",
-    disabled: !rigs.length || !mayOperate(),
-    title: !mayOperate() ? "Your role cannot stop a rig" : rigs.length ? "" : "Nothing is running",
-    onclick: rigs.length === 1 ? () => stop(rigs) : chooseStop,
+    textContent: rig ? `Stop ${rig.name}` : hasWork ? "Stop…" : "Stop",
+    disabled: !hasWork || !mayOperate(),
+    title: !lab.user ? "" : !mayOperate() ? "Your role cannot stop a rig" : hasWork ? "" : "Nothing is running",
+    onclick: rig ? () => stop(rig) : chooseStop,
   });
   $("#user").textContent = lab.user ? `${lab.user.user} · ${lab.user.role.toLowerCase()}` : "";
   Object.assign($("#outage"), { hidden: !lab.outage, textContent: `What you see is not live. ${lab.outage}` });
@@ -48,30 +55,34 @@ async function showPage() {
   keepSecret();
   visit.abort();
   visit = new AbortController();
-  closeDialog();
+  const { signal } = visit;
   const [path, query] = location.hash.slice(2).split("?");
   const [name, escapedKey = ""] = path.split("/");
   const [page, section] = PAGES.get(name) ?? PAGES.get("rigs");
   for (const entry of document.querySelectorAll("nav a")) {
     entry.ariaCurrent = entry.hash === `#/${section}` ? "page" : null;
   }
-  const root = h(".page");
+  const waiting = () => h(".waiting", empty("Waiting for the server", "This page appears as soon as it answers."));
+  const root = h(".page", waiting());
   fill($("main"), root);
   try {
     const key = decodeURIComponent(escapedKey);
     rigInView = name === "rig" ? key : null;
     document.title = key ? `${key} · Flyball` : "Flyball";
     showBar();
-    await page({ root, signal: visit.signal, key, query: new URLSearchParams(query) });
+    if (!lab.user) await awaitLab(signal, () => lab.user);
+    await page({ root, signal, key, query: new URLSearchParams(query) });
   } catch (error) {
-    fill(root, empty("This cannot be shown", error.message));
+    fill(root, error.isOutage ? waiting() : empty("This cannot be shown", error.message));
     if (!(error instanceof Refusal)) throw error;
+    if (error.isOutage) awaitLab(signal, () => !lab.outage).then(showPage);
   }
 }
 
 const always = new AbortController().signal;
-keepSecret();
-await followLab(always);
-onLab(always, showBar);
+ignoreRepeatedPresses();
+addEventListener("hashchange", closeDialog);
 addEventListener("hashchange", showPage);
+onLab(always, showBar);
 showPage();
+followLab(always);

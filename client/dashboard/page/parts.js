@@ -3,6 +3,8 @@ import { h } from "./dom.js";
 import { address, itemAddress, moment, nameOf } from "./format.js";
 
 export const badge = (state) => h(`span.badge.${state.toLowerCase()}`, state.toLowerCase());
+export const lostBadge = () => h("span.badge.lost", "out of contact");
+export const runBadge = (run) => (run.gateway_offline ? lostBadge() : badge(run.state));
 export const verdictBadge = (model) => badge(model.verdict?.accepted ? "accepted" : "rejected");
 export const link = (id, text = id) => id && h("a", { href: itemAddress(id) }, text);
 export const rigLink = (name) => h("a", { href: address("rig", name) }, name);
@@ -25,7 +27,7 @@ export const metaFacts = (meta) => [
   ["By", meta.user],
   ["When", moment(meta.create_time)],
   ["Tags", meta.labels?.tags.length && tags(meta)],
-  ["Note", meta.labels?.note],
+  ["Note", meta.labels?.note && h(".note", meta.labels.note)],
 ];
 
 export function table(head, rows) {

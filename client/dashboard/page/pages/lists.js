@@ -2,9 +2,9 @@
 import { train } from "../actions.js";
 import { call, poll } from "../api.js";
 import { button, choice, field, fill, h, redraw } from "../dom.js";
-import { address, duration, figure, kindOf, moment, nameOf, number } from "../format.js";
+import { address, duration, figure, kindOf, methodsOf, moment, nameOf, number } from "../format.js";
 import { lab, mayOperate } from "../lab.js";
-import { badge, empty, heading, link, notice, panel, table, tags, verdictBadge } from "../parts.js";
+import { badge, empty, heading, link, notice, panel, runBadge, table, tags, verdictBadge } from "../parts.js";
 
 const TEXT_FILTERS = { rig: "Rig", method: "Method", user: "User", tag: "Tag", note: "Note" };
 
@@ -85,8 +85,8 @@ export const runsPage = (context) => listPage(context, {
   method: "Runs/List",
   items: "runs",
   head: ["Kind", "Length", "RMS error", "Cost", "Outcome"],
-  cells: (run) => [[kindOf(run), h("span.dim", ` ${run.method}`)], duration(run.elapsed_s),
-    figure(run.metrics, "rms_error"), figure(run.metrics, "cost"), badge(run.state)],
+  cells: (run) => [[kindOf(run), h("span.dim", ` ${methodsOf(run)}`)], duration(run.elapsed_s),
+    figure(run.metrics, "rms_error"), figure(run.metrics, "cost"), runBadge(run)],
   choices: {
     kind: ["Kind", any("recording", "deployment")],
     outcome: ["Outcome", any("running", "completed", "stopped", "tripped", "interrupted")],

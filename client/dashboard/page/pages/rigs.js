@@ -2,12 +2,21 @@
 import * as actions from "../actions.js";
 import { call, poll } from "../api.js";
 import { button, fill, h, redraw } from "../dom.js";
-import { duration, figure, kindOf, moment, nameOf } from "../format.js";
-import { findRig, lab, mayOperate, onLab } from "../lab.js";
+import { duration, figure, kindOf, methodsOf, moment, nameOf } from "../format.js";
+import { awaitLab, findRig, isStarting, lab, mayMove, mayOperate, onLab } from "../lab.js";
 import { LiveView } from "../live.js";
-import { badge, empty, faultNotice, heading, link, notice, panel, rigLink, table } from "../parts.js";
+import { badge, empty, faultNotice, heading, link, lostBadge, notice, panel, rigLink, runBadge, table } from "../parts.js";
 
-const troubles = (rig) => [faultNotice(rig.fault), rig.link_error && notice("warning", rig.link_error)];
+const isLost = (rig) => rig.state === "OFFLINE" && mayMove(rig);
+const rigBadge = (rig) => (isLost(rig) ? lostBadge() : badge(rig.state === "IDLE" && isStarting(rig) ? "starting" : rig.state));
+
+const troubles = (rig) => [
+  isLost(rig) && rig.run && notice("warning", h("strong", "It may still be moving. "),
+    `A run goes on without the server. To end it, run “flyball stop” on ${rig.gateway_host}, or use the emergency stop.`),
+  faultNotice(rig.fault),
+  rig.state === "FAULTED" && rig.run && notice("warning", h("strong", "It is still moving, "), "under its fallback PID."),
+  rig.link_error && notice("warning", rig.link_error),
+];
 
 const hasSwapped = ({ policy, spec, changes }) => policy !== spec.deployment.policy ||
   changes.filter((change) => change.swap_policy).length > changes.filter((change) => change.roll_back).length;
@@ -17,7 +26,7 @@ function controls(rig, run) {
   const isDeployed = rig.state === "RUNNING" && run?.meta.id === rig.run && kindOf(run) === "deployment";
   const canTrain = run && kindOf(run) === "recording" && run.state !== "RUNNING";
   return [
-    rig.state === "FAULTED" && button("Reset fault", () => actions.resetFault(rig)),
+    rig.state === "FAULTED" && !rig.run && button("Reset fault", () => actions.resetFault(rig)),
     rig.state === "IDLE" && [
       button("Record", () => actions.record(rig), run ? "" : "primary"),
       canTrain && button("Train", () => actions.train([run.meta.id]), "primary"),
@@ -37,9 +46,9 @@ function rigCard(signal, name) {
   onLab(signal, () => {
     const rig = findRig(name);
     if (!rig) return;
-    redraw(head, [rig, mayOperate()], () => [
-      h(".panel-head", h("h2", rigLink(name)), badge(rig.state),
-        mayOperate() && rig.state === "RUNNING" && button("Stop", () => actions.stop([rig]), "stop.small")),
+    redraw(head, [rig, mayOperate(), lab.starting], () => [
+      h(".panel-head", h("h2", rigLink(name)), rigBadge(rig),
+        mayOperate() && mayMove(rig) && button("Stop", () => actions.stop(rig), "stop.small")),
       troubles(rig),
     ]);
   });
@@ -48,7 +57,7 @@ function rigCard(signal, name) {
 }
 
 // A rig that is merely switched off gives way to the others. One that was lost in a run does not.
-const isAway = (rig) => rig.state === "OFFLINE" && !rig.run && !rig.fault;
+const isAway = (rig) => rig.state === "OFFLINE" && !mayMove(rig) && !rig.fault;
 
 export function rigsPage({ root, signal }) {
   let cards = new AbortController();
@@ -72,14 +81,15 @@ export function rigsPage({ root, signal }) {
 }
 
 function recentRuns(runs) {
-  const row = (run) => [link(run.meta.id, nameOf(run.meta)), moment(run.meta.create_time), `${kindOf(run)} (${run.method})`,
-    duration(run.elapsed_s), figure(run.metrics, "rms_error"), badge(run.state)];
+  const row = (run) => [link(run.meta.id, nameOf(run.meta)), moment(run.meta.create_time), `${kindOf(run)} (${methodsOf(run)})`,
+    duration(run.elapsed_s), figure(run.metrics, "rms_error"), runBadge(run)];
   return runs.length > 0 && panel("Recent runs", table(["Run", "Started", "Kind", "Length", "RMS error", "Outcome"], runs.map(row)));
 }
 
-export function rigPage({ root, signal, key }) {
+export async function rigPage({ root, signal, key }) {
   if (!findRig(key)) {
-    return fill(root, empty(`${key} has no gateway here`, h("a", { href: "#/runs" }, "See the history")));
+    fill(root, empty(`${key} has no gateway here`, "It appears once one connects. ", h("a", { href: "#/runs" }, "See the history")));
+    await awaitLab(signal, () => findRig(key));
   }
   const [head, recent] = [h(".stack"), h("div")];
   const live = new LiveView(signal, key, 1000);
@@ -87,10 +97,11 @@ export function rigPage({ root, signal, key }) {
   live.start();
   onLab(signal, () => {
     const rig = findRig(key);
+    if (!rig) return;
     const about = [rig.state === "OFFLINE" ? "Its gateway is not connected" : `Gateway on ${rig.gateway_host}`,
       rig.signature && `period ${duration(rig.signature.period_s)}`];
-    redraw(head, [rig, live.run?.meta.id, live.run?.state, live.run?.changes.length], () => [
-      heading(key, badge(rig.state), controls(rig, live.run), about.filter(Boolean).join(" · ")),
+    redraw(head, [rig, mayOperate(), lab.starting, live.run?.meta.id, live.run?.state, live.run?.changes.length], () => [
+      heading(key, rigBadge(rig), controls(rig, live.run), about.filter(Boolean).join(" · ")),
       troubles(rig),
     ]);
   });

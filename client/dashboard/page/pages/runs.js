@@ -1,11 +1,11 @@
 // One run, one log, and several runs overlaid.
 import { label, saveReport, train } from "../actions.js";
-import { call, poll } from "../api.js";
+import { call, poll, unlessOutage } from "../api.js";
 import { button, fill, h, redraw } from "../dom.js";
 import { details, figureTable, lineage, warnings } from "../findings.js";
-import { duration, kindOf, nameOf, number, quantity, words } from "../format.js";
+import { duration, kindOf, methodsOf, nameOf, number, quantity, words } from "../format.js";
 import { mayOperate } from "../lab.js";
-import { badge, columns, facts, faultNotice, heading, link, metaFacts, panel, rigFile, table } from "../parts.js";
+import { columns, facts, faultNotice, heading, link, metaFacts, panel, rigFile, runBadge, table } from "../parts.js";
 import { Explorer } from "../signals.js";
 
 const sourceActions = (meta) => [
@@ -14,7 +14,7 @@ const sourceActions = (meta) => [
 ];
 
 async function showDataReport(element, id) {
-  const report = await call("History/Inspect", { sources: [id] }).catch(() => null);
+  const report = await call("History/Inspect", { sources: [id] }).catch(unlessOutage);
   fill(element, warnings(report), details(report));
 }
 
@@ -43,8 +43,8 @@ export async function runPage({ root, signal, key }) {
   poll(signal, 1000, async () => {
     const run = await call("Runs/Get", { id: meta.id });
     const metrics = run.metrics.filter(({ name }) => isOwnMetric(name));
-    redraw(head, run.state, () => [
-      heading(nameOf(meta), badge(run.state), sourceActions(meta), `A ${kindOf(run)} (${run.method}) on ${meta.rig}`),
+    redraw(head, [run.state, run.gateway_offline, methodsOf(run), nameOf(run.meta)], () => [
+      heading(nameOf(run.meta), runBadge(run), sourceActions(meta), `A ${kindOf(run)} (${methodsOf(run)}) on ${meta.rig}`),
       faultNotice(run.fault),
     ]);
     fill(side,
@@ -82,8 +82,8 @@ export async function comparePage({ root, signal, key }) {
   const { runs, rows } = await call("Runs/Compare", { ids });
   const explorer = new Explorer(signal, runs.map((run) => run.meta));
   const metrics = table(["", ...runs.map(({ meta }) => link(meta.id, nameOf(meta)))], [
-    ["method", ...runs.map((run) => run.method)],
-    ["outcome", ...runs.map((run) => badge(run.state))],
+    ["method", ...runs.map(methodsOf)],
+    ["outcome", ...runs.map(runBadge)],
     ...rows.filter(({ metric }) => isOwnMetric(metric)).map(metricRow),
   ]);
   fill(root, heading("Comparison", null, button("Report", () => saveReport(ids)), runs.map(({ meta }) => nameOf(meta)).join(" against ")),

@@ -1,6 +1,6 @@
 // A training job as it runs, and the policy or twin that came of it.
 import { deploy, label, saveReport } from "../actions.js";
-import { call, poll } from "../api.js";
+import { call, poll, unlessOutage } from "../api.js";
 import { button, fill, h, redraw } from "../dom.js";
 import { comparison, details, lineage, plots, warnings } from "../findings.js";
 import { duration, itemAddress, nameOf } from "../format.js";
@@ -37,14 +37,15 @@ function jobFacts(job) {
 
 const options = ({ resolved_options: all }) => Object.keys(all).length > 0 && folded("Options", facts(Object.entries(all).sort()));
 
-async function rerun(id) {
-  const { jobs } = await call("Jobs/Create", { rerun: id });
+async function rerun(id, request_id) {
+  const { jobs } = await call("Jobs/Create", { request_id, rerun: id });
   location.hash = itemAddress(jobs[0].meta.id);
 }
 
 export async function jobPage({ root, signal, key }) {
   const { id } = (await call("Jobs/Get", { id: key })).meta;
   const [stage, progress] = [h("h2"), h("progress")];
+  const request_id = crypto.randomUUID();
   poll(signal, 300, async () => {
     const job = await call("Jobs/Get", { id });
     const head = (actions) => heading(nameOf(job.meta), badge(job.state), actions, `Training (${job.spec.method}) for ${job.meta.rig}`);
@@ -57,10 +58,10 @@ export async function jobPage({ root, signal, key }) {
       ]);
       return true;
     }
-    const policy = job.policy && (await call("Models/Get", { id: job.policy }).catch(() => null));
+    const policy = job.policy && (await call("Models/Get", { id: job.policy }).catch(unlessOutage));
     const family = await lineage(id);
     fill(root,
-      head([button("Report", () => saveReport([id])), mayOperate() && button("Run again", () => rerun(id)), deployButton(policy)]),
+      head([button("Report", () => saveReport([id])), mayOperate() && button("Run again", () => rerun(id, request_id)), deployButton(policy)]),
       job.state === "FAILED" ? notice("bad", h("strong", "Failed. "), job.error?.message) : job.state !== "CANCELLED" && verdictNotice(job.verdict),
       findings(signal, job.report, family, [panel("Job", jobFacts(job)), options(job), rigFile(job.spec.rig_file)]));
     return false;
