@@ -52,7 +52,7 @@ def test_names_and_tags_stand_for_ids_and_stay_text(api):
     second = api.upload(excited_tank(seed=2), labels={"tags": ["cold"], "note": "1000 rows"}).meta.id
     assert [api("Datasets.Get", id=each).meta.id for each in (odd, "cold", "latest")] == [first, second, second]
     assert [each.meta.id for each in api("Datasets.List", note="100%").datasets] == [first]
-    assert not api("Datasets.List", order_by=odd).datasets
+    assert [each.meta.id for each in api("Datasets.List", order_by=odd).datasets] == [second, first]
     api.fails(Code.ALREADY_EXISTS, "History.Label", item={"id": second}, name=odd)
     api.fails(Code.INVALID_ARGUMENT, "History.Label", item={"id": second}, name="run-7")
     api("History.Label", item={"id": second}, remove_tags=["cold"], note="")
