@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shutil
 import subprocess
 import termios
 from pathlib import Path
@@ -49,6 +50,21 @@ def test_its_watchdog_applies_the_rig_files_safe_value(lab, built):
     link.write(4)
 
     eventually(lambda: board.duty() == 51)
+
+
+def test_it_lets_the_core_restart_it_for_an_upload(lab, built):
+    sketch = shutil.copytree(ROOT / "deploy/firmware/flyball_board", lab.folder / "sketch")
+    # What a Leonardo's core does when its port is closed at 1200 baud.
+    hook = "#include <avr/wdt.h>\nvoid serialEvent() { if (Serial.peek() == '!') wdt_enable(WDTO_120MS); }"
+    (sketch / "upload.cpp").write_text(hook)
+    board = Board(lab, (built[0], build_sketch(sketch, lab.folder)))
+    Link(lab, board.rig).connect().write(4)
+    assert board.duty() == 204
+
+    with open(os.open(board.port, os.O_WRONLY | os.O_NOCTTY), "wb", buffering=0) as port:
+        port.write(b"!" * 20)
+
+    eventually(lambda: board.duty() == 0, timeout=20)
 
 
 def test_bad_lines_move_nothing(lab, built):
