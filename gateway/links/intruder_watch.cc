@@ -27,8 +27,9 @@ bool IntruderWatch::Seen() noexcept {
   for (inotify_event event{}; events_ >= 0 && read(events_, &event, sizeof event) > 0;) {
     if (event.wd != watch_) continue;
     if (event.mask & IN_OPEN) open_since_ = open_since_.value_or(Now());
+    // A descriptor from before ours, such as a guardian's copy of the last, may close at any time.
+    if ((event.mask & IN_CLOSE_WRITE) && open_since_) seen_ = true;
     if (event.mask & IN_CLOSE) open_since_.reset();
-    if (event.mask & IN_CLOSE_WRITE) seen_ = true;
   }
   if (open_since_ && Now() > After(kBriefLookS, *open_since_)) seen_ = true;
   return seen_;

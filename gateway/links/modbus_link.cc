@@ -88,10 +88,18 @@ class ModbusLink final : public WiredLink {
     const auto heartbeat = std::ranges::stable_partition(
         writes_, [this](const Block& block) { return IsInput(block.members[0]); });
     write_turns_ = TurnsFor({writes_.begin(), heartbeat.begin()});
-    std::vector<Block> all_reads = reads_;
+    for (const std::vector<Block>* blocks : {&reads_, &readbacks_, &writes_}) {
+      for (const Block& block : *blocks) {
+        if (std::ranges::count(greetings_, block.unit, &Block::unit) == 0)
+          greetings_.push_back(block);
+      }
+    }
+    greeting_turns_ = TurnsFor(greetings_);
+    std::vector<Block> all_reads = reads_, guesses = readbacks_;
+    guesses.insert(guesses.end(), greetings_.begin(), greetings_.end());
     all_reads.insert(all_reads.end(), identity_.begin(), identity_.end());
     client_ = spec_.protocol == Protocol::kModbusTcp ? MakeTcpClient(wire_)
-                                                     : MakeRtuClient(wire_, all_reads, readbacks_);
+                                                     : MakeRtuClient(wire_, all_reads, guesses);
     single_writes_.assign(writes_.size(), spec_.modbus.single_writes);
     if (spec_.modbus.function_23) PairForFunction23();
   }
@@ -203,13 +211,9 @@ class ModbusLink final : public WiredLink {
 
   // One answer is enough, and even a refusal is one: Read reports on each block and unit.
   LinkError ReadAnything(Instant deadline) noexcept {
-    LinkError error = LinkError::kNone;
-    for (int unit = -1; const Block& block : reads_) {
-      if (std::exchange(unit, block.unit) == block.unit) continue;
-      error = Ask(ModbusRequest::Read(block), block, deadline);
-      if (error == LinkError::kNone || error == LinkError::kRefused) return LinkError::kNone;
-    }
-    return error;
+    return turns_.TakeUntilAnswered(greeting_turns_, deadline, [&](int i) {
+      return Ask(ModbusRequest::Read(greetings_[i]), greetings_[i], deadline);
+    });
   }
 
   void Inherit() noexcept override { client_->Inherit(); }
@@ -327,7 +331,8 @@ class ModbusLink final : public WiredLink {
 
   const std::vector<Register> written_;  // The inputs, then the heartbeat.
   std::vector<Block> reads_, writes_, identity_, readbacks_;
-  std::vector<Turns::Request> read_turns_, readback_turns_;
+  std::vector<Block> greetings_;  // Something to read from each unit.
+  std::vector<Turns::Request> read_turns_, readback_turns_, greeting_turns_;
   std::unique_ptr<ModbusClient> client_;
   std::array<std::uint16_t, kMaxBitsPerRequest> words_{};
   std::vector<bool> single_writes_;  // For each of writes_.

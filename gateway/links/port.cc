@@ -111,9 +111,8 @@ void Port::TryOtherBaud() noexcept {
 }
 
 bool Port::HasIntruder() noexcept {
-  if (!is_open() || !intruders_.Seen()) return false;
-  SetSerialMode(descriptor_, serial_);
-  return true;
+  // A port whose mode cannot be set has hung up, which the next request reports.
+  return is_open() && intruders_.Seen() && SetSerialMode(descriptor_, serial_) == nullptr;
 }
 
 bool Port::Resolve() noexcept {

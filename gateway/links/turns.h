@@ -25,9 +25,7 @@ class Turns {
   // not answer is asked nothing more. Returns the worst error.
   template <typename Ask>
   LinkError Take(std::vector<Request>& requests, Instant deadline, Ask ask) noexcept {
-    std::ranges::sort(requests, {}, [this](const Request& request) {
-      return std::tuple(silence_s_[request.unit], request.unit, request.silence_s, request.index);
-    });
+    Sort(requests);
     LinkError worst = LinkError::kNone;
     for (int silent_unit = -1; Request & request : requests) {
       if (request.unit == silent_unit) continue;
@@ -45,10 +43,30 @@ class Turns {
     return worst;
   }
 
+  // As Take, until one is answered, even by a refusal. Returns kNone then, or else the last error.
+  template <typename Ask>
+  LinkError TakeUntilAnswered(std::vector<Request>& requests, Instant deadline, Ask ask) noexcept {
+    Sort(requests);
+    LinkError error = LinkError::kNone;
+    for (Request& request : requests) {
+      const Instant start = Now();
+      if (error != LinkError::kNone && start >= deadline) break;
+      error = ask(request.index);
+      if (!Note(request, error, ToSeconds(Now() - start))) return LinkError::kNone;
+    }
+    return error;
+  }
+
   // About the longest that an answer has taken of late.
   double latency_s() const noexcept { return latency_s_; }
 
  private:
+  void Sort(std::vector<Request>& requests) const noexcept {
+    std::ranges::sort(requests, {}, [this](const Request& request) {
+      return std::tuple(silence_s_[request.unit], request.unit, request.silence_s, request.index);
+    });
+  }
+
   // Returns whether the unit was silent.
   bool Note(Request& request, LinkError error, double taken_s) noexcept {
     const bool silent = IsUnanswered(error);

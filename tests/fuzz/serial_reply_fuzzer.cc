@@ -71,6 +71,7 @@ void Converse(const RigFile& file, bool checksums, std::string_view replies) {
     const double commands[] = {42};
     link->Read(After(1), outputs);
     link->Write(After(1), commands, applied);
+    link->ReadBack(After(1), applied, applied);
     link->Explain();
     if (std::isinf(outputs[0]) || std::isinf(outputs[1]) || !(applied[0] >= 0 && applied[0] <= 100))
       std::abort();

@@ -47,6 +47,18 @@ def test_a_guardian_waits_out_no_timeout_before_it_reaches_the_live_unit(lab, pr
     assert bus.holding[2, 0] == 0
 
 
+@pytest.mark.parametrize("readback", ["", '\nreadback = "none"'])
+def test_a_port_that_is_opened_afresh_needs_no_answer_from_the_sensors_unit(lab, readback):
+    bus = Bus("modbus-rtu")
+    bus.holding[2, 0] = 50
+    bus.kill(1)
+    link = Link(lab, rig_text(bus.link, {"heater": HEATER["heater"] + readback}, {"y": at("input", 0)}))
+
+    link.expect("ok", "safe", 20)
+
+    assert bus.holding[2, 0] == 0
+
+
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_a_unit_that_was_silent_is_asked_last_and_once(lab, protocol):
     bus = Bus(protocol)
