@@ -14,6 +14,10 @@ constexpr off_t kReserveStepBytes = 256 << 10;
 
 }  // namespace
 
+Reserve::~Reserve() {
+  if (database_file_ >= 0) close(database_file_);
+}
+
 void Reserve::Hold() {
   if (whole_) return;
   const int file = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -30,6 +34,13 @@ void Reserve::Release() {
   std::error_code ignored;
   std::filesystem::resize_file(path_, 0, ignored);
   whole_ = false;
+}
+
+// SQLite's own size hint writes to every block, which slows ingestion by a fifth.
+bool Reserve::Fit(std::int64_t bytes, bool may_grow) {
+  if (database_file_ < 0) database_file_ = open(database_.c_str(), O_RDWR | O_CLOEXEC);
+  const off_t size = lseek(database_file_, 0, SEEK_END);
+  return bytes <= size || (may_grow && posix_fallocate(database_file_, size, bytes - size) == 0);
 }
 
 bool Reserve::DiskIsFull() const {

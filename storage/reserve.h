@@ -1,25 +1,35 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
-#include <utility>
 
 namespace flyball {
 
-// A file that holds disk space back from everyone, so that the database's log can have it when the
-// disk is full. It outlasts the process, since a server may have to start on a full disk.
+// The disk space that a database holds before it needs it. One part is a file beside it, which the
+// log can have when the disk is full. That outlasts the process, since a server may have to start
+// on a full disk. The other part is at the end of the database's own file.
 class Reserve {
  public:
-  explicit Reserve(std::string path) : path_(std::move(path)) {}
+  explicit Reserve(const std::string& database)
+      : database_(database), path_(database + "-reserve") {}
+  Reserve(const Reserve&) = delete;
+  // Close the database first: closing any descriptor of a file drops the process's locks on it.
+  ~Reserve();
 
-  // Takes as much as it can get of what is missing.
+  // Takes as much as it can get of what the file beside the database is missing.
   void Hold();
   void Release();
 
-  // Whether the disk has less room left than the reserve's own size.
+  // Whether the database's file has this size, once it has been extended if it `may_grow`.
+  bool Fit(std::int64_t bytes, bool may_grow);
+
+  // Whether the disk has less room left than Hold takes.
   bool DiskIsFull() const;
 
  private:
-  std::string path_;
+  const std::string database_;
+  const std::string path_;
+  int database_file_ = -1;
   bool whole_ = false;
 };
 

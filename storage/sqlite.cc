@@ -13,7 +13,6 @@ namespace {
 constexpr int kBusyTimeoutMs = 10'000;
 constexpr std::size_t kMaxPrepared = 200;
 constexpr std::uintmax_t kHeaderBytes = 100;
-constexpr int kGrowthBytes = 256 << 10;
 
 struct Binder {
   sqlite3_stmt* statement;
@@ -192,24 +191,6 @@ absl::Status Database::Transaction(absl::FunctionRef<absl::Status()> body) {
   if (status.ok()) status = Run("COMMIT");
   if (in_transaction()) status.Update(Run("ROLLBACK"));
   return status;
-}
-
-absl::Status Database::MakeRoom(bool may_grow) {
-  ASSIGN_OR_RETURN(const std::int64_t pages, Integer("PRAGMA page_count"));
-  ASSIGN_OR_RETURN(const std::int64_t page_bytes, Integer("PRAGMA page_size"));
-  sqlite3_int64 bytes = pages * page_bytes;
-  if (std::error_code ignored; bytes <= std::filesystem::file_size(path_, ignored)) {
-    return absl::OkStatus();
-  }
-  // SQLite acts on the hint only once it has a chunk size.
-  int chunk = kGrowthBytes;
-  sqlite3_file_control(handle_, "main", SQLITE_FCNTL_CHUNK_SIZE, &chunk);
-  if (may_grow &&
-      sqlite3_file_control(handle_, "main", SQLITE_FCNTL_SIZE_HINT, &bytes) == SQLITE_OK) {
-    return absl::OkStatus();
-  }
-  return absl::ResourceExhaustedError(absl::StrCat(
-      path_, ": the disk is full. Free some space, or `flyball delete` what you no longer need."));
 }
 
 absl::Status Database::EmptyLog(std::chrono::milliseconds patience) {

@@ -97,9 +97,6 @@ class Database {
   // False also when SQLite has rolled back by itself, as it may on a full disk.
   bool in_transaction() const;
 
-  // Within a transaction: makes the file as large as the commit will leave the database, so that
-  // emptying the log never needs room. ResourceExhausted if it is smaller and not `may_grow`.
-  absl::Status MakeRoom(bool may_grow);
   // Moves the write-ahead log into the database and empties it. Unavailable if readers are in the
   // way for longer than `patience`.
   absl::Status EmptyLog(std::chrono::milliseconds patience);

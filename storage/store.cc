@@ -102,7 +102,7 @@ absl::Status Store::RunUrgentWrite(Body body) noexcept {
   lock.unlock();
   const auto write = [&](Database& db) {
     RETURN_IF_ERROR(body(db));
-    return db.MakeRoom(true);
+    return MakeRoom(true);
   };
   absl::Status status = Commit(write, DiskIsFull());
   // A quota does not show as a full disk.
@@ -112,6 +112,15 @@ absl::Status Store::RunUrgentWrite(Body body) noexcept {
   if (status.ok()) ++commits_;
   committed_.notify_all();
   return status;
+}
+
+// The file grows before the commit, so that emptying the log never needs room.
+absl::Status Store::MakeRoom(bool may_grow) {
+  ASSIGN_OR_RETURN(const std::int64_t pages, writer_->Integer("PRAGMA page_count"));
+  ASSIGN_OR_RETURN(const std::int64_t page_bytes, writer_->Integer("PRAGMA page_size"));
+  if (reserve_.Fit(pages * page_bytes, may_grow)) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat(
+      path_, ": the disk is full. Free some space, or `flyball delete` what you no longer need."));
 }
 
 // The room that the log takes can be had back.
@@ -135,7 +144,7 @@ absl::Status Store::Commit(Body body, bool disk_is_full) {
 absl::Status Store::RunGroup(const std::vector<PendingWrite*>& group, bool may_grow) {
   const auto run = [&](const PendingWrite* member) {
     RETURN_IF_ERROR(member->body(*writer_));
-    return writer_->MakeRoom(may_grow);
+    return MakeRoom(may_grow);
   };
   if (group.size() == 1) return run(group.front());
   for (PendingWrite* member : group) {

@@ -59,7 +59,7 @@ class Store {
     bool done = false;
   };
 
-  explicit Store(std::string path) : path_(std::move(path)), reserve_(path_ + "-reserve") {}
+  explicit Store(std::string path) : path_(std::move(path)), reserve_(path_) {}
 
   template <typename Function, typename Result = std::invoke_result_t<Function&, Database&>>
   Result Call(absl::Status (Store::*run)(Body), Function& function) {
@@ -81,7 +81,8 @@ class Store {
   absl::Status RunWrite(Body body) noexcept;
   absl::Status RunUrgentWrite(Body body) noexcept;
   absl::Status RunGroup(const std::vector<PendingWrite*>& group, bool may_grow);
-  // These three are for whoever has set `writing_`.
+  // These four are for whoever has set `writing_`.
+  absl::Status MakeRoom(bool may_grow);
   bool DiskIsFull();
   absl::Status Commit(Body body, bool disk_is_full);
   void TrimLog();
