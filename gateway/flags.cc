@@ -19,6 +19,8 @@ Options:
   --token-file FILE    The gateway's token (or the token itself in FLYBALL_TOKEN)
   --ca FILE            The certificate authority to trust (FLYBALL_CA)
   --spool-limit MB     Undelivered samples at which a run trips (default 1000)
+  --adopt-spool        Give this server the undelivered runs of other servers too,
+                       as when one of those has gone for good
   --help               Show this text
   --version            Show the version
 
@@ -27,6 +29,8 @@ Options that flyball uses:
   --speed FACTOR       Tick faster, for a simulated rig in lockstep
   --probe              Read each output once, print the result and exit
   --trace              With --probe, print the frames too
+  --make-safe          Write the safe values that a dead gateway owed, print where, and exit
+  --name NAME          With --make-safe, the rig's name in place of its file
 
 Example:
   flyball-gateway tank.toml --server gateway-tank.json
@@ -37,10 +41,13 @@ constexpr option kOptions[] = {{"rig", required_argument, nullptr, 'r'},
                                {"token-file", required_argument, nullptr, 'k'},
                                {"ca", required_argument, nullptr, 'c'},
                                {"spool-limit", required_argument, nullptr, 'l'},
+                               {"adopt-spool", no_argument, nullptr, 'a'},
                                {"speed", required_argument, nullptr, 'x'},
                                {"temporary", no_argument, nullptr, 'T'},
                                {"probe", no_argument, nullptr, 'p'},
                                {"trace", no_argument, nullptr, 't'},
+                               {"make-safe", no_argument, nullptr, 'm'},
+                               {"name", required_argument, nullptr, 'n'},
                                {"help", no_argument, nullptr, 'h'},
                                {"version", no_argument, nullptr, 'V'},
                                {}};
@@ -72,6 +79,9 @@ absl::StatusOr<GatewayFlags> ParseGatewayFlags(std::span<char*> arguments) {
       case 'l':
         flags.spool_limit_mb = ParseNumber(optarg).value_or(0);
         break;
+      case 'a':
+        flags.adopt_spool = true;
+        break;
       case 'x':
         flags.speed = ParseNumber(optarg).value_or(0);
         break;
@@ -84,6 +94,12 @@ absl::StatusOr<GatewayFlags> ParseGatewayFlags(std::span<char*> arguments) {
       case 't':
         flags.trace = true;
         break;
+      case 'm':
+        flags.make_safe = true;
+        break;
+      case 'n':
+        flags.rig_name = optarg;
+        break;
       case 'h':
         return GatewayFlags{.answer = kHelp};
       case 'V':
@@ -94,7 +110,9 @@ absl::StatusOr<GatewayFlags> ParseGatewayFlags(std::span<char*> arguments) {
     }
   }
   if (flags.rig_path.empty() && optind < arguments.size()) flags.rig_path = arguments[optind++];
-  if (flags.rig_path.empty() || optind < arguments.size()) return Misuse("Name one rig file.");
+  const bool by_name = flags.make_safe && !flags.rig_name.empty();
+  if (flags.rig_path.empty() != by_name || optind < arguments.size())
+    return Misuse("Name one rig file.");
   if (!(flags.spool_limit_mb > 0 && flags.spool_limit_mb < 1e9 && flags.speed >= 1)) {
     return Misuse("--spool-limit needs a positive number, and --speed one from 1.");
   }

@@ -13,11 +13,14 @@ struct GatewayFlags {
   std::string rig_path;
   ChannelOptions channel;
   double spool_limit_mb = 1000;
+  bool adopt_spool = false;
   double speed = 1;
   bool temporary = false;
   bool probe = false;
   bool trace = false;
-  std::string answer;  // To --help or --version, in place of running.
+  bool make_safe = false;
+  std::string rig_name;  // For make_safe, in place of rig_path.
+  std::string answer;    // To --help or --version, in place of running.
 };
 
 absl::StatusOr<GatewayFlags> ParseGatewayFlags(std::span<char*> arguments);

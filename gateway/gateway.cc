@@ -3,6 +3,7 @@
 #include "control/rig/status.h"
 #include "gateway/device/probe.h"
 #include "gateway/log.h"
+#include "proto/convert.h"
 #include "proto/status.h"
 
 namespace flyball {
@@ -18,6 +19,14 @@ Gateway::Gateway(Setting setting, local::Memory memory)
   if (!memory_.open_run_key().empty()) {
     SpoolInterruption(memory_.open_run_key(), setting_.spool);
     Remember([](local::Memory& memory) { memory.clear_open_run_key(); }).IgnoreError();
+  }
+  if (const std::string& damage = setting_.spool.damage(); !damage.empty()) {
+    Log(damage);
+    Remember([&](local::Memory& memory) {
+      if (!memory.has_fault()) memory.mutable_fault()->set_code("spool_damaged");
+      std::string& message = *memory.mutable_fault()->mutable_message();
+      absl::StrAppend(&message, message.empty() ? "" : " ", ValidUtf8(damage));
+    }).IgnoreError();
   }
   tender_ = std::jthread([this](const std::stop_token& stop) { Tend(stop); });
 }
@@ -76,10 +85,9 @@ absl::Status Gateway::Start(const v1::Command::Start& start, std::int64_t ticket
   NoteDevice();
   RETURN_IF_ERROR(ready);
   last_run_.reset();
-  absl::Status cleared = Remember([&](local::Memory& memory) {
-    memory.set_unsafe(true);
-    memory.set_open_run_key(start.run_key());
-  });
+  absl::Status cleared = setting_.device.Owe();
+  cleared.Update(
+      Remember([&](local::Memory& memory) { memory.set_open_run_key(start.run_key()); }));
   if (cleared.ok()) cleared = confirm();
 
   lock.lock();
@@ -120,10 +128,7 @@ absl::Status Gateway::CheckMayStart(std::int64_t ticket) const {
 }
 
 void Gateway::CloseRun() {
-  Remember([&](local::Memory& memory) {
-    memory.set_unsafe(setting_.device.unsafe());
-    memory.clear_open_run_key();
-  }).IgnoreError();
+  Remember([](local::Memory& memory) { memory.clear_open_run_key(); }).IgnoreError();
   NoteDevice();
 }
 
@@ -166,7 +171,7 @@ absl::Status Gateway::Stop(const std::string& reason) {
           "The run was told to stop, and has not ended yet. Check the rig.");
     }
   }
-  if (!memory_.unsafe() || description_.status().link_error().empty()) return absl::OkStatus();
+  if (!unsafe_ || description_.status().link_error().empty()) return absl::OkStatus();
   return absl::UnavailableError(
       absl::StrCat("No run is on, but the device has not acknowledged the safe values. Make the "
                    "rig safe by hand. ",
@@ -236,7 +241,7 @@ void Gateway::Release() {
 void Gateway::Tend(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, stop, std::chrono::milliseconds(memory_.unsafe() && !run_ ? 20 : 250),
+    changed_.wait_for(lock, stop, std::chrono::milliseconds(unsafe_ && !run_ ? 20 : 250),
                       [] { return false; });
     lock.unlock();
     const std::unique_lock device_lock(device_mutex_, std::try_to_lock);
@@ -252,16 +257,15 @@ void Gateway::Tend(const std::stop_token& stop) {
 }
 
 void Gateway::NoteDevice() {
-  const Device& device = setting_.device;
+  Device& device = setting_.device;
+  device.Settle();
   std::unique_lock lock(mutex_);
-  const bool safety_changed = memory_.unsafe() != device.unsafe();
+  unsafe_ = device.unsafe();
   const bool link_changed = description_.status().link_error() != device.error();
   description_.mutable_status()->set_link_error(device.error());
   if (link_changed) listener_();
   lock.unlock();
   if (link_changed) Log(device.error().empty() ? "The device answers again." : device.error());
-  if (safety_changed)
-    Remember([&](local::Memory& memory) { memory.set_unsafe(device.unsafe()); }).IgnoreError();
 }
 
 absl::Status Gateway::Remember(const std::function<void(local::Memory&)>& change) {

@@ -68,7 +68,7 @@ class Gateway {
   void Tend(const std::stop_token& stop);
   // The run in progress, if any. One that is just ending is waited for.
   std::shared_ptr<Run> CurrentRun();
-  // Copies the device's state into the status and the memory. Only for whoever has the device.
+  // Copies the device's state into the status and the debts. Only for whoever has the device.
   void NoteDevice();
   absl::Status Remember(const std::function<void(local::Memory&)>& change);
 
@@ -83,6 +83,7 @@ class Gateway {
   std::condition_variable_any changed_;
   local::Description description_;
   local::Memory memory_;
+  bool unsafe_ = false;  // As the device was when last noted.
   std::shared_ptr<Run> run_;
   std::int64_t stops_ = 0;
   std::optional<std::string> leased_run_;  // Its key, which is empty until it starts.

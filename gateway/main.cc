@@ -9,12 +9,14 @@
 
 #include "control/rig/exit_status.h"
 #include "control/rig/status.h"
+#include "gateway/device/debts.h"
 #include "gateway/device/guardian.h"
 #include "gateway/device/probe.h"
 #include "gateway/flags.h"
 #include "gateway/log.h"
 #include "gateway/service/local_service.h"
 #include "gateway/service/uplink.h"
+#include "proto/convert.h"
 #include "proto/local_server.h"
 #include "proto/sha256.h"
 
@@ -63,6 +65,12 @@ absl::Status PrintProbe(const RigFile& file, bool trace) {
   return WriteAll(STDOUT_FILENO, text) ? absl::OkStatus() : FileError("write", "the result");
 }
 
+absl::Status PrintLines(const absl::StatusOr<std::set<std::string>>& lines) {
+  RETURN_IF_ERROR(lines.status());
+  for (const std::string& line : *lines) WriteAll(STDOUT_FILENO, line + "\n");
+  return absl::OkStatus();
+}
+
 // A gateway that is only staying to deliver its spool gives way. It is asked by a child process,
 // since gRPC must not start in this one before the guardian is forked.
 absl::StatusOr<Descriptor> TakeFolder(const GatewayFolder& folder) {
@@ -80,18 +88,18 @@ absl::StatusOr<Descriptor> TakeFolder(const GatewayFolder& folder) {
   return folder.Lock(WEXITSTATUS(answer) == grpc::FAILED_PRECONDITION ? 0 : kLockPatienceS);
 }
 
-absl::StatusOr<std::shared_ptr<grpc::Channel>> DialServer(const ChannelOptions& options) {
+absl::StatusOr<Endpoint> LocateServer(const ChannelOptions& options) {
   if (UsesLocalServer(options)) {
     std::error_code unreadable;
     RETURN_IF_ERROR(EnsureLocalServer(std::filesystem::read_symlink("/proc/self/exe", unreadable)
                                           .replace_filename("flyball-server"))
                         .status());
   }
-  ASSIGN_OR_RETURN(const Endpoint endpoint, ResolveEndpoint(options));
-  return OpenChannel(endpoint);
+  return ResolveEndpoint(options);
 }
 
-local::Description Identity(const GatewayFlags& flags, const RigFile& file) {
+local::Description Identity(const GatewayFlags& flags, const RigFile& file,
+                            const Endpoint& server) {
   local::Description identity;
   std::error_code gone;
   identity.set_rig_name(file.rig.name);
@@ -99,6 +107,7 @@ local::Description Identity(const GatewayFlags& flags, const RigFile& file) {
   identity.set_rig_file(file.text);
   identity.set_instance(RandomHex());
   identity.set_temporary(flags.temporary);
+  identity.set_server(ValidUtf8(server.address));
   return identity;
 }
 
@@ -124,25 +133,26 @@ void AwaitDelivery(const GatewayFolder& folder, const Spool& spool, const LocalS
 }
 
 absl::Status Serve(const GatewayFlags& flags, const RigFile& file, std::span<char*> arguments) {
-  if (!UsesLocalServer(flags.channel)) RETURN_IF_ERROR(ResolveEndpoint(flags.channel).status());
+  ASSIGN_OR_RETURN(const Endpoint server, ResolveEndpoint(flags.channel));
   ASSIGN_OR_RETURN(const GatewayFolder folder, GatewayFolder::For(file.rig.name));
   ASSIGN_OR_RETURN(Descriptor lock, TakeFolder(folder));
   Signals signals;
   ASSIGN_OR_RETURN(const std::unique_ptr<Guardian> guardian,
-                   Guardian::Start(file, folder, lock, arguments));
+                   Guardian::Start(file, lock, arguments));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, Device::Create(file, folder, *guardian));
   ASSIGN_OR_RETURN(const local::Memory memory, folder.Recall());
-  ASSIGN_OR_RETURN(const std::unique_ptr<Device> device,
-                   Device::Create(file, *guardian, memory.unsafe()));
   // A gateway that is a service waits for a device that is switched off.
   if (const absl::Status found = device->Connect(); flags.temporary || !absl::IsUnavailable(found))
     RETURN_IF_ERROR(found);
   ASSIGN_OR_RETURN(const std::unique_ptr<Spool> spool,
-                   Spool::Open(folder.spool(), flags.spool_limit_mb * 1e6));
+                   Spool::Open(folder.spool(), flags.spool_limit_mb * 1e6, file.text));
 
-  Gateway gateway({file, folder, *device, *spool, flags.speed, Identity(flags, file)}, memory);
+  Gateway gateway({file, folder, *device, *spool, flags.speed, Identity(flags, file, server)},
+                  memory);
   ASSIGN_OR_RETURN(const std::unique_ptr<LocalService> service,
                    LocalService::Start(gateway, folder.socket()));
-  Uplink uplink([&] { return DialServer(flags.channel); }, gateway, *spool);
+  Uplink uplink([&] { return LocateServer(flags.channel); }, gateway, *spool,
+                Courier(file, *spool, flags.adopt_spool));
   if (flags.temporary) {
     RETURN_IF_ERROR(AwaitWelcome(uplink, signals));
     WriteAll(STDOUT_FILENO, "ready\n");
@@ -165,7 +175,9 @@ absl::Status Main(std::span<char*> arguments) {
     WriteAll(STDOUT_FILENO, flags.answer);
     return absl::OkStatus();
   }
+  if (flags.make_safe && flags.rig_path.empty()) return PrintLines(PayDebts(flags.rig_name));
   ASSIGN_OR_RETURN(RigFile file, ReadRigFile(flags.rig_path));
+  if (flags.make_safe) return PrintLines(file.link ? PayDebts(file) : PayDebts(file.rig.name));
   if (!file.link) {
     return absl::InvalidArgumentError(
         absl::StrCat(flags.rig_path,

@@ -19,6 +19,23 @@ absl::StatusOr<std::vector<std::string>> RigNames(Database& db) {
   return names;
 }
 
+absl::StatusOr<std::string> MarkRunKey(Database& db, const std::string& random) {
+  ASSIGN_OR_RETURN(const std::string mark, db.Bytes("SELECT max(mark) FROM marks"));
+  return mark + "-" + random;
+}
+
+absl::StatusOr<bool> BearsOwnMark(Database& db, const std::string& run_key) {
+  ASSIGN_OR_RETURN(const std::int64_t found,
+                   db.Integer("SELECT 1 FROM marks WHERE mark = substr(?1, 1, "
+                              "max(instr(?1, '-') - 1, 0))",
+                              {run_key}));
+  return found != 0;
+}
+
+absl::Status OwnUnmarkedKeys(Database& db) {
+  return db.Run("INSERT OR IGNORE INTO marks VALUES ('')");
+}
+
 absl::Status SaveReceipt(Database& db, const Receipt& receipt) {
   return db.Run(
       "INSERT INTO deliveries VALUES (?1, ?2, ?3, ?4) "

@@ -18,6 +18,14 @@ absl::Status SaveRig(Database& db, const std::string& name, std::string_view des
 absl::StatusOr<std::string> LoadRig(Database& db, const std::string& name);
 absl::StatusOr<std::vector<std::string>> RigNames(Database& db);
 
+// A run's key begins with the mark of the server that started it. A backup has its server's mark.
+absl::StatusOr<std::string> MarkRunKey(Database& db, const std::string& random);
+// Whether this server may have started the run, even if it has no receipt for it.
+absl::StatusOr<bool> BearsOwnMark(Database& db, const std::string& run_key);
+// For a database that has been restored: the keys of Flyball 0.1.0 have no mark, and any of them
+// may be that of a run which the backup lacks.
+absl::Status OwnUnmarkedKeys(Database& db);
+
 struct Receipt {
   ItemKey run = 0;
   std::string run_key;

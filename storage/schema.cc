@@ -158,6 +158,13 @@ CREATE TABLE IF NOT EXISTS outdated (
   item INTEGER PRIMARY KEY REFERENCES items ON DELETE CASCADE
 ) STRICT;
 INSERT OR IGNORE INTO outdated SELECT key FROM items WHERE kind = 'run' AND hidden = 0;
+
+-- What this server's run keys begin with, so that it knows them even after a restore. A backup
+-- that is older than this table gets the same mark as its server, from their first audit entry.
+CREATE TABLE IF NOT EXISTS marks (mark TEXT NOT NULL UNIQUE) STRICT;
+INSERT INTO marks
+SELECT lower(hex(coalesce((SELECT time FROM audit ORDER BY id LIMIT 1), randomblob(8))))
+WHERE NOT EXISTS (SELECT 1 FROM marks);
 )sql"};
 
 }  // namespace

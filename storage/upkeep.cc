@@ -8,6 +8,7 @@
 #include "absl/time/clock.h"
 #include "control/rig/status.h"
 #include "storage/attachments.h"
+#include "storage/gateways.h"
 #include "storage/samples.h"
 #include "storage/schema.h"
 
@@ -116,6 +117,7 @@ absl::StatusOr<Replacement> ReplaceDatabase(
     // VACUUM INTO does not sync. Opening the copy commits to it, which does.
     ASSIGN_OR_RETURN(const auto copy, Database::Open(draft, StoreSchema()));
     replacement.carried_over = CarryOver(database, *copy).ok();
+    RETURN_IF_ERROR(OwnUnmarkedKeys(*copy));
     RETURN_IF_ERROR(copy->EmptyLog({}));
   }
   if (std::error_code ignored; std::filesystem::exists(database, ignored)) {

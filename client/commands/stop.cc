@@ -1,11 +1,14 @@
 // stop and reset.
+#include <future>
 #include <string>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "client/api/operands.h"
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
+#include "client/gateway/owed_safe_values.h"
 #include "client/gateway/rig_route.h"
 #include "flyball/v1/rigs.grpc.pb.h"
 #include "flyball/v1/runs.grpc.pb.h"
@@ -13,44 +16,60 @@
 namespace flyball {
 namespace {
 
-// That no gateway answers is good news only if the last one has finished its work.
-absl::Status CheckLeftSafe(const LocalRig& target) {
-  if (!target.folder.exists()) return absl::OkStatus();
-  target.folder.Lock(1).IgnoreError();  // Waits for a guardian that is at work.
-  ASSIGN_OR_RETURN(const local::Memory memory, target.folder.Recall());
-  if (!memory.unsafe()) return absl::OkStatus();
-  return absl::UnavailableError(
-      absl::StrCat("No gateway for ", target.name,
-                   " answers, and the device has not acknowledged the safe values since its last "
-                   "run began. Make the rig safe by hand."));
-}
+using Devices = std::vector<std::string>;
 
 void PrintStop(const Arguments& arguments, const std::string& rig, const std::string& run,
-               const std::string& otherwise) {
+               const std::string& otherwise, const Devices& made_safe = {}) {
   if (arguments.json()) {
-    PrintJson(Json::Object({{"rig", rig}, {"stopped", !run.empty()}, {"run", run}}));
-  } else if (run.empty()) {
-    Print(otherwise);
-  } else {
+    PrintJson(Json::Object({{"rig", rig},
+                            {"stopped", !run.empty()},
+                            {"run", run},
+                            {"made_safe", Json::ArrayOf(made_safe)}}));
+  } else if (!run.empty()) {
     Print(absl::StrCat("Stopped ", run, ". ", rig, " has its safe values."));
     SuggestNext(arguments, "flyball runs show " + run);
+  } else if (made_safe.empty()) {
+    Print(otherwise);
   }
+}
+
+// A gateway that answers looks after its own device, and one of the same name is not this rig's.
+absl::StatusOr<Devices> WriteWhatIsOwed(const Arguments& arguments, const LocalRig& target) {
+  if (target.is_file ? target.gateway.has_value() : target.namesake.has_value()) return Devices();
+  ASSIGN_OR_RETURN(const Devices made_safe,
+                   WriteOwedSafeValues(target.name, target.is_file ? arguments.Text("RIG") : ""));
+  for (const std::string& device : made_safe) {
+    const std::string news = absl::StrCat("An earlier run had left the device at ", device,
+                                          " without its safe values. It has them now.");
+    arguments.json() ? Note(news) : Print(news);
+  }
+  return made_safe;
 }
 
 absl::Status StopRig(const Arguments& arguments, const RigRoute& route) {
   const LocalRig& target = route.here();
+  // Neither a silent server nor a silent device keeps the other waiting.
+  std::future<absl::StatusOr<Devices>> owed =
+      std::async(target.gateway ? std::launch::deferred : std::launch::async,
+                 [&] { return WriteWhatIsOwed(arguments, target); });
   const absl::StatusOr<std::string> run = route.Stop();
-  if (run.ok()) {
-    PrintStop(arguments, target.name, *run,
-              absl::StrCat("Nothing is running on ", target.name, "."));
-    return absl::OkStatus();
+  if (target.gateway) RETURN_IF_ERROR(run.status());
+  const absl::StatusOr<Devices> made_safe = owed.get();
+  if (!made_safe.ok() && !run.value_or("").empty()) Note(absl::StrCat("Stopped ", *run, "."));
+  RETURN_IF_ERROR(made_safe.status());
+  if (target.is_file && !target.namesake && OwesSafeValues(target.name)) {
+    Warn(absl::StrCat("An earlier run of ", target.name,
+                      " left other actuators without their safe values. `flyball stop ",
+                      ShellWord(target.name), "` writes them."));
   }
-  if (!target.gateway && !target.namesake) RETURN_IF_ERROR(CheckLeftSafe(target));
-  if (!route.Unattended()) return run.status();
-  PrintStop(arguments, target.name, "",
-            absl::StrCat("No gateway for ", target.namesake ? "this " : "", target.name,
-                         " is running in this FLYBALL_HOME. For one elsewhere, give --server; "
-                         "for a service of this machine, use sudo."));
+  const bool only_here = !made_safe->empty() && absl::IsNotFound(run.status());
+  if (!run.ok() && !only_here && !route.Unattended()) return run.status();
+  PrintStop(arguments, target.name, run.value_or(""),
+            run.ok() ? absl::StrCat("Nothing is running on ", target.name, ".")
+                     : absl::StrCat("No gateway for ", target.namesake ? "this " : "", target.name,
+                                    " is running in this FLYBALL_HOME. For one elsewhere, give "
+                                    "--server; for a service of this machine, use sudo."),
+            *made_safe);
   return absl::OkStatus();
 }
 
@@ -111,20 +130,21 @@ absl::Status Reset(const Arguments& arguments) {
 }  // namespace
 
 std::vector<Command> StopCommands() {
-  return {{.name = "stop",
-           .summary = "End a rig's run and write its safe values",
-           .details = "On the gateway's machine this needs no server. It is no substitute for an "
-                      "emergency stop.",
-           .example = "flyball stop tank",
-           .parameters = {{"RIG", "A rig's name or file, or its run", Takes::kPath, kRequired}},
-           .run = Stop},
-          {.name = "reset",
-           .summary = "Clear a rig's latched fault",
-           .details = "After a trip, no run starts until this is done. It starts nothing itself. "
-                      "On the gateway's machine it needs no server.",
-           .example = "flyball reset tank",
-           .parameters = {{"RIG", kRigHelp, Takes::kPath, kRequired}},
-           .run = Reset}};
+  return {
+      {.name = "stop",
+       .summary = "End a rig's run and write its safe values",
+       .details = "On the gateway's machine this needs no server, and if the gateway has died it "
+                  "writes the safe values itself. It is no substitute for an emergency stop.",
+       .example = "flyball stop tank",
+       .parameters = {{"RIG", "A rig's name or file, or its run", Takes::kPath, kRequired}},
+       .run = Stop},
+      {.name = "reset",
+       .summary = "Clear a rig's latched fault",
+       .details = "After a trip, no run starts until this is done. It starts nothing itself. "
+                  "On the gateway's machine it needs no server.",
+       .example = "flyball reset tank",
+       .parameters = {{"RIG", kRigHelp, Takes::kPath, kRequired}},
+       .run = Reset}};
 }
 
 }  // namespace flyball

@@ -1,58 +1,46 @@
 #include "gateway/device/device.h"
 
 #include <poll.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
 #include <thread>
 
 #include "control/rig/status.h"
+#include "gateway/device/debts.h"
 #include "gateway/device/guardian.h"
 #include "gateway/device/probe.h"
+#include "gateway/log.h"
 #include "proto/convert.h"
-#include "proto/sha256.h"
 
 namespace flyball {
-
-absl::StatusOr<Descriptor> ClaimDevice(const LinkSpec& link, double patience_s) {
-  if (link.is_serial()) return Descriptor();
-  const Register& first = link.inputs.front().modbus;
-  const std::string host = link.host == "localhost" ? "127.0.0.1" : link.host;
-  const std::string place = absl::StrCat(host, ":", link.port, "/", first.unit, "/",
-                                         static_cast<int>(first.table), "/", first.address);
-  // An abstract socket's name is taken for the whole machine, and is freed when its process dies.
-  sockaddr_un address = {.sun_family = AF_UNIX};
-  ("flyball-device-" + Sha256().Add(place).Finish())
-      .copy(address.sun_path + 1, sizeof(address.sun_path) - 1);
-  Descriptor claim(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const Instant end = After(patience_s);
-  while (bind(claim.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)) != 0 &&
-         errno == EADDRINUSE) {
-    if (Now() >= end) {
-      return absl::FailedPreconditionError(absl::StrCat(
-          "The device at ", link.address(),
-          " is busy: another gateway on this machine drives its inputs. End that one first."));
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
-  return claim;
-}
 
 double SafeWriteAllowance(const RigFile& file) {
   return 0.5 + 3 * file.link->timeout_s + std::min(file.rig.period_s, 1.0);
 }
 
-absl::StatusOr<std::unique_ptr<Device>> Device::Create(const RigFile& file, Guardian& guardian,
-                                                       bool unsafe) {
-  std::unique_ptr<Device> device(new Device(file, guardian, unsafe));
+absl::Status WriteSafeValuesTwice(Link& link, const Rig& rig, double allowance_s) {
+  RETURN_IF_ERROR(WriteSafeValues(link, rig, After(allowance_s)));
+  std::this_thread::sleep_for(kStragglerTime);
+  return WriteSafeValues(link, rig, After(allowance_s));
+}
+
+absl::StatusOr<std::unique_ptr<Device>> Device::Create(const RigFile& file,
+                                                       const GatewayFolder& folder,
+                                                       Guardian& guardian) {
+  std::unique_ptr<Device> device(new Device(file, folder, guardian));
   ASSIGN_OR_RETURN(device->link_, MakeLink(file));
-  ASSIGN_OR_RETURN(device->claim_, ClaimDevice(*file.link, kGuardianAttemptS + 1));
-  device->ShareHold();
-  guardian.Arm(unsafe);
+  // A full disk must not keep the safe values from being written.
+  device->unsafe_ = !RecordRememberedDebt(folder, file).ok();
   return device;
 }
 
-void Device::ShareHold() { guardian_.Share(claim_ ? claim_.get() : link_->descriptor()); }
+absl::Status Device::Hold() {
+  return file_.link->is_serial() ? absl::OkStatus()
+                                 : claim_.Take(*file_.link, After(kClaimPatienceS));
+}
+
+void Device::ShareHold() {
+  guardian_.Share(file_.link->is_serial() ? link_->descriptor() : claim_.descriptor());
+}
 
 // Follows every use of the link.
 absl::Status Device::Note(absl::Status status) {
@@ -61,10 +49,24 @@ absl::Status Device::Note(absl::Status status) {
   return status;
 }
 
+absl::Status Device::Open() {
+  RETURN_IF_ERROR(Hold());
+  Claim turn;  // Makes a lingering guardian let go of the port.
+  if (file_.link->is_serial() && link_->descriptor() < 0)
+    RETURN_IF_ERROR(turn.Take(*file_.link, After(kClaimPatienceS)));
+  return link_->Connect(After(file_.link->connect_timeout_s));
+}
+
 absl::Status Device::Connect() {
   if (!link_) return absl::UnavailableError("The gateway is ending.");
-  RETURN_IF_ERROR(Note(link_->Connect(After(file_.link->connect_timeout_s))));
-  return unsafe_ ? MakeSafe() : absl::OkStatus();
+  const absl::Status opened = Note(Open());
+  // The debts of a device that is busy are its gateway's.
+  if (!opened.ok() && !absl::IsUnavailable(opened)) return opened;
+  if (!DebtsOf(file_).empty()) guardian_.Arm(in_debt_ = unsafe_ = true);
+  RETURN_IF_ERROR(opened);
+  if (unsafe_) RETURN_IF_ERROR(MakeSafe());
+  Settle();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::ProbeResult> Device::Probe(bool trace) {
@@ -79,8 +81,13 @@ absl::Status Device::CheckReadyToRun(bool in_real_time) {
   return Note(flyball::CheckReadyToRun(file_, *link_, in_real_time));
 }
 
+absl::Status Device::Owe() {
+  in_debt_ = true;
+  return RecordDebt(folder_, file_);
+}
+
 Link& Device::Arm() {
-  guardian_.Arm(unsafe_ = true);
+  guardian_.Arm(has_run_ = unsafe_ = true);
   return *link_;
 }
 
@@ -92,11 +99,26 @@ absl::Status Device::MakeSafe() {
   return Note(written);
 }
 
+void Device::Settle() {
+  if (unsafe_ || !std::exchange(in_debt_, false)) return;
+  for (const Debt& debt : ClearDebtsOf(file_)) {
+    // A serial port, like many a PLC, takes one connection at a time.
+    link_->Adopt(-1);
+    ShareHold();
+    if (const absl::Status paid = PayRemainder(debt, file_); !paid.ok()) {
+      Log(absl::StrCat("The inputs of ", debt.file->rig.name, " are still owed their safe values. ",
+                       paid.message()));
+    }
+    Note(Open()).IgnoreError();
+  }
+}
+
 void Device::Tend() {
   if (!link_) return;
   pollfd port = {link_->descriptor(), 0};
   if (unsafe_) {
-    MakeSafe().IgnoreError();
+    // Until a run has reached the device, its name may not have led to an address to claim.
+    if (has_run_ || Hold().ok()) MakeSafe().IgnoreError();
   } else if (poll(&port, 1, 0) > 0) {
     std::vector<double> outputs(file_.rig.outputs.size());
     link_->Read(After(file_.link->timeout_s), outputs);
@@ -106,7 +128,7 @@ void Device::Tend() {
 
 void Device::Close() {
   link_.reset();
-  claim_ = Descriptor();
+  claim_ = Claim();
   guardian_.Share(-1);
 }
 

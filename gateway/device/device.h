@@ -7,16 +7,17 @@
 #include "absl/status/statusor.h"
 #include "control/rig/rig_file.h"
 #include "flyball/v1/experiment.pb.h"
+#include "gateway/device/actuators.h"
 #include "gateway/links/link.h"
-#include "proto/file.h"
+#include "proto/local/gateway_folder.h"
 
 namespace flyball {
 
 class Guardian;
 
-// Keeps every other gateway on this machine off a networked device's first input, for as long as
-// the descriptor is open. Serial ports have a lock of their own.
-absl::StatusOr<Descriptor> ClaimDevice(const LinkSpec& link, double patience_s);
+// How long a lingering guardian tries at a time, and how long anyone else waits for their turn.
+inline constexpr double kGuardianAttemptS = 1.5;
+inline constexpr double kClaimPatienceS = kGuardianAttemptS + 1;
 
 // After a write that got no answer, the safe values are sent a second time, this much later: on
 // another connection they may have overtaken it.
@@ -25,21 +26,28 @@ inline constexpr std::chrono::milliseconds kStragglerTime(250);
 // The seconds that one attempt to write the safe values may take.
 double SafeWriteAllowance(const RigFile& file);
 
+// For whoever cannot know whether the last write got an answer.
+absl::Status WriteSafeValuesTwice(Link& link, const Rig& rig, double allowance_s);
+
 // The link between runs: it knows whether the device has the safe values, and keeps the guardian
 // informed. For one thread at a time.
 class Device {
  public:
-  static absl::StatusOr<std::unique_ptr<Device>> Create(const RigFile& file, Guardian& guardian,
-                                                        bool unsafe);
+  static absl::StatusOr<std::unique_ptr<Device>> Create(const RigFile& file,
+                                                        const GatewayFolder& folder,
+                                                        Guardian& guardian);
 
   // Connects if need be. Safe values that are owed are written first.
   absl::Status Connect();
   absl::StatusOr<v1::ProbeResult> Probe(bool trace);
   absl::Status CheckReadyToRun(bool in_real_time);
 
-  // A run uses the link from Arm to MakeSafe.
+  // A run uses the link from Arm to MakeSafe. Owe comes before that and Settle after it, since
+  // they wait for the disk: they record the run's debt, and clear debts once the device is safe.
+  absl::Status Owe();
   Link& Arm();
   absl::Status MakeSafe();
+  void Settle();
 
   // Between runs: writes safe values that are owed, and lets go of a port that was unplugged.
   void Tend();
@@ -52,16 +60,21 @@ class Device {
   const std::string& error() const { return error_; }
 
  private:
-  Device(const RigFile& file, Guardian& guardian, bool unsafe)
-      : file_(file), guardian_(guardian), unsafe_(unsafe) {}
+  Device(const RigFile& file, const GatewayFolder& folder, Guardian& guardian)
+      : file_(file), folder_(folder), guardian_(guardian) {}
+  absl::Status Hold();
+  absl::Status Open();
   void ShareHold();
   absl::Status Note(absl::Status status);
 
   const RigFile& file_;
+  const GatewayFolder& folder_;
   Guardian& guardian_;
   std::unique_ptr<Link> link_;
-  Descriptor claim_;
-  bool unsafe_;
+  Claim claim_;  // Of a networked device. An open serial port has a lock of its own.
+  bool has_run_ = false;
+  bool in_debt_ = false;
+  bool unsafe_ = false;
   std::string error_;
 };
 

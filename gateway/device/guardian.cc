@@ -12,6 +12,8 @@
 #include <thread>
 
 #include "control/rig/status.h"
+#include "gateway/device/debts.h"
+#include "gateway/device/descriptor_passing.h"
 #include "gateway/device/device.h"
 #include "gateway/links/link.h"
 #include "gateway/loop/real_time.h"
@@ -19,23 +21,12 @@
 namespace flyball {
 namespace {
 
-// Longer than a gateway lives that fails to reach the device.
-constexpr double kTakeOverS = 6;
 constexpr int kPollMs = 50;
 // Counting its own polls, and not the time, the guardian is not misled when the whole machine
 // pauses.
 constexpr int kOverduePolls = 10;
 
 static_assert(std::atomic<Instant>::is_always_lock_free);
-
-// A byte, with room for a descriptor.
-struct HoldMessage {
-  char byte = 0;
-  iovec data = {&byte, 1};
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
-  msghdr header = {
-      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};
-};
 
 // So that a signal meant for the gateway, by its group, terminal or name, leaves this process be.
 void StandApart(std::span<char*> arguments) {
@@ -56,15 +47,12 @@ Descriptor Watch(pid_t gateway, int line, const Guardian::Shared& shared, bool s
   for (int overdue = 0;;) {
     pollfd event = {line, POLLIN};
     if (poll(&event, 1, shared.armed ? kPollMs : 5 * kPollMs) > 0) {
-      HoldMessage message;
-      if (recvmsg(line, &message.header, 0) <= 0) return claim;
-      int hold = -1;
-      if (const cmsghdr* rights = CMSG_FIRSTHDR(&message.header))
-        std::memcpy(&hold, CMSG_DATA(rights), sizeof(hold));
+      const std::optional<int> hold = ReceiveDescriptor(line);
+      if (!hold) return claim;
       if (serial) {
-        link.Adopt(hold);
+        link.Adopt(*hold);
       } else {
-        claim = Descriptor(hold);
+        claim = Descriptor(*hold);
       }
       continue;
     }
@@ -73,42 +61,29 @@ Descriptor Watch(pid_t gateway, int line, const Guardian::Shared& shared, bool s
   }
 }
 
-// Needs the folder's lock and the claim, so that no other gateway's run can be on.
-bool MakeSafe(const RigFile& file, const GatewayFolder& folder, Link& link, double allowance_s) {
-  const auto write = [&] { return WriteSafeValues(link, file.rig, After(allowance_s)).ok(); };
-  if (!write()) return false;
-  std::this_thread::sleep_for(kStragglerTime);
-  if (!write()) return false;
-  if (absl::StatusOr<local::Memory> memory = folder.Recall(); memory.ok()) {
-    memory->set_unsafe(false);
-    folder.Remember(*memory).IgnoreError();
-  }
+// Needs the claim or the port, so that no other gateway's run can be on.
+bool MakeSafe(const RigFile& file, Link& link, double allowance_s) {
+  if (!WriteSafeValuesTwice(link, file.rig, allowance_s).ok()) return false;
+  ClearDebtsOf(file);
   return true;
 }
 
-// Lets go of the lock and the claim between attempts, so that another gateway can take over.
-void KeepTrying(const RigFile& file, const GatewayFolder& folder, Link& link) {
-  const Instant end = After(kLingeringS);
-  for (Instant last_turn = Now(); Now() < std::min(end, After(kTakeOverS, last_turn));) {
+// Lets go of the claim between attempts, so that a gateway or `flyball stop` can take over.
+void KeepTrying(const RigFile& file, Link& link) {
+  for (const Instant end = After(kLingeringS); Now() < end;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(kPollMs));
-    if (!folder.exists()) return;
-    const absl::StatusOr<Descriptor> lock = folder.Lock(0), claim = ClaimDevice(*file.link, 0);
-    if (!lock.ok() || !claim.ok()) {
-      link.Adopt(-1);  // The other needs the port.
-      continue;
-    }
-    const absl::StatusOr<local::Memory> memory = folder.Recall();
-    if (!memory.ok() || !memory->unsafe() || MakeSafe(file, folder, link, kGuardianAttemptS))
-      return;
-    last_turn = Now();
+    Claim claim;
+    const bool has_turn = claim.Take(*file.link, Now()).ok();
+    if (DebtsOf(file).empty() || (has_turn && MakeSafe(file, link, kGuardianAttemptS))) return;
+    if (has_turn) continue;
+    link.Adopt(-1);  // The other needs the port.
+    std::this_thread::sleep_for(FromSeconds(kGuardianAttemptS));
   }
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Guardian>> Guardian::Start(const RigFile& file,
-                                                          const GatewayFolder& folder,
-                                                          Descriptor& lock,
+absl::StatusOr<std::unique_ptr<Guardian>> Guardian::Start(const RigFile& file, Descriptor& lock,
                                                           std::span<char*> arguments) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Link> link, MakeLink(file));
   int ends[2];
@@ -128,25 +103,16 @@ absl::StatusOr<std::unique_ptr<Guardian>> Guardian::Start(const RigFile& file,
   StandApart(arguments);
   UseRealTimePriority(kGuardianPriority);
   Descriptor claim = Watch(gateway, theirs.get(), *shared, file.link->is_serial(), *link);
-  if (shared->armed && !MakeSafe(file, folder, *link, SafeWriteAllowance(file))) {
+  if (shared->armed && !MakeSafe(file, *link, SafeWriteAllowance(file))) {
     lock = Descriptor();
     claim = Descriptor();
-    KeepTrying(file, folder, *link);
+    KeepTrying(file, *link);
   }
   _exit(0);
 }
 
 void Guardian::Share(int descriptor) noexcept {
-  HoldMessage message;
-  if (descriptor < 0) {
-    message.header.msg_controllen = 0;
-  } else {
-    cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
-    *rights = {
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    std::memcpy(CMSG_DATA(rights), &descriptor, sizeof(descriptor));
-  }
-  sendmsg(line_.get(), &message.header, MSG_DONTWAIT | MSG_NOSIGNAL);
+  SendDescriptors(line_.get(), {&descriptor, descriptor < 0 ? 0U : 1U});
 }
 
 bool Guardian::alive() const noexcept {

@@ -10,25 +10,20 @@
 #include "control/rig/rig_file.h"
 #include "gateway/instant.h"
 #include "proto/file.h"
-#include "proto/local/gateway_folder.h"
 
 namespace flyball {
 
 // How long a gateway's processes stay on, once nobody needs them, to reach a device or a server.
 inline constexpr double kLingeringS = 3600;
-// How long a lingering guardian tries at a time, and so keeps a new gateway waiting.
-inline constexpr double kGuardianAttemptS = 1.5;
 
 // A small process, in a session of its own, that writes the safe values if the gateway's process
 // dies while it is armed. It kills a gateway whose loop fails to check in. If the device is out of
-// reach, it keeps trying until another gateway takes the rig.
+// reach, it keeps trying until the device has them from it or from anyone else.
 class Guardian {
  public:
   // Forks, so call it before any thread starts. The guardian shares `lock` until it has made its
   // first attempt, and renames itself by writing over `arguments`.
-  static absl::StatusOr<std::unique_ptr<Guardian>> Start(const RigFile& file,
-                                                         const GatewayFolder& folder,
-                                                         Descriptor& lock,
+  static absl::StatusOr<std::unique_ptr<Guardian>> Start(const RigFile& file, Descriptor& lock,
                                                          std::span<char*> arguments);
 
   // The rest neither allocate nor wait.

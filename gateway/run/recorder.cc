@@ -78,7 +78,7 @@ void Recorder::Seal() {
 
 absl::Status Recorder::SpoolSealed() {
   absl::Status status;
-  for (std::string& bytes : sealed_) status.Update(spool_.Append(std::move(bytes)));
+  for (std::string& bytes : sealed_) status.Update(spool_.Append(run_key_, std::move(bytes)));
   sealed_.clear();
   return status;
 }
@@ -113,7 +113,7 @@ void SpoolInterruption(const std::string& run_key, Spool& spool) {
   batch.set_run_key(run_key);
   batch.set_sequence(INT64_MAX);
   batch.mutable_end()->set_reason("The gateway died during the run.");
-  spool.Append(batch.SerializeAsString()).IgnoreError();
+  spool.Append(run_key, batch.SerializeAsString()).IgnoreError();
 }
 
 }  // namespace flyball

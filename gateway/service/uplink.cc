@@ -9,13 +9,13 @@
 #include "control/rig/status.h"
 #include "gateway/instant.h"
 #include "gateway/log.h"
+#include "proto/certificate.h"
 #include "proto/convert.h"
 #include "proto/status.h"
 
 namespace flyball {
 namespace {
 
-constexpr int kDeliveryBytes = 512 << 10;
 constexpr std::chrono::seconds kHeartbeatInterval(1);
 // An answer counts for this long after its question was asked. Both ends of that time are read from
 // this machine's clock, so whoever gave the answer cannot have given it any earlier.
@@ -34,8 +34,8 @@ absl::Status Failure(const grpc::Status& end) {
 
 }  // namespace
 
-Uplink::Uplink(Dialler dial, Gateway& gateway, Spool& spool)
-    : dial_(std::move(dial)), gateway_(gateway), spool_(spool) {
+Uplink::Uplink(Locator locate, Gateway& gateway, Spool& spool, Courier courier)
+    : locate_(std::move(locate)), gateway_(gateway), spool_(spool), courier_(std::move(courier)) {
   const local::Description description = gateway.Describe();
   hello_.set_rig_file(description.rig_file());
   hello_.set_instance(description.instance());
@@ -88,7 +88,8 @@ void Uplink::SetState(const absl::Status& state) {
 }
 
 absl::Status Uplink::TakeCommands(const std::stop_token& stop) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<grpc::Channel> channel, dial_());
+  ASSIGN_OR_RETURN(const Endpoint server, locate_());
+  const std::shared_ptr<grpc::Channel> channel = OpenChannel(server);
   grpc::ClientContext context;
   const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
   const std::unique_ptr<CommandStream> stream = v1::Gateways::Stub(channel).Connect(&context);
@@ -103,6 +104,7 @@ absl::Status Uplink::TakeCommands(const std::stop_token& stop) {
     const std::stop_source hang_up;
     for (v1::Command command; stream->Read(&command);) {
       if (command.has_welcome()) {
+        spool_.Reconsider();  // It may be another server than the last.
         SetState(absl::OkStatus());
         continue;
       }
@@ -126,7 +128,10 @@ absl::Status Uplink::TakeCommands(const std::stop_token& stop) {
     gateway_.CancelStart();  // Whoever asked for it can no longer hear that it began.
     hang_up.request_stop();
   }
-  return Failure(stream->Finish());
+  const grpc::Status end = stream->Finish();
+  // Its code is not an outage's, so that it is logged even if it follows one.
+  const std::string problem = CertificateProblem(server, end.error_message());
+  return problem.empty() ? Failure(end) : absl::UnknownError(problem);
 }
 
 void Uplink::Post(v1::GatewayMessage message) {
@@ -182,26 +187,14 @@ void Uplink::SendMessages(CommandStream& stream, const std::stop_token& stop) {
 }
 
 absl::Status Uplink::Deliver(const std::stop_token& stop) {
-  ASSIGN_OR_RETURN(std::vector<Spool::Entry> entries, spool_.Oldest(kDeliveryBytes, stop));
-  if (entries.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::shared_ptr<grpc::Channel> channel, dial_());
+  ASSIGN_OR_RETURN(const bool work, courier_.AwaitWork(stop));
+  if (!work) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Endpoint server, locate_());
+  const std::shared_ptr<grpc::Channel> channel = OpenChannel(server);
   grpc::ClientContext context;
   const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
   const auto stream = v1::Gateways::Stub(channel).Deliver(&context);
-  v1::Delivery delivery;
-  *delivery.mutable_hello() = hello_;
-  while (!entries.empty()) {
-    for (const Spool::Entry& entry : entries) {
-      if (delivery.add_batches()->ParseFromString(entry.bytes)) continue;
-      delivery.mutable_batches()->RemoveLast();
-      Log("A damaged entry of the spool was left out. It shows as a gap in its run.");
-    }
-    v1::Acknowledgement acknowledgement;
-    if (!stream->Write(delivery) || !stream->Read(&acknowledgement)) break;
-    spool_.Acknowledge(entries.back().id);
-    delivery.Clear();
-    ASSIGN_OR_RETURN(entries, spool_.Oldest(kDeliveryBytes, stop));
-  }
+  RETURN_IF_ERROR(courier_.Deliver(*stream, hello_, stop));
   return Failure(stream->Finish());
 }
 

@@ -11,19 +11,20 @@
 #include "absl/status/statusor.h"
 #include "flyball/v1/gateways.grpc.pb.h"
 #include "gateway/gateway.h"
+#include "gateway/service/courier.h"
+#include "proto/channel.h"
 #include "storage/spool.h"
 
 namespace flyball {
 
 // The gateway's two lines to its server, each of which redials for as long as it exists: one takes
-// commands, and the other delivers the spool. An entry leaves the spool only once the server has
-// stored it, and the server ignores a repeat, so each is stored exactly once.
+// commands, and the other delivers the spool.
 class Uplink {
  public:
-  // Gives a new channel for each attempt.
-  using Dialler = std::function<absl::StatusOr<std::shared_ptr<grpc::Channel>>()>;
+  // Is asked before each attempt where the server is.
+  using Locator = std::function<absl::StatusOr<Endpoint>()>;
 
-  Uplink(Dialler dial, Gateway& gateway, Spool& spool);
+  Uplink(Locator locate, Gateway& gateway, Spool& spool, Courier courier);
   ~Uplink();
 
   // OK while the server accepts the gateway, otherwise why not. Nothing before the first attempt
@@ -45,9 +46,10 @@ class Uplink {
   void SetState(const absl::Status& state);
   void Pause(int failures, const std::stop_token& stop);
 
-  const Dialler dial_;
+  const Locator locate_;
   Gateway& gateway_;
   Spool& spool_;
+  Courier courier_;
   v1::Hello hello_;
 
   mutable std::mutex mutex_;

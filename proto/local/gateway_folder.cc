@@ -18,8 +18,32 @@
 namespace flyball {
 namespace {
 
-constexpr int kMemoryVersion = 1;
+constexpr int kMemoryVersion = 2;
 constexpr int kMemoryBytes = 64 << 10;
+constexpr int kDebtVersion = 1;
+constexpr int kMaxDebtBytes = 2 << 20;
+
+// The message with its length before it, and the SHA-256 of both after it.
+std::string Seal(const google::protobuf::MessageLite& message) {
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream stream(&bytes);
+    google::protobuf::util::SerializeDelimitedToZeroCopyStream(message, &stream);
+  }
+  return bytes + Sha256().Add(bytes).Finish();
+}
+
+enum class SealState { kIntact, kBlank, kBroken };
+
+SealState Unseal(std::string_view bytes, google::protobuf::MessageLite& message) {
+  google::protobuf::io::ArrayInputStream stream(bytes.data(), bytes.size());
+  if (!google::protobuf::util::ParseDelimitedFromZeroCopyStream(&message, &stream, nullptr))
+    return SealState::kBroken;
+  const std::string_view rest = bytes.substr(stream.ByteCount());
+  if (rest.starts_with(Sha256().Add(bytes.substr(0, stream.ByteCount())).Finish()))
+    return SealState::kIntact;
+  return rest.find_first_not_of('\0') == rest.npos ? SealState::kBlank : SealState::kBroken;
+}
 
 std::filesystem::path FolderIn(const std::filesystem::path& home, const std::string& rig_name) {
   const bool plain =
@@ -53,7 +77,21 @@ std::vector<GatewayFolder> GatewayFolder::All() {
   return all;
 }
 
+std::vector<GatewayFolder> GatewayFolder::AllOnMachine() {
+  std::vector<GatewayFolder> all = All();
+  if (const std::optional<GatewayFolder> any = OfService("any")) {
+    std::error_code closed;
+    for (const auto& entry : std::filesystem::directory_iterator(any->path_.parent_path(), closed))
+      all.push_back(GatewayFolder(entry.path()));
+  }
+  return all;
+}
+
 bool GatewayFolder::exists() const { return access(path_.c_str(), F_OK) == 0; }
+
+bool GatewayFolder::belongs_to(const std::string& rig_name) const {
+  return path_.filename() == FolderIn("", rig_name).filename();
+}
 
 absl::StatusOr<Descriptor> GatewayFolder::Lock(double patience_s) const {
   for (const std::filesystem::path& folder : {path_.parent_path(), path_}) {
@@ -77,15 +115,16 @@ absl::StatusOr<local::Memory> GatewayFolder::Recall() const {
   local::Memory memory;
   const std::string path = path_ / "memory";
   const absl::StatusOr<std::string> bytes = ReadFile(path, 16 * kMemoryBytes);
-  if (absl::IsNotFound(bytes.status()) || (bytes.ok() && bytes->empty())) return memory;
+  if (absl::IsNotFound(bytes.status())) return memory;
   RETURN_IF_ERROR(bytes.status());
-  google::protobuf::io::ArrayInputStream stream(bytes->data(), bytes->size());
-  if (!google::protobuf::util::ParseDelimitedFromZeroCopyStream(&memory, &stream, nullptr) ||
-      memory.version() == 0) {
+  const SealState seal = Unseal(*bytes, memory);
+  // Version 1 has no checksum.
+  if (seal != (memory.version() == 1 ? SealState::kBlank : SealState::kIntact)) {
     memory.Clear();
     memory.set_unsafe(true);
     memory.mutable_fault()->set_code("unknown");
-    memory.mutable_fault()->set_message("The record of how the last run ended is damaged.");
+    memory.mutable_fault()->set_message(
+        "The record of how the last run ended is damaged, so it may have tripped.");
   }
   if (memory.version() > kMemoryVersion) {
     return absl::FailedPreconditionError(
@@ -96,18 +135,34 @@ absl::StatusOr<local::Memory> GatewayFolder::Recall() const {
 
 absl::Status GatewayFolder::Remember(local::Memory memory) const {
   memory.set_version(kMemoryVersion);
-  if (memory.ByteSizeLong() >= kMemoryBytes - 8) memory.mutable_fault()->clear_before();
-  std::string bytes;
-  {
-    google::protobuf::io::StringOutputStream stream(&bytes);
-    google::protobuf::util::SerializeDelimitedToZeroCopyStream(memory, &stream);
-  }
+  if (memory.ByteSizeLong() >= kMemoryBytes - 100) memory.mutable_fault()->clear_before();
+  std::string bytes = Seal(memory);
   bytes.resize(kMemoryBytes);
   const std::string path = path_ / "memory";
   const Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
   if (!file) return WriteFile(path, bytes, 0600);
   if (!WriteAll(file.get(), bytes) || fdatasync(file.get()) != 0) return FileError("write", path);
   return absl::OkStatus();
+}
+
+std::map<std::filesystem::path, local::Debt> GatewayFolder::Debts() const {
+  std::map<std::filesystem::path, local::Debt> debts;
+  std::error_code missing;
+  for (const std::filesystem::path& path : std::filesystem::directory_iterator(path_, missing)) {
+    // A name with an extension is that of a record that was never finished.
+    if (!path.filename().string().starts_with(kDebtPrefix) || path.has_extension()) continue;
+    const absl::StatusOr<std::string> bytes = ReadFile(path, kMaxDebtBytes);
+    if (absl::IsNotFound(bytes.status())) continue;
+    local::Debt& debt = debts[path];
+    if (Unseal(bytes.value_or(""), debt) != SealState::kIntact || debt.version() != kDebtVersion)
+      debt.Clear();
+  }
+  return debts;
+}
+
+absl::Status GatewayFolder::Owe(const std::string& record_name, local::Debt debt) const {
+  debt.set_version(kDebtVersion);
+  return WriteFile(path_ / record_name, Seal(debt), 0600);
 }
 
 std::unique_ptr<local::Gateway::Stub> GatewayFolder::Dial() const {

@@ -10,6 +10,7 @@
 #include "server/history/series.h"
 #include "server/rigs/run_ending.h"
 #include "storage/attachments.h"
+#include "storage/gateways.h"
 
 namespace flyball {
 namespace {
@@ -98,6 +99,31 @@ absl::Status StoreBatches(Database& db, const RigFile& rig_file, const std::stri
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> ConsiderOffer(Store& store, const std::string& rig,
+                                          const std::string& user,
+                                          const v1::Delivery::Offer& offer) {
+  const std::string& key = offer.run_key();
+  const std::string another_rigs = "It is another rig's.";
+  const auto known = store.Read([&](Database& db) { return FindDelivered(db, key); });
+  if (known.ok()) return known->item.rig == rig ? "" : another_rigs;
+  if (!absl::IsNotFound(known.status())) return known.status();
+  ASSIGN_OR_RETURN(const bool own, store.Read([&](Database& db) { return BearsOwnMark(db, key); }));
+  if (!own && !offer.adopt()) {
+    return "Another server started it, and gets it when the gateway next connects there. If that "
+           "one has gone for good, start the gateway with --adopt-spool.";
+  }
+  if (offer.rig_file().empty()) {
+    return "Its signals are not those of the rig file. Start the gateway once with the rig file as "
+           "it was for that run.";
+  }
+  const absl::StatusOr<RigFile> file = ParseRigFile(offer.rig_file(), "its rig file");
+  if (!file.ok()) return std::string(file.status().message());
+  if (file->rig.name != rig) return another_rigs;
+  RETURN_IF_ERROR(
+      store.Write([&](Database& db) { return FindOrRecover(db, *file, user, key).status(); }));
+  return "";
+}
 
 absl::Status Ingest(Store& store, const RigFile& rig_file, const std::string& user,
                     const v1::Delivery& delivery) {

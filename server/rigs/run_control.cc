@@ -95,6 +95,7 @@ absl::Status PrepareStart(Database& db, const RigFile& rig_file, v1::Command::St
   } else {
     run.method = absl::AsciiStrToLower(v1::Excitation::Kind_Name(start.spec().recording().kind()));
   }
+  ASSIGN_OR_RETURN(*start.mutable_run_key(), MarkRunKey(db, RandomHex()));
   RETURN_IF_ERROR(AddRun(db, rig_file, start.spec(), start.run_key(), run));
   start.set_run_id(run.id());
   for (const Item& policy : policies) {
@@ -112,7 +113,6 @@ absl::Status Start(Store& store, GatewaySession& session, const v1::RunSpec& spe
   };
   v1::Command command;
   v1::Command::Start& start = *command.mutable_start();
-  start.set_run_key(RandomHex());
   start.set_owner(run.user);
   *start.mutable_spec() = spec;
   RETURN_IF_ERROR(

@@ -68,6 +68,11 @@ absl::Status TakeDeliveries(Rpc& rpc) {
   for (bool more = true; more;) {
     RETURN_IF_ERROR(StoreDelivery(rpc, file, delivery));
     v1::Acknowledgement acknowledgement;
+    if (delivery.has_offer()) {
+      ASSIGN_OR_RETURN(
+          *acknowledgement.mutable_refusal(),
+          ConsiderOffer(rpc.backend.store, file.rig.name, rpc.caller.user, delivery.offer()));
+    }
     for (const v1::Batch& batch : delivery.batches()) {
       acknowledgement.set_sequence(batch.sequence());
       rpc.backend.delivered_samples += batch.samples().time_size();

@@ -28,6 +28,11 @@ def test_cmake_installs_the_programs_with_their_manuals_and_units(lab):
     assert "LimitRTPRIO" in (lab.folder / "lib/systemd/system/flyball-gateway@.service").read_text()
 
 
+def test_systemd_leaves_the_guardian_its_hour():
+    """By systemd.kill(5), only this mode ends a gateway and neither kills nor waits for its other processes."""
+    assert "\nKillMode=process\n" in (ROOT / "deploy/systemd/flyball-gateway@.service").read_text()
+
+
 @pytest.mark.campaign
 def test_the_demo_runs_from_the_deb_files(lab):
     shell("cpack", "-B", lab.folder / "packages", cwd=BIN.parent)

@@ -9,7 +9,8 @@ import time
 import pytest
 from support import python_client
 from support.api import Server
-from support.programs import Lab, eventually
+from support.programs import Lab, eventually, free_port
+from support.tank_device import RIG
 
 AUTHORITY = """
 [ca]
@@ -78,6 +79,12 @@ def test_a_certificate_that_is_out_of_date_is_named_to_everyone(lab, site, years
         assert problem in told and date in told
     assert problem in python(lab, site, WHO_AM_I, "laptop.json").stdout.read()
 
+    lab.write("tank.toml", RIG.format(port=free_port(), period_s=1, timeout_s=1, more=""))
+    log = lab.folder / "gateway.log"
+    with log.open("w") as file:
+        lab.start("flyball-gateway", "tank.toml", "--server", "laptop.json", stderr=file)
+    eventually(lambda: problem in log.read_text())
+
 
 def test_a_certificate_of_another_authority_is_named_as_that(lab):
     lab.run("server", "init", "--host", "127.0.0.1")
@@ -115,7 +122,8 @@ ask = lambda: channel.call("Admin/WhoAmI", common_pb2.Empty(), admin_pb2.Identit
 {"ask()" if when == "once connected" else ""}
 os.kill({server.process.pid}, {signal.SIGSTOP:d})
 print("frozen")
-ask()
+while True:
+    ask()
 """
     client = python(lab, site, script)
     try:

@@ -32,16 +32,17 @@ class ThreadsTest : public ::testing::Test, protected BenchRig {
 std::vector<v1::Batch> Deliver(Spool& spool) {
   std::vector<v1::Batch> batches;
   while (batches.empty() || !batches.back().has_end()) {
-    const std::vector<Spool::Entry> entries = spool.Oldest(2000, {}).value();
-    for (const Spool::Entry& entry : entries) batches.emplace_back().ParseFromString(entry.bytes);
-    spool.Acknowledge(entries.back().id);
+    const Spool::Parcel parcel = spool.Oldest(2000, {}).value();
+    for (const Spool::Entry& entry : parcel.entries)
+      batches.emplace_back().ParseFromString(entry.bytes);
+    spool.Acknowledge(parcel);
   }
   return batches;
 }
 
 TEST_F(ThreadsTest, EverySampleGoesFromTheLoopThroughTheSpoolOnceWhileTheRunIsChanged) {
   constexpr int kChanges = 50;
-  const std::unique_ptr<Spool> spool = Spool::Open(folder_ / "spool.db", 1 << 30).value();
+  const std::unique_ptr<Spool> spool = Spool::Open(folder_ / "spool.db", 1 << 30, "").value();
   Start(Holding(0.2), std::nullopt, 0);
   Recorder recorder("key", file.rig.period_s, loop->ring(), *spool);
   std::vector<v1::Batch> batches;
