@@ -1,5 +1,6 @@
 add_subdirectory(links)
 add_subdirectory(sim)
+add_subdirectory(monitor)
 add_subdirectory(loop)
 
 flyball_program(flyball-gateway SOURCES *.cc device/*.cc run/*.cc service/*.cc

@@ -1,1 +1,1 @@
-flyball_library(flyball_loop SOURCES *.cc USES flyball_links flyball_runtime)
+flyball_library(flyball_loop SOURCES *.cc USES flyball_links flyball_monitor)

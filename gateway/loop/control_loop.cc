@@ -72,6 +72,7 @@ void ControlLoop::Tick(std::int64_t number, Instant next_due) noexcept {
   sample_.fallback = supervisor_.mode() == Supervisor::Mode::kFallback;
   command_ = sample_.commanded;
   if (valid && !sample_.fallback) FadeIn();
+  if (valid && supervisor_.mode() != Supervisor::Mode::kSafe) Watch(references);
   supervisor_.Limit(command_);
 
   const Instant decided = clock_.Now();
@@ -154,10 +155,16 @@ void ControlLoop::Control(std::span<const double> references) noexcept {
     if (stale) shadow_->Reset();
     shadow_->Step(observe(*shadow_), sample_.shadow);
   }
-  if (pilot_.monitor) {
-    if (const std::optional<int> output = pilot_.monitor->Step(observe(fallback_))) {
-      supervisor_.Latch({Fault::kNoResponse, *output, sample_.outputs[*output]});
-    }
+}
+
+void ControlLoop::Watch(std::span<const double> references) noexcept {
+  constexpr Fault kFaults[] = {Fault::kNoResponse, Fault::kReversedResponse, Fault::kOscillation};
+  const Observation observation = {sample_.outputs, applied_, references};
+  sample_.tested.reset();
+  for (const std::unique_ptr<Monitor>& monitor : pilot_.monitors) {
+    if (const std::optional<Finding> found = monitor->Step(observation, command_))
+      supervisor_.Latch({kFaults[found->kind], found->output, sample_.outputs[found->output]});
+    if (monitor->testing()) sample_.tested = monitor->testing();
   }
 }
 

@@ -12,16 +12,16 @@
 #include "control/runtime/reference.h"
 #include "gateway/links/link.h"
 #include "gateway/loop/clock.h"
-#include "gateway/loop/response_monitor.h"
 #include "gateway/loop/sample_ring.h"
 #include "gateway/loop/supervisor.h"
+#include "gateway/monitor/monitor.h"
 
 namespace flyball {
 
 // A controller, with what watches over it.
 struct Pilot {
   std::unique_ptr<Controller> controller;
-  std::unique_ptr<ResponseMonitor> monitor;  // Optional.
+  Monitors monitors;
 };
 
 struct LoopPlan {
@@ -81,6 +81,7 @@ class ControlLoop {
   Instant LinkDeadline(Silence& silence) noexcept;
   void Control(std::span<const double> references) noexcept;
   void FadeIn() noexcept;
+  void Watch(std::span<const double> references) noexcept;
 
   const Rig& rig_;
   Link& link_;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace flyball {
@@ -9,8 +10,9 @@ namespace flyball {
 // One tick of a run. An invalid value is NaN.
 struct Sample {
   std::int64_t number = 0;
-  bool fallback = false;  // The fallback PID was in control.
-  bool shadowed = false;  // `shadow` is filled.
+  bool fallback = false;      // The fallback PID was in control.
+  bool shadowed = false;      // `shadow` is filled.
+  std::optional<int> tested;  // The output whose response a monitor was testing.
   std::vector<double> outputs;
   std::vector<double> applied;
   std::vector<double> commanded;

@@ -16,6 +16,8 @@ enum class Fault {
   kNonFiniteCommand,
   kOverruns,
   kNoResponse,
+  kReversedResponse,
+  kOscillation,
   kSpoolFull,
 };
 

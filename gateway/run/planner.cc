@@ -56,14 +56,15 @@ std::optional<double> Outside(const Reference::Extent& extent, double min, doubl
   return std::nullopt;
 }
 
-std::unique_ptr<ResponseMonitor> MakeMonitor(Rig rig, const Policy& policy) {
-  if (!policy.twin || !CheckSameRig(policy.signature, rig).ok()) return nullptr;
+Monitors MakeMonitors(Rig rig, const Policy& policy) {
+  rig.task.tracks = policy.tracks;
+  if (!CheckSameRig(policy.signature, rig).ok()) return WatchPolicy(rig, std::nullopt);
   // A policy stops at the limits that it was trained with.
   for (int i = 0; i < rig.inputs.size(); ++i) {
     rig.inputs[i].min = std::max(rig.inputs[i].min, policy.signature.inputs[i].min);
     rig.inputs[i].max = std::min(rig.inputs[i].max, policy.signature.inputs[i].max);
   }
-  return std::make_unique<ResponseMonitor>(rig, *policy.twin, policy.tracks);
+  return WatchPolicy(rig, policy.twin);
 }
 
 }  // namespace
@@ -79,6 +80,7 @@ absl::StatusOr<LoopPlan> Planner::Plan(const v1::Command::Start& start) {
     ASSIGN_OR_RETURN(plan, PlanDeployment(start));
   } else if (spec.has_recording()) {
     ASSIGN_OR_RETURN(plan.pilot.controller, MakeExcitation(*rig_, spec));
+    plan.pilot.monitors = WatchRecording(*rig_, duration_s_);
   } else {
     return absl::InvalidArgumentError("A run must be a recording or a deployment.");
   }
@@ -157,7 +159,7 @@ absl::StatusOr<Pilot> Planner::HandTunedPilot() {
   for (PidLoop& loop : loops) {
     if (std::ranges::count(tracks_, loop.output, &Track::output)) loop.setpoint.reset();
   }
-  return Pilot{std::make_unique<Pid>(rig, loops)};
+  return Pilot{std::make_unique<Pid>(rig, loops), WatchPid(rig, loops)};
 }
 
 absl::StatusOr<Pilot> Planner::PolicyPilot(const std::string& bytes, const std::string& name,
@@ -176,7 +178,7 @@ absl::StatusOr<Pilot> Planner::PolicyPilot(const std::string& bytes, const std::
   }
   tracks_ = policy.tracks;
   for (int t = 0; t < extents_.size(); ++t) RETURN_IF_ERROR(CheckTrained(t, overrides));
-  Pilot pilot = {.monitor = MakeMonitor(*rig_, policy)};
+  Pilot pilot = {.monitors = MakeMonitors(*rig_, policy)};
   ASSIGN_OR_RETURN(pilot.controller, PolicyController::Create(std::move(policy)));
   return pilot;
 }

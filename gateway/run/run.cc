@@ -23,6 +23,8 @@ constexpr const char* kFaultCodes[] = {"",
                                        "non_finite_command",
                                        "overruns",
                                        "no_response",
+                                       "reversed_response",
+                                       "oscillation",
                                        "spool_full"};
 static_assert(std::size(kFaultCodes) == static_cast<int>(Fault::kSpoolFull) + 1);
 
@@ -147,9 +149,21 @@ std::string Run::Explain(const Trip& trip) const {
           rig.period_s);
     case Fault::kNoResponse:
       return absl::StrFormat(
-          "%s stayed at %g while an input was held at its limit, with none of the response that "
-          "the twin expects. Check that the sensor is attached and that the actuator works.",
+          "%s read %g, and showed little or no response when the inputs were moved. Check that its "
+          "sensor is attached and that the actuator works.",
           rig.outputs[trip.signal].name, trip.value);
+    case Fault::kReversedResponse:
+      return absl::StrFormat(
+          "%s responded the wrong way, or far too late, when an input was moved. Check the wiring, "
+          "and the signs of each `scale` and gain in the rig file.",
+          rig.outputs[trip.signal].name);
+    case Fault::kOscillation:
+      return absl::StrFormat(
+          "The controller kept %s oscillating, with an input swinging across its range. The rig "
+          "may "
+          "have more gain or delay than the controller was made for. Record it and train again, or "
+          "lower the PID's gains.",
+          rig.outputs[trip.signal].name);
     default:
       return absl::StrCat("The samples could not be kept. ",
                           spooled_.ok() ? "The disk is too slow." : spooled_.message());

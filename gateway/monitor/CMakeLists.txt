@@ -1,0 +1,1 @@
+flyball_library(flyball_monitor SOURCES *.cc USES flyball_runtime)
