@@ -22,7 +22,7 @@ absl::Status AddModel(Database& db, const v1::Model& model, const std::string& f
 // As FindItem. A job's id means the model of this kind that the job made. FailedPrecondition if
 // only another rig than `rig` has a match; an empty `rig` stands for all.
 absl::StatusOr<Item> FindModel(Database& db, const std::string& reference, const std::string& kind,
-                               const std::string& rig = "");
+                               const std::string& rig);
 
 absl::Status LoadModel(Database& db, const Item& item, bool with_file, v1::Model& model);
 

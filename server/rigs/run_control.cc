@@ -64,10 +64,10 @@ std::string Brief(const google::protobuf::Message& message, const ReferenceList&
 }
 
 // Replaces `reference` by the policy's id, and fetches its file. An empty one gives an empty item.
-absl::StatusOr<Item> FetchPolicy(Database& db, std::string& reference, bool may_be_rejected,
-                                 std::string& file) {
+absl::StatusOr<Item> FetchPolicy(Database& db, const std::string& rig, std::string& reference,
+                                 bool may_be_rejected, std::string& file) {
   if (reference.empty()) return Item();
-  ASSIGN_OR_RETURN(Item item, FindModel(db, reference, kPolicy));
+  ASSIGN_OR_RETURN(Item item, FindModel(db, reference, kPolicy, rig));
   v1::Model model;
   RETURN_IF_ERROR(Unpack(item, model));
   if (!model.verdict().accepted() && !may_be_rejected) {
@@ -85,13 +85,14 @@ absl::Status PrepareStart(Database& db, const RigFile& rig_file, v1::Command::St
   std::vector<Item> policies;
   if (start.spec().has_deployment()) {
     v1::Deployment& deployment = *start.mutable_spec()->mutable_deployment();
-    ASSIGN_OR_RETURN(policies.emplace_back(), FetchPolicy(db, *deployment.mutable_policy(),
-                                                          deployment.overrides().rejected_policy(),
-                                                          *start.mutable_policy_file()));
+    ASSIGN_OR_RETURN(
+        policies.emplace_back(),
+        FetchPolicy(db, rig_file.rig.name, *deployment.mutable_policy(),
+                    deployment.overrides().rejected_policy(), *start.mutable_policy_file()));
     ASSIGN_OR_RETURN(policies.emplace_back(),
-                     FetchPolicy(db, *deployment.mutable_shadow_policy(), true,
+                     FetchPolicy(db, rig_file.rig.name, *deployment.mutable_shadow_policy(), true,
                                  *start.mutable_shadow_policy_file()));
-    run.method = deployment.policy().empty() ? "pid" : policies[0].method;
+    run.method = deployment.policy().empty() ? kOwnPidMethod : policies[0].method;
   } else {
     run.method = absl::AsciiStrToLower(v1::Excitation::Kind_Name(start.spec().recording().kind()));
   }
@@ -182,7 +183,8 @@ absl::StatusOr<Item> PrepareChange(Database& db, const Item& run, v1::Command::A
   }
   if (change.has_references()) return Item();
   const bool shadow = change.has_shadow_policy();
-  return FetchPolicy(db, shadow ? *change.mutable_shadow_policy() : *change.mutable_swap_policy(),
+  return FetchPolicy(db, run.rig,
+                     shadow ? *change.mutable_shadow_policy() : *change.mutable_swap_policy(),
                      shadow || change.overrides().rejected_policy(), *apply.mutable_policy_file());
 }
 
@@ -197,6 +199,7 @@ absl::Status RecordChange(Database& db, ItemKey key, const v1::Change& asked,
   v1::Run run;
   RETURN_IF_ERROR(Unpack(item, run));
   run.set_policy(made.swap_policy());
+  RETURN_IF_ERROR(UpdateMethods(db, run, item));
   return SaveRun(db, run, item);
 }
 

@@ -1,5 +1,6 @@
 """What Flyball 0.1.0 stored opens whole, and gives the answers that it gave then."""
 
+import copy
 import gzip
 import json
 
@@ -47,8 +48,22 @@ def test_a_policy_without_safe_values_gives_the_sketch_none(lab):
     assert "#error" in (lab.folder / "c/policy_sketch/policy_sketch.ino").read_text()
 
 
+def take_step_figures(history):
+    """Removes those of the one deployment, and returns them by name."""
+    metrics = history["runs"]["run-2"]["show"]["metrics"]
+    taken = [each for each in metrics if each["name"].endswith(("overshoot", "settling_time"))]
+    metrics[:] = [each for each in metrics if each not in taken]
+    return {each["name"]: each["value"] for each in taken}
+
+
 def test_the_database_opens_whole(old_lab):
-    assert_holds(stored.history(old_lab), THEN["history"])
+    now, then = stored.history(old_lab), copy.deepcopy(THEN["history"])
+    # That release counted the early move toward the second step, so these figures are measured again.
+    assert take_step_figures(then)["overshoot"] > 20
+    figures, level = take_step_figures(now), stored.columns(old_lab, "runs", "run-2")["level"]
+    assert figures["overshoot"] == pytest.approx(100 * (level[:25].max() - 2) / (2 - level[0]))
+    assert figures["settling_time"] == pytest.approx(0.2)
+    assert_holds(now, then)
     assert_holds(old_lab.json("token", "list"), THEN["tokens"])
     assert_holds(old_lab.json("server", "audit"), THEN["audit"])
     old_lab.run("server", "check")
