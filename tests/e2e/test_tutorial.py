@@ -41,4 +41,6 @@ def test_a_modbus_plc(lab):
     stopped, stepped = lab.json("runs", "list", "--kind", "deployment")
     assert stopped["state"] == "STOPPED"
     assert columns(lab.run("runs", "export", stepped["id"]).stdout)["temperature"][-1] == pytest.approx(45, abs=0.5)
+    metrics = {each["name"]: each["value"] for each in stepped["metrics"]}
+    assert metrics["overshoot"] < 15 and metrics["settling_time"] < 15
     assert (lab.folder / "controller" / "policy.c").exists()
