@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import socket
+import ssl
 import subprocess
 from urllib.parse import urlsplit
 
@@ -67,3 +68,13 @@ def test_idle_connections_keep_nobody_out(site, sent):
             line.sendall(sent)
         assert site.ask() == 200
         assert idle[0].recv(1) == b""
+
+
+def test_metrics_use_tls_on_an_address_that_is_not_known_to_be_loopback(lab):
+    lab.run("server", "init", "--host", "localhost")
+    port = free_port()
+    token = Server(lab, "--metrics", f"127.1:{port}").api("Admin.CreateToken", name="scraper", role="VIEWER").token
+    trust = ssl.create_default_context(cafile=lab.home / "tls/ca.pem")
+    with contextlib.closing(http.client.HTTPSConnection("127.0.0.1", port, timeout=20, context=trust)) as connection:
+        connection.request("GET", "/metrics", headers={"Authorization": f"Bearer {token}"})
+        assert b"flyball_database_bytes" in connection.getresponse().read()
