@@ -6,7 +6,7 @@ import signal
 import time
 
 import pytest
-from support.api import excited_tank, message_class, state
+from support.api import FakeGateway, excited_tank, message_class, samples, state
 from support.browser import CONFIRMATION, attach, open_dashboard
 from support.programs import eventually
 from support.tank_device import SAFE, train_tank_policy
@@ -128,6 +128,21 @@ def test_a_rig_that_is_cut_off_stays_in_view_and_its_stop_spares_the_others(site
     browser.press("Stop lost")
     browser.see("Stopped lost.", "#messages")
     assert lost.inflow == SAFE
+
+
+def test_values_are_not_live_while_only_the_samples_stall(site, operator, browser):
+    gateway = FakeGateway(site.api)
+    gateway.start()
+    visit(browser, operator)
+    browser.see("no samples are arriving", ".past")
+
+    def live():
+        gateway.deliver(gateway.batch(samples=samples([gateway.sequence], [5], [7])))
+        return "7.00" in browser.text(".input .value")
+
+    eventually(live)
+    browser.see("–", ".past .input .value")
+    assert "running" in browser.text(".badge")
 
 
 def test_without_the_server_stop_reaches_only_the_very_gateway(site, operator, running, new_tank, browser):
