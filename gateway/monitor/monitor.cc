@@ -21,9 +21,9 @@ Monitors WatchPid(const Rig& rig, std::span<const PidLoop> loops) {
   return monitors;
 }
 
-Monitors WatchRecording(const Rig& rig, double duration_s) {
+Monitors WatchRecording(const Rig& rig, const ExcitationOptions& options) {
   Monitors monitors;
-  monitors.push_back(std::make_unique<RecordingMonitor>(rig, duration_s));
+  monitors.push_back(std::make_unique<RecordingMonitor>(rig, options));
   return monitors;
 }
 

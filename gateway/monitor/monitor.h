@@ -9,6 +9,7 @@
 
 #include "control/rig/rig.h"
 #include "control/runtime/controller.h"
+#include "control/runtime/excitation/excitation.h"
 #include "control/runtime/twin.h"
 
 namespace flyball {
@@ -44,6 +45,6 @@ using Monitors = std::vector<std::unique_ptr<Monitor>>;
 // In these, every input of `rig` has a safe value, and its task has the run's tracks.
 Monitors WatchPolicy(const Rig& rig, const std::optional<Twin>& twin);
 Monitors WatchPid(const Rig& rig, std::span<const PidLoop> loops);
-Monitors WatchRecording(const Rig& rig, double duration_s);
+Monitors WatchRecording(const Rig& rig, const ExcitationOptions& options);
 
 }  // namespace flyball

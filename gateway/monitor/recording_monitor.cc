@@ -13,17 +13,24 @@ constexpr int kTurns = 5;  // From which the rig's pace is known.
 
 }  // namespace
 
-RecordingMonitor::RecordingMonitor(const Rig& rig, double duration_s)
+RecordingMonitor::RecordingMonitor(const Rig& rig, const ExcitationOptions& options)
     : inputs_(rig.inputs),
       // A rig that needs longer than this is too slow to be learned from such a recording.
-      first_drive_(std::clamp(duration_s / rig.period_s / 20, 4 * kLeastDrive, kMostDrive)),
+      first_drive_(std::clamp(options.duration_s.value_or(INFINITY) / rig.period_s / 20,
+                              4 * kLeastDrive, kMostDrive)),
       any_will_do_(rig.task.tracks.empty()),
       mean_square_(inputs_.size()) {
+  for (int i = 0; i < inputs_.size(); ++i) ranges_.push_back({i, inputs_[i].min, inputs_[i].max});
+  for (const ExcitationRange& range : options.ranges) ranges_[range.input] = range;
   for (const Track& track : rig.task.tracks)
     watches_.push_back({track.output, Trend(track.span())});
   for (int j = 0; j < rig.outputs.size() && any_will_do_; ++j)
     watches_.push_back({j, Trend(rig.outputs[j].span() / 10)});
   for (Watch& watch : watches_) watch.usual.resize(inputs_.size());
+}
+
+double RecordingMonitor::Rest(int input) const noexcept {
+  return std::clamp(*inputs_[input].safe, ranges_[input].min, ranges_[input].max);
 }
 
 std::optional<int> RecordingMonitor::testing() const noexcept {
@@ -36,7 +43,8 @@ std::optional<Finding> RecordingMonitor::Step(const Observation& observation,
   ++samples_;
   double drive = 0;
   for (int i = 0; i < inputs_.size(); ++i) {
-    const double distance = std::abs(observation.applied[i] - *inputs_[i].safe);
+    const double u = std::clamp(observation.applied[i], ranges_[i].min, ranges_[i].max);
+    const double distance = std::abs(u - Rest(i));
     drive += distance / inputs_[i].span() / inputs_.size();
     mean_square_[i] += (distance * distance - mean_square_[i]) / samples_;
   }
@@ -69,10 +77,9 @@ std::optional<Finding> RecordingMonitor::Step(const Observation& observation,
   if (++test_->age > 2 * test_->half) return Finding{Finding::kNoResponse, watch.output};
   const bool second_level = test_->age > test_->half && watch.turns >= kTurns;
   for (int i = 0; i < inputs_.size(); ++i) {
-    const Input& input = inputs_[i];
-    const double roomier_side = input.max + input.min - 2 * *input.safe;
-    command[i] =
-        *input.safe + second_level * std::copysign(std::sqrt(watch.usual[i]), roomier_side);
+    const auto [input, low, high] = ranges_[i];
+    const double away = std::copysign(std::sqrt(watch.usual[i]), high + low - 2 * Rest(i));
+    command[i] = std::clamp(Rest(i) + second_level * away, low, high);
   }
   return std::nullopt;
 }
@@ -99,7 +106,7 @@ bool RecordingMonitor::Follow(Watch& watch, double reading, double drive) noexce
     NoteResponse(watch);
   if (!known) return watch.drive > first_drive_;
   return watch.trend.noise().frozen() ||
-         watch.drive > std::max(kLeastDrive, 2 * watch.most_drive) ||
+         watch.drive > std::max(kLeastDrive, 3 * watch.most_drive) ||
          watch.wait > std::max(4 * kShortestTest, 3 * watch.longest_wait);
 }
 

@@ -64,7 +64,7 @@ std::optional<Finding> TwinMonitor::Step(const Observation& observation,
   }
   const Watch& watch = watches_[tested_];
   const int i = test_->pulse().input;
-  command[i] = test_->Drive(command[i], observation.applied[i], watch.reading, Rushing(watch));
+  command[i] = test_->Drive(command[i], observation.applied[i], watch.reading, InTrouble(watch));
   return std::nullopt;
 }
 
@@ -100,6 +100,7 @@ void TwinMonitor::Follow(int track, const Observation& observation) noexcept {
   Watch& watch = watches_[track];
   watch.reading = observation.measured[watch.track.output];
   watch.noise.Add(watch.reading);
+  watch.smooth += (watch.reading - watch.smooth) / 5;
   watch.speed += (watch.noise.change() - watch.speed) / 2;
 
   const double limit = watch.blind > watch.reading ? watch.limits.max : watch.limits.min;
@@ -137,13 +138,18 @@ void TwinMonitor::BeginTest(int track, const Observation& observation) noexcept 
 }
 
 // An output that heads for its limit needs all that the controller can do, the more so once it is
-// halfway there from the task's range.
-bool TwinMonitor::Rushing(const Watch& watch) const noexcept {
+// halfway there from the task's range. So does one that is moving outside that range on a rig that
+// does not come back by itself.
+bool TwinMonitor::InTrouble(const Watch& watch) const noexcept {
   const double limit = watch.speed > 0 ? watch.limits.max : watch.limits.min;
   const double edge = watch.speed > 0 ? watch.track.max : watch.track.min;
   const double room = std::abs(limit - watch.reading), speed = std::abs(watch.speed);
   const int rounds = room < std::abs(limit - edge) / 2 ? kRounds : 1;
-  return speed > watch.noise.deviation() && speed * rounds * test_->round_length() > room;
+  const bool adrift =
+      retention_ < 1 && (watch.reading < watch.track.min || watch.reading > watch.track.max) &&
+      std::abs(watch.reading - watch.smooth) > watch.noise.deviation() + watch.visible / 4;
+  return adrift ||
+         (speed > watch.noise.deviation() && speed * rounds * test_->round_length() > room);
 }
 
 std::optional<Finding> TwinMonitor::EndRound() noexcept {

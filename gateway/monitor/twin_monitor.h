@@ -41,8 +41,9 @@ class TwinMonitor final : public Monitor {
     Standing standing = kTrusted;
     SensorNoise noise;
     double reading = 0;
-    double blind = 0;  // What the blind twin reads.
-    double speed = 0;  // Of the reading, per sample.
+    double smooth = 0;  // Its recent mean.
+    double blind = 0;   // What the blind twin reads.
+    double speed = 0;   // Of the reading, per sample.
     long departed_for = 0;
     long pinned_for = 0;
 
@@ -54,7 +55,7 @@ class TwinMonitor final : public Monitor {
   double NewLoad(int input) const noexcept;
   void Follow(int track, const Observation& observation) noexcept;
   void BeginTest(int track, const Observation& observation) noexcept;
-  bool Rushing(const Watch& watch) const noexcept;
+  bool InTrouble(const Watch& watch) const noexcept;
   std::optional<Finding> EndRound() noexcept;
 
   const Rig rig_;

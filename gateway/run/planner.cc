@@ -17,8 +17,7 @@ namespace {
 constexpr double kLongestRunS = 10 * 365 * 86400.0;
 constexpr double kDayS = 86400;  // How far a formula is checked in a run with no end.
 
-absl::StatusOr<std::unique_ptr<Controller>> MakeExcitation(const Rig& rig,
-                                                           const v1::RunSpec& spec) {
+absl::StatusOr<Pilot> RecordingPilot(const Rig& rig, const v1::RunSpec& spec) {
   const v1::Excitation& excitation = spec.recording();
   if (!v1::Excitation::Kind_IsValid(excitation.kind())) {
     return absl::InvalidArgumentError("This gateway does not know that kind of excitation.");
@@ -39,7 +38,8 @@ absl::StatusOr<std::unique_ptr<Controller>> MakeExcitation(const Rig& rig,
     options.ranges.push_back(
         {static_cast<int>(input - rig.inputs.begin()), range.min(), range.max()});
   }
-  return CreateExcitation(rig, options);
+  ASSIGN_OR_RETURN(std::unique_ptr<Controller> controller, CreateExcitation(rig, options));
+  return Pilot{std::move(controller), WatchRecording(rig, options)};
 }
 
 std::string Describe(const v1::Reference& reference) {
@@ -79,8 +79,7 @@ absl::StatusOr<LoopPlan> Planner::Plan(const v1::Command::Start& start) {
   if (spec.has_deployment()) {
     ASSIGN_OR_RETURN(plan, PlanDeployment(start));
   } else if (spec.has_recording()) {
-    ASSIGN_OR_RETURN(plan.pilot.controller, MakeExcitation(*rig_, spec));
-    plan.pilot.monitors = WatchRecording(*rig_, duration_s_);
+    ASSIGN_OR_RETURN(plan.pilot, RecordingPilot(*rig_, spec));
   } else {
     return absl::InvalidArgumentError("A run must be a recording or a deployment.");
   }

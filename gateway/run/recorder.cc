@@ -6,8 +6,8 @@ namespace {
 constexpr int kBatchValues = 32'000;
 constexpr int kRecentSamples = 100;
 constexpr int kRecentValues = 6000;
-// Every gap shows in the samples' numbers. Events for them all would bury the other events.
-constexpr int kGapEvents = 100;
+// Every gap and every test shows in the samples. Events for them all would bury the other events.
+constexpr int kEventsOfAKind = 100;
 
 int CountValues(const Sample& sample) {
   return 2 + sample.outputs.size() + 3 * sample.applied.size() + sample.references.size();
@@ -55,15 +55,21 @@ void Recorder::Take(const Sample& sample) {
   if (rows > 0 &&
       (sample.shadowed != recent_.back().shadowed || rows * CountValues(sample) > kBatchValues))
     Seal();
-  if (sample.number > next_number_ && gaps_++ < kGapEvents) {
+  if (sample.number > next_number_ && gaps_++ < kEventsOfAKind) {
     AddEventLocked(next_number_, "gap",
                    absl::StrCat("Missed samples: ", sample.number - next_number_, "."));
   }
   if (sample.fallback && !std::exchange(saw_fallback_, true)) {
     AddEventLocked(sample.number, "fallback", "The fallback PID took over.");
   }
+  if (sample.tested && (recent_.empty() || recent_.back().tested != sample.tested) &&
+      tests_++ < kEventsOfAKind) {
+    AddEventLocked(sample.number, "test",
+                   absl::StrCat("The inputs were moved briefly, to check that ",
+                                rig_.outputs[*sample.tested].name, " responds."));
+  }
   next_number_ = sample.number + 1;
-  AddSample(sample, period_s_, sample.shadowed, *batch_.mutable_samples());
+  AddSample(sample, rig_.period_s, sample.shadowed, *batch_.mutable_samples());
   recent_.push_back(sample);
   if (recent_.size() > std::min(kRecentSamples, kRecentValues / CountValues(sample)))
     recent_.pop_front();
@@ -91,7 +97,7 @@ void Recorder::AddEvent(std::int64_t number, const v1::Event& event) {
 void Recorder::AddEventLocked(std::int64_t number, const std::string& kind,
                               const std::string& text) {
   v1::Event& event = *batch_.add_events();
-  event.set_time_s(number * period_s_);
+  event.set_time_s(number * rig_.period_s);
   event.set_kind(kind);
   event.set_text(text);
 }
@@ -99,7 +105,7 @@ void Recorder::AddEventLocked(std::int64_t number, const std::string& kind,
 v1::Samples Recorder::Recent() const {
   const std::lock_guard lock(mutex_);
   v1::Samples samples;
-  for (const Sample& sample : recent_) AddSample(sample, period_s_, false, samples);
+  for (const Sample& sample : recent_) AddSample(sample, rig_.period_s, false, samples);
   return samples;
 }
 

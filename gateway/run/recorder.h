@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "control/rig/rig.h"
 #include "flyball/v1/gateways.pb.h"
 #include "gateway/loop/sample_ring.h"
 #include "storage/spool.h"
@@ -16,8 +17,8 @@ namespace flyball {
 // Moves one run's samples and events from the loop's ring to the spool, in numbered batches.
 class Recorder {
  public:
-  Recorder(std::string run_key, double period_s, SampleRing& ring, Spool& spool)
-      : run_key_(std::move(run_key)), period_s_(period_s), ring_(ring), spool_(spool) {}
+  Recorder(std::string run_key, const Rig& rig, SampleRing& ring, Spool& spool)
+      : run_key_(std::move(run_key)), rig_(rig), ring_(ring), spool_(spool) {}
 
   // For one thread. Drain fails if the spool is full, though nothing is dropped.
   absl::Status Drain();
@@ -36,13 +37,14 @@ class Recorder {
   absl::Status SpoolSealed();
 
   const std::string run_key_;
-  const double period_s_;
+  const Rig& rig_;
   SampleRing& ring_;
   Spool& spool_;
   std::vector<std::string> sealed_;
   std::uint64_t sequence_ = 0;
   std::int64_t next_number_ = 0;
   std::int64_t gaps_ = 0;
+  std::int64_t tests_ = 0;
   bool saw_fallback_ = false;
 
   mutable std::mutex mutex_;

@@ -37,7 +37,7 @@ Run::Run(Setting setting, const std::string& key, Planner planner, LoopPlan plan
       pace_{setting_.file.rig.period_s, plan.samples, setting_.speed},
       loop_(setting_.file, link_, clock_, std::move(plan)),
       pacer_(loop_, clock_, pace_, setting_.device.guardian().check_in()),
-      recorder_(key, pace_.period_s, loop_.ring(), setting_.spool),
+      recorder_(key, setting_.file.rig, loop_.ring(), setting_.spool),
       loop_thread_([this] { Control(); }),
       recording_thread_([this] { Record(); }) {}
 

@@ -64,6 +64,8 @@ def test_a_trip_is_safe_and_latched_until_reset(lab, device, deploy, mishap):
     run = ended_run(lab)
     assert (run["state"], run["fault"]["code"]) == ("TRIPPED", code)
     assert len(run["fault"]["before"]["time"]) >= 5
+    if code == "no_response":
+        assert "check that level responds" in " ".join(event["text"] for event in run["events"])
 
     device.reading, device.mute, writes = None, False, len(device.writes)
     assert "flyball reset" in record(lab, status=3).stderr

@@ -198,12 +198,21 @@ TEST_F(QuietMonitorTest, ARigThatMatchesItsTwinIsNeverTested) {
 class RecordingMonitorTest : public ::testing::Test, protected WatchedRig {
  protected:
   Fault Run(int from, const SensorFault& fault) {
-    const double duration_s = 4000 * file.rig.period_s;
-    return RunWith({*CreateExcitation(file.rig, {.duration_s = duration_s}),
-                    WatchRecording(file.rig, duration_s)},
-                   from, fault);
+    return RunWith({*CreateExcitation(file.rig, options), WatchRecording(file.rig, options)}, from,
+                   fault);
   }
+
+  ExcitationOptions options = {.duration_s = 4000 * file.rig.period_s};
 };
+
+TEST_F(RecordingMonitorTest, KeepsToTheRecordingsRangesWhileItTests) {
+  options.ranges = {{0, 0.2, 0.7}};
+  EXPECT_EQ(Run(1500, [](double) { return 40; }), Fault::kNoResponse);
+  const auto [lowest, highest] =
+      std::ranges::minmax(std::span(link.written).subspan(1500, link.reads - 1501));
+  EXPECT_GE(lowest, 0.2);
+  EXPECT_LE(highest, 0.7);
+}
 
 TEST_F(RecordingMonitorTest, TripsWithASensorThatWasNeverAttached) {
   EXPECT_EQ(Run(0, [&](double) { return kNoise * random.Normal(); }), Fault::kNoResponse);

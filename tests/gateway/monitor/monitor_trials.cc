@@ -113,9 +113,9 @@ std::pair<std::unique_ptr<Controller>, Monitors> MakePilot(const Setting& settin
   }
   if (setting.controller == "rig-pid")
     return {std::make_unique<Pid>(rig, rig.fallback), WatchPid(rig, rig.fallback)};
-  const double duration_s = kHolds * setting.hold * rig.period_s;
-  return {*CreateExcitation(rig, {.duration_s = duration_s, .seed = std::uint64_t(seed)}),
-          WatchRecording(rig, duration_s)};
+  const ExcitationOptions options = {.duration_s = kHolds * setting.hold * rig.period_s,
+                                     .seed = std::uint64_t(seed)};
+  return {*CreateExcitation(rig, options), WatchRecording(rig, options)};
 }
 
 Outcome Simulate(const Setting& setting, const Duty& duty, Sensor sensor, int seed, bool watched) {
