@@ -16,7 +16,7 @@ namespace {
 
 namespace hooks = grpc::experimental;
 
-constexpr int kMaxThreads = 2000;  // One for each call in progress.
+constexpr int kMaxThreads = 2000;  // For health checks and reflection.
 constexpr int kMaxReflections = 32;
 // gRPC receives a whole message before it looks at its size. Past this, it ends streams.
 constexpr std::size_t kMaxBufferedBytes = 256 << 20;

@@ -132,13 +132,15 @@ absl::Status Listen(const ServerOptions& options, const std::optional<TlsSetup>&
                     HomeLock& lock, Backend& backend, const std::function<void()>& ready) {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  Routes routes(backend);
+  Routes routes;
   for (const auto add : {RouteAdmin, RouteDatasets, RouteGateways, RouteHistory, RouteJobs,
                          RouteModels, RouteRigs, RouteRuns}) {
     add(routes);
   }
+  RETURN_IF_ERROR(routes.Check());
   grpc::ServerBuilder builder;
-  routes.Register(builder);
+  routes.Advertise(builder);
+  Switchboard switchboard(builder, [&](RawCall& call) { return routes.Serve(backend, call); });
   SetLimits(builder);
   int port = 0;
   AddListeners(options, tls, builder, port);
@@ -158,6 +160,7 @@ absl::Status Listen(const ServerOptions& options, const std::optional<TlsSetup>&
         "Cannot listen on ", options.listen ? options.listen->address() : socket.string(),
         ". Is something else using it?"));
   }
+  switchboard.Open();
   ready();
   Log("listening", {{"socket", socket},
                     {"address", backend.listener().address()},

@@ -1,14 +1,10 @@
-// Leads calls through the gate to their handlers. gRPC receives and parses a unary request before
-// any handler sees its token, so every method is served as a stream, which is the same on the wire.
+// Leads calls through the gate to their handlers, which only then read the request.
 #pragma once
 
+#include <google/protobuf/descriptor.h>
 #include <grpcpp/grpcpp.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
-#include <grpcpp/impl/service_type.h>
-#include <grpcpp/support/sync_stream.h>
 
 #include <cstddef>
-#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -18,6 +14,7 @@
 #include "control/rig/status.h"
 #include "proto/model_file.h"
 #include "server/services/backend.h"
+#include "server/services/calls.h"
 
 namespace flyball {
 
@@ -27,8 +24,6 @@ inline constexpr std::size_t kMaxBulkRequestBytes = kMaxModelFileBytes + kMaxReq
 
 // A call that has passed the gate.
 struct Rpc {
-  using Stream = grpc::ServerReaderWriter<google::protobuf::Message, grpc::ByteBuffer>;
-
   // False if the client has finished or left.
   absl::StatusOr<bool> Read(google::protobuf::Message& message);
   // For a message that must come.
@@ -42,27 +37,30 @@ struct Rpc {
   Backend& backend;
   const Caller& caller;
   grpc::ServerContext& context;
-  Stream& stream;
+  RawCall& call;
   std::size_t max_bytes;
 };
 
 class Routes {
  public:
-  explicit Routes(Backend& backend) : backend_(backend) {}
-
-  // `method` is such as "Runs.Start". This handler reads and writes for itself.
-  void Add(const std::string& method, v1::Role role, std::function<absl::Status(Rpc&)> handler,
-           std::size_t max_bytes = kMaxRequestBytes);
+  // `method` is such as "Runs.Start". Its client sends a stream, so this handler reads and writes
+  // for itself.
+  void Add(const std::string& method, v1::Role role, absl::Status (*handler)(Rpc&),
+           std::size_t max_bytes = kMaxRequestBytes) {
+    routes_.emplace(PathOf(method), Route{method, role, handler, max_bytes});
+  }
 
   // One request, and a stream of responses.
   template <typename Request>
   void Add(const std::string& method, v1::Role role,
            absl::Status (*handler)(Rpc&, const Request&)) {
-    Add(method, role, [handler](Rpc& rpc) {
+    const auto serve = [handler](Rpc& rpc) {
       Request request;
       RETURN_IF_ERROR(rpc.Expect(request));
       return handler(rpc, request);
-    });
+    };
+    routes_.emplace(PathOf(method),
+                    Route{method, role, serve, kMaxRequestBytes, Request::descriptor()});
   }
 
   // One request, and one response.
@@ -78,20 +76,37 @@ class Routes {
       rpc.Answer(response);
       return absl::OkStatus();
     };
-    Add(method, role, serve, max_bytes);
+    routes_.emplace(PathOf(method), Route{method, role, serve, max_bytes, Request::descriptor(),
+                                          Response::descriptor()});
   }
 
-  // This must outlive the server.
-  void Register(grpc::ServerBuilder& builder);
+  // Internal unless each method of the .proto files has one route, with the messages that it
+  // declares, and there is no other route.
+  absl::Status Check() const;
+
+  // Lets reflection list the services. This must outlive the server.
+  void Advertise(grpc::ServerBuilder& builder) const;
+
+  grpc::Status Serve(Backend& backend, RawCall& call) const;
 
  private:
-  struct RoutedService : grpc::Service {
-    using grpc::Service::AddMethod;
+  struct Route {
+    std::string method;
+    v1::Role role;
+    std::function<absl::Status(Rpc&)> handler;
+    std::size_t max_bytes;
+    // Null where there is a stream, and both for a handler that reads for itself.
+    const google::protobuf::Descriptor* request = nullptr;
+    const google::protobuf::Descriptor* response = nullptr;
   };
+  using Services = std::map<std::string, std::unique_ptr<grpc::Service>>;
 
-  Backend& backend_;
-  std::deque<std::string> paths_;  // gRPC only points to them.
-  std::map<std::string, RoutedService> services_;
+  static std::string PathOf(std::string method);
+  static Services ApiServices();
+  bool Covers(const google::protobuf::MethodDescriptor& method) const;
+
+  const Services services_ = ApiServices();  // By their full names.
+  std::multimap<std::string, Route> routes_;
 };
 
 }  // namespace flyball

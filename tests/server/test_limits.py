@@ -8,7 +8,7 @@ import threading
 
 import grpc
 import pytest
-from support.api import Api, Code, FakeGateway, message_class, rig_file, samples
+from support.api import Api, Code, FakeGateway, message_class, rig_file, samples, schema
 from support.programs import eventually
 
 
@@ -23,6 +23,14 @@ def test_a_stranger_is_refused_before_the_request_is_read(server):
     upload = Api(server.address).channel.stream_unary("/flyball.v1.Models/Upload")
     assert failure(lambda: upload(iter(never.get, None), timeout=60)).code() == Code.UNAUTHENTICATED
     never.put(None)
+
+
+def test_no_method_reads_a_strangers_request_and_an_unknown_one_is_unimplemented(server):
+    never, channel = queue.Queue(), Api(server.address).channel
+    for name in [*schema()[0], "Runs.Unknown"]:
+        call = channel.stream_stream("/flyball.v1." + name.replace(".", "/"))(iter(never.get, None), timeout=60)
+        assert call.code() == (Code.UNIMPLEMENTED if name == "Runs.Unknown" else Code.UNAUTHENTICATED), name
+        never.put(None)
 
 
 def test_only_bulk_requests_may_be_large(api):
