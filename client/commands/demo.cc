@@ -191,7 +191,7 @@ absl::Status RunDemo(const Arguments& arguments) {
   Note(absl::StrFormat(
       "%s is simulated, over real %s and gRPC, on a clock up to %.0f times as fast as real time.\n"
       "Only the simulator knows its equations.\n\n1. Recording it for %s of its time.",
-      file.rig.name, ProtocolName(file.link->protocol), demo.speed(),
+      file.rig.name, file.link->protocol_name, demo.speed(),
       FormatSeconds(kRecordedSamples * file.rig.period_s)));
   ASSIGN_OR_RETURN(const v1::Run recording, demo.Record());
   Note("2. Learning a policy from that recording, and tuning a PID to compare it with.");

@@ -56,16 +56,6 @@ std::string Range(double min, double max) {
   return absl::StrCat(FormatNumber(min), " to ", FormatNumber(max));
 }
 
-std::string Place(const LinkSpec& link, const Channel& channel) {
-  const Register& place = channel.modbus;
-  if (link.is_modbus()) {
-    return absl::StrCat(
-        "unit ", place.unit, ", ", TableName(place.table), " ", place.address,
-        place.width() > 1 ? absl::StrCat(" to ", place.address + place.width() - 1) : "");
-  }
-  return link.line.templated() ? "" : absl::StrCat("index ", channel.index);
-}
-
 TextTable DescribeSignals(const RigFile& file) {
   const Rig& rig = file.rig;
   TextTable rows = {{"SIGNAL", "KIND", "UNIT", "LIMITS", "SAFE", "REFERENCES", "ON THE WIRE"}};
@@ -73,14 +63,14 @@ TextTable DescribeSignals(const RigFile& file) {
     const Input& input = rig.inputs[i];
     rows.push_back({input.name, "input", input.unit, Range(input.min, input.max),
                     input.safe ? FormatNumber(*input.safe) : "", "",
-                    file.link ? Place(*file.link, file.link->inputs[i]) : ""});
+                    file.link ? file.link->inputs[i].place : ""});
   }
   for (std::size_t i = 0; i < rig.outputs.size(); ++i) {
     const Output& output = rig.outputs[i];
     const auto track = std::ranges::find(rig.task.tracks, i, &Track::output);
     rows.push_back({output.name, "output", output.unit, Range(output.min, output.max), "",
                     track == rig.task.tracks.end() ? "" : Range(track->min, track->max),
-                    file.link ? Place(*file.link, file.link->outputs[i]) : ""});
+                    file.link ? file.link->outputs[i].place : ""});
   }
   return rows;
 }
@@ -98,7 +88,7 @@ Json ToJson(const RigFile& file) {
   };
   return Json::Object({{"name", file.rig.name},
                        {"period_s", file.rig.period_s},
-                       {"protocol", file.link ? Json(ProtocolName(file.link->protocol)) : Json()},
+                       {"protocol", file.link ? Json(file.link->protocol_name) : Json()},
                        {"address", file.link ? Json(file.link->address()) : Json()},
                        {"inputs", list(file.rig.inputs)},
                        {"outputs", list(file.rig.outputs)}});
@@ -113,7 +103,7 @@ absl::Status Check(const Arguments& arguments) {
   }
   Print(absl::StrCat(
       path, " is valid: ", file.rig.name, ", every ", FormatSeconds(file.rig.period_s), ", ",
-      file.link ? absl::StrCat(ProtocolName(file.link->protocol), " at ", file.link->address())
+      file.link ? absl::StrCat(file.link->protocol_name, " at ", file.link->address())
                 : "with no link",
       "."));
   PrintTable(DescribeSignals(file));

@@ -144,9 +144,7 @@ absl::StatusOr<RigFile> ParseRigFile(std::string_view text, std::string_view fil
   rig.fallback_s = root.Number("fallback_s", {0, 86'400, true}).value_or(rig.fallback_s);
   rig.model = ParseModel(root.Table("model"), rig);
 
-  const TomlSection link = root.Table("link");
-  LinkSpec wiring = ParseLink(link, inputs, outputs, rig);
-  if (link.present()) file.link = std::move(wiring);
+  file.link = ParseLink({root.Table("link"), inputs, outputs, rig});
   if (const TomlSection simulation = root.Table("simulation"); simulation.present()) {
     file.simulation = ParseSimulation(simulation, rig);
   }

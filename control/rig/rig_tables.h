@@ -1,6 +1,7 @@
 // The parts of the rig file's parser. Each reports problems through its section.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,22 +15,44 @@ namespace flyball {
 
 Task ParseTask(const TomlSection& task, const Rig& rig);
 
-// `inputs` and `outputs` are the signals' own tables.
-LinkSpec ParseLink(const TomlSection& link, const std::vector<TomlSection>& inputs,
-                   const std::vector<TomlSection>& outputs, const Rig& rig);
-LineSpec ParseLineProtocol(const TomlSection& link, const Rig& rig);
-// The `request` and the `reply` of an input's readback.
-LineExchange ParseLineReadback(const TomlSection& readback, const Rig& rig, int input);
+// [link], and the signals' own tables.
+struct LinkTables {
+  const TomlSection& link;
+  const std::vector<TomlSection>& inputs;
+  const std::vector<TomlSection>& outputs;
+  const Rig& rig;
+};
+
+// Nothing if there is no [link].
+std::optional<LinkSpec> ParseLink(const LinkTables& tables);
+
+// Each protocol's reader completes a spec that has what all protocols share.
+void ParseModbus(const LinkTables& tables, LinkSpec& spec);
+void ParseModbusRtu(const LinkTables& tables, LinkSpec& spec);
+void ParseSerialLine(const LinkTables& tables, LinkSpec& spec);
+void ParseTclab(const LinkTables& tables, LinkSpec& spec);
+// The parts of those for the keys that a file may keep while it has another protocol, or none.
+void ParseModbusSignals(const LinkTables& tables, LinkSpec& spec);
+void ParseSerialSignals(const LinkTables& tables, LinkSpec& spec);
+
+// For the readers.
+Channel ParseScaling(const TomlSection& section, bool written);
+// `find` gives the readback that a `readback` table describes, with the least default tolerance.
+void ParseReadbacks(
+    const LinkTables& tables, LinkSpec& spec,
+    const std::function<std::optional<Readback>(const TomlSection&, int input)>& find);
+// Default tolerances, as shares of an input's range. A device's copy of a command differs from it
+// only by rounding; what is measured at the actuator is less exact.
+inline constexpr double kCopyTolerance = 0.01, kMeasuredTolerance = 0.05;
 
 SimulationSpec ParseSimulation(const TomlSection& simulation, const Rig& rig);
 
 void CheckFormula(const TomlSection& section, std::string_view key, const std::string& formula,
                   const std::vector<std::string>& variables);
 
-template <typename Named>
-std::vector<std::string> NamesOf(const std::vector<Named>& items) {
+std::vector<std::string> NamesOf(const auto& items) {
   std::vector<std::string> names;
-  for (const Named& item : items) names.push_back(item.name);
+  for (const auto& item : items) names.push_back(item.name);
   return names;
 }
 

@@ -79,22 +79,8 @@ absl::StatusOr<Descriptor> Bind(const std::string& name, const LinkSpec& link, I
 
 std::set<std::string> WrittenPlaces(const LinkSpec& link) {
   std::set<std::string> places;
-  for (const Channel& input : link.inputs) {
-    if (link.is_modbus()) {
-      const Register& value = input.modbus;
-      // Over TCP, 0 and 255 both mean the device that answers, and none behind it.
-      const int unit = link.protocol == Protocol::kModbusTcp && value.unit == 255 ? 0 : value.unit;
-      for (int k = 0; k < value.width(); ++k)
-        places.insert(absl::StrCat(unit, " ", TableName(value.table), " ", value.address + k));
-    } else if (!link.line.templated()) {
-      places.insert(absl::StrCat(input.index));
-    }
-  }
-  for (const LineExchange& write : link.line.writes) {
-    std::string request;
-    for (const LineTemplate::Field& field : write.request->fields) request += field.before + "{}";
-    places.insert(request + write.request->end);
-  }
+  for (const Channel& input : link.inputs)
+    places.insert(input.written.begin(), input.written.end());
   return places;
 }
 
@@ -110,12 +96,12 @@ bool Conflict(const LinkSpec& a, const LinkSpec& b) {
 
 RigFile WithInputs(const RigFile& file, const std::function<bool(const LinkSpec&)>& keep) {
   RigFile part = file;
-  if (!file.link->is_modbus() && keep(*file.link)) return part;
+  if (!file.link->separate_inputs && keep(*file.link)) return part;
   part.rig.inputs.clear();
   part.link->inputs.clear();
   part.link->readbacks.clear();
   LinkSpec one = *file.link;
-  for (int i = 0; i < file.rig.inputs.size() && one.is_modbus(); ++i) {
+  for (int i = 0; i < file.rig.inputs.size() && one.separate_inputs; ++i) {
     one.inputs = {file.link->inputs[i]};
     if (!keep(one)) continue;
     part.rig.inputs.push_back(file.rig.inputs[i]);

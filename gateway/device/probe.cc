@@ -157,7 +157,7 @@ v1::ProbeResult DescribeReadings(const RigFile& file, std::span<const double> ou
     if (const std::string problem = ReadingProblem(output, outputs[j]); !problem.empty())
       result.add_warnings(problem);
   }
-  if (!file.link->feeds_watchdog()) {
+  if (!file.link->feeds_watchdog) {
     result.add_warnings(
         "No watchdog in the device is being fed. If the cable is cut or this computer loses power, "
         "the inputs stay as they are until the link is back.");

@@ -16,9 +16,8 @@ constexpr double kLongestScanS = 0.1;
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Link>> MakeLink(const RigFile& file) {
-  std::unique_ptr<Link> link = file.link->is_modbus()        ? MakeModbusLink(file)
-                               : file.link->line.templated() ? MakeTemplateLink(file)
-                                                             : MakeNativeLineLink(file);
+  std::unique_ptr<Link> link = std::visit(
+      [&](const auto& protocol) { return MakeLinkFor(file, protocol); }, file.link->protocol);
   if (link->cycle_time_s() > file.rig.period_s) {
     return absl::FailedPreconditionError(absl::StrFormat(
         "The link to %s needs at least %.3g s to read and write once, but the period is %g s. "

@@ -50,7 +50,4 @@ std::unique_ptr<ModbusClient> MakeTcpClient(Wire& wire);
 std::unique_ptr<ModbusClient> MakeRtuClient(Wire& wire, std::span<const Block> reads,
                                             std::span<const Block> readbacks);
 
-// As the specification names it.
-const char* ModbusExceptionName(int code) noexcept;
-
 }  // namespace flyball

@@ -54,6 +54,10 @@ class ModbusFrame {
 // The inverse of Values, for the bytes after the count.
 void UnpackValues(std::string_view data, bool bits, std::span<std::uint16_t> values) noexcept;
 
+// The length of the TCP frame that `bytes` start with, as far as they tell.
+inline std::size_t TcpFrameLength(std::string_view bytes) noexcept {
+  return kTcpHeaderBytes + (bytes.size() < kTcpHeaderBytes ? 0 : WordAt(bytes, 4));
+}
 // The length of the RTU reply that `bytes` start with, or 0 if they hold no whole and valid one.
 std::size_t RtuReplyLength(std::string_view bytes) noexcept;
 

@@ -13,50 +13,61 @@ namespace {
 constexpr int kIllegalFunction = 1;
 constexpr int kMaxWrittenRegisters = 121;  // What function 23 allows.
 
-// For an exception that refuses nothing, but says that the request cannot be served now.
-const char* AdviceIfUnavailable(int exception) {
-  switch (exception) {
-    case 5:
-    case 6:
-      return "The unit is occupied with a long task or another master. Try again, or raise "
-             "`pause_s`.";
-    case 10:
-      return "The Modbus gateway has no route to this unit, or is overloaded. Check `unit` and the "
-             "gateway's set-up.";
-    case 11:
-      return "The Modbus gateway answers, but the unit behind it does not. Check `unit`, the "
-             "unit's power and "
-             "wiring, and the gateway's serial settings.";
-    default:
-      return nullptr;
-  }
+struct ExceptionText {
+  const char* name = "an exception of its own";
+  // For one that refuses nothing, but says that the request cannot be served now.
+  const char* advice = nullptr;
+};
+
+constexpr char kOccupied[] =
+    "The unit is occupied with a long task or another master. Try again, or raise `pause_s`.";
+// By code.
+constexpr ExceptionText kExceptions[] = {
+    {},
+    {"Illegal function"},
+    {"Illegal data address"},
+    {"Illegal data value"},
+    {"Slave device or server failure"},
+    {"Acknowledge", kOccupied},
+    {"Slave device or server is busy", kOccupied},
+    {"Negative acknowledge"},
+    {"Memory parity error"},
+    {},
+    {"Gateway path unavailable",
+     "The Modbus gateway has no route to this unit, or is overloaded. Check `unit` and the "
+     "gateway's set-up."},
+    {"Target device failed to respond",
+     "The Modbus gateway answers, but the unit behind it does not. Check `unit`, the unit's power "
+     "and wiring, and the gateway's serial settings."}};
+
+Framing FramingOf(const LinkSpec& spec, const ModbusSpec& modbus) {
+  // The Modbus serial line guide: 3.5 characters, and 1.75 ms above 19200 baud. A transparent
+  // converter passes a request on at once, so its bus needs the silence from us.
+  return {.gap_s = modbus.rtu ? std::max(3.5 * spec.serial.byte_time_s(), 1.75e-3) : 0,
+          .binary = true,
+          .settings = spec.is_serial() ? "`baud`, `parity`, `unit`" : "`protocol`, `unit`"};
 }
 
-std::vector<Register> Places(const std::vector<Channel>& channels,
+std::vector<Register> Places(const ModbusSpec& modbus, const std::vector<Channel>& channels,
                              const std::optional<Register>& extra) {
   std::vector<Register> places;
-  for (const Channel& channel : channels) places.push_back(channel.modbus);
+  for (const Channel& channel : channels) places.push_back(modbus.registers[channel.index]);
   if (extra) places.push_back(*extra);
   return places;
 }
 
-std::vector<Block> Plan(const std::vector<Register>& places, int max_registers) {
-  return PlanBlocks(places, max_registers,
-                    max_registers == 1 ? 1 : std::min(16 * max_registers, kMaxBitsPerRequest));
-}
-
 // Named and guessed readbacks share no request, since a device may refuse the latter.
-std::vector<Block> PlanReadbacks(const LinkSpec& spec) {
+std::vector<Block> PlanReadbacks(const LinkSpec& spec, const ModbusSpec& modbus) {
   std::vector<Block> blocks;
   for (const bool named : {true, false}) {
     std::vector<Register> places;
     std::vector<int> inputs;
     for (int i = 0; i < std::ssize(spec.readbacks); ++i) {
       if (!spec.readbacks[i] || spec.readbacks[i]->named != named) continue;
-      places.push_back(spec.readbacks[i]->channel.modbus);
+      places.push_back(modbus.registers[spec.readbacks[i]->channel.index]);
       inputs.push_back(i);
     }
-    for (Block& block : Plan(places, spec.modbus.max_registers)) {
+    for (Block& block : PlanBlocks(places, modbus.max_registers)) {
       for (int& member : block.members) member = inputs[member];
       blocks.push_back(std::move(block));
     }
@@ -72,13 +83,14 @@ std::vector<Turns::Request> TurnsFor(std::span<const Block> blocks) {
 
 class ModbusLink final : public WiredLink {
  public:
-  explicit ModbusLink(const RigFile& file)
-      : WiredLink(file),
-        written_(Places(spec_.inputs, spec_.modbus.heartbeat)),
-        reads_(Plan(Places(spec_.outputs, {}), spec_.modbus.max_registers)),
-        writes_(Plan(written_, std::min(spec_.modbus.max_registers, kMaxWrittenRegisters))),
-        identity_(Plan(Places({}, spec_.modbus.identity), spec_.modbus.max_registers)),
-        readbacks_(PlanReadbacks(spec_)),
+  ModbusLink(const RigFile& file, const ModbusSpec& modbus)
+      : WiredLink(file, FramingOf(*file.link, modbus)),
+        modbus_(modbus),
+        written_(Places(modbus, spec_.inputs, modbus_.heartbeat)),
+        reads_(PlanBlocks(Places(modbus, spec_.outputs, {}), modbus_.max_registers)),
+        writes_(PlanBlocks(written_, std::min(modbus_.max_registers, kMaxWrittenRegisters))),
+        identity_(PlanBlocks(Places(modbus, {}, modbus_.identity), modbus_.max_registers)),
+        readbacks_(PlanReadbacks(spec_, modbus)),
         read_turns_(TurnsFor(reads_)),
         readback_turns_(TurnsFor(readbacks_)),
         fetched_(spec_.outputs.size()) {
@@ -98,10 +110,9 @@ class ModbusLink final : public WiredLink {
     std::vector<Block> all_reads = reads_, guesses = readbacks_;
     guesses.insert(guesses.end(), greetings_.begin(), greetings_.end());
     all_reads.insert(all_reads.end(), identity_.begin(), identity_.end());
-    client_ = spec_.protocol == Protocol::kModbusTcp ? MakeTcpClient(wire_)
-                                                     : MakeRtuClient(wire_, all_reads, guesses);
-    single_writes_.assign(writes_.size(), spec_.modbus.single_writes);
-    if (spec_.modbus.function_23) PairForFunction23();
+    client_ = modbus.rtu ? MakeRtuClient(wire_, all_reads, guesses) : MakeTcpClient(wire_);
+    single_writes_.assign(writes_.size(), modbus_.single_writes);
+    if (modbus_.function_23) PairForFunction23();
   }
 
   double cycle_time_s() const noexcept override {
@@ -170,9 +181,9 @@ class ModbusLink final : public WiredLink {
       return error;
     if (ByteAt(reply, 1) & kExceptionFlag) {
       exception_ = ByteAt(reply, 2);
-      const char* advice = AdviceIfUnavailable(exception_);
-      return wire_.Fail(advice ? LinkError::kUnavailable : LinkError::kRefused,
-                        ModbusExceptionName(exception_), advice);
+      const auto [name, advice] =
+          kExceptions[exception_ < std::ssize(kExceptions) ? exception_ : 0];
+      return wire_.Fail(advice ? LinkError::kUnavailable : LinkError::kRefused, name, advice);
     }
     if (request.data_bytes > 0)
       UnpackValues(reply.substr(3), block.bits(), std::span(words_).first(block.count));
@@ -185,7 +196,8 @@ class ModbusLink final : public WiredLink {
 
   void Decode(const Block& block, std::span<double> raw) noexcept {
     for (const int i : block.members) {
-      raw[i] = DecodeRegister(spec_.outputs[i].modbus, WordsOf(spec_.outputs[i].modbus, block));
+      const Register& place = modbus_.registers[spec_.outputs[i].index];
+      raw[i] = DecodeRegister(place, WordsOf(place, block));
     }
   }
 
@@ -198,14 +210,16 @@ class ModbusLink final : public WiredLink {
     return error;
   }
 
+  bool checks_identity() const noexcept override { return !identity_.empty(); }
+
   LinkError CheckIdentity(const Block& block, Instant deadline) noexcept {
     const LinkError error = Ask(ModbusRequest::Read(block), block, deadline);
     const auto found = std::span(words_).first(block.count);
     std::array<std::uint16_t, 4> expected;
-    EncodeRegister(*spec_.modbus.identity, spec_.modbus.identity_value, expected);
+    EncodeRegister(*modbus_.identity, modbus_.identity_value, expected);
     if (error != LinkError::kNone || std::equal(found.begin(), found.end(), expected.begin()))
       return error;
-    wire_.SetSubject("the identity check for the value %.17g", spec_.modbus.identity_value);
+    wire_.SetSubject("the identity check for the value %.17g", modbus_.identity_value);
     return wire_.Fail(LinkError::kBadReply, ModbusFrame().Values(found, false).bytes().substr(1));
   }
 
@@ -241,7 +255,7 @@ class ModbusLink final : public WiredLink {
       const LinkError error = Ask(ModbusRequest::Read(block), block, deadline);
       for (const int i : block.members) {
         if (!reads_back(i)) continue;
-        const Register& place = spec_.readbacks[i]->channel.modbus;
+        const Register& place = modbus_.registers[spec_.readbacks[i]->channel.index];
         if (error == LinkError::kNone) raw[i] = DecodeRegister(place, WordsOf(place, block));
         // A placeholder in a register that has never shown anything else is as good as a refusal.
         if (error == LinkError::kNone && IsPlaceholder(i, raw[i], WordsOf(place, block)[0])) {
@@ -258,6 +272,11 @@ class ModbusLink final : public WiredLink {
   bool IsPlaceholder(int input, double raw, std::uint16_t first_word) const noexcept {
     return std::isnan(raw) || ((first_word == 0xFFFF || first_word == 0x8000) &&
                                raw != Quantise(input, spec_.inputs[input].FromRaw(raw)));
+  }
+
+  bool ReadBackAlike(int input, int other) const noexcept override {
+    return written_[input].unit == written_[other].unit &&
+           written_[input].table == written_[other].table;
   }
 
   void Forget(Instant deadline) noexcept override {
@@ -316,7 +335,7 @@ class ModbusLink final : public WiredLink {
       const auto words = WordsOf(written_[*member], block).first(one.count);
       const LinkError error = Ask(ModbusRequest::Write(one, words, single), one, deadline);
       if (exception_ == kIllegalFunction && one.count > 1) {
-        wire_.Fail(error, ModbusExceptionName(exception_),
+        wire_.Fail(error, kExceptions[kIllegalFunction].name,
                    "A value that spans registers needs function 16, since the actuator would act "
                    "on half of it. Use a 16-bit register.");
       }
@@ -329,6 +348,7 @@ class ModbusLink final : public WiredLink {
     return worst;
   }
 
+  const ModbusSpec modbus_;
   const std::vector<Register> written_;  // The inputs, then the heartbeat.
   std::vector<Block> reads_, writes_, identity_, readbacks_;
   std::vector<Block> greetings_;  // Something to read from each unit.
@@ -348,8 +368,8 @@ class ModbusLink final : public WiredLink {
 
 }  // namespace
 
-std::unique_ptr<Link> MakeModbusLink(const RigFile& file) {
-  return std::make_unique<ModbusLink>(file);
+std::unique_ptr<Link> MakeLinkFor(const RigFile& file, const ModbusSpec& protocol) {
+  return std::make_unique<ModbusLink>(file, protocol);
 }
 
 }  // namespace flyball

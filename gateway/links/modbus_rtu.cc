@@ -1,5 +1,5 @@
-// Modbus RTU, on a serial line or over TCP. An RTU reply does not say which request it answers, and
-// libmodbus credits a late one, or an adapter's echo, to the next request; so it is not used here.
+// Modbus RTU, on a serial line or over TCP. An RTU reply does not say which request it answers, so
+// a late one, or an adapter's echo, could be credited to the next.
 //
 // A unit answers in order. While it owes a reply, nothing is read from it but a "fence": a read
 // of a size that no real one has. Once that or a write is answered, no older reply is to come.
@@ -135,8 +135,7 @@ class RtuClient final : public ModbusClient {
                      std::string_view& reply) noexcept {
     Settle(deadline);
     const ModbusFrame frame = ModbusFrame::ForRtu(request.message.bytes());
-    LinkError error = wire_.EnsureOpen(deadline);
-    if (error == LinkError::kNone) error = wire_.Send(frame.bytes(), deadline);
+    LinkError error = wire_.Send(frame.bytes(), deadline);
     if (error != LinkError::kNone) return error;
     error = AwaitReply(
         request, frame.bytes(),

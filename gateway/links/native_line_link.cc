@@ -16,8 +16,9 @@ constexpr std::size_t kUsualNumberBytes = 5, kLongNumberBytes = 16;
 
 class NativeLineLink final : public WiredLink {
  public:
-  explicit NativeLineLink(const RigFile& file)
+  NativeLineLink(const RigFile& file, const FirmwareSpec& protocol)
       : WiredLink(file),
+        protocol_(protocol),
         reader_(wire_),
         input_at_(LinePlaces(spec_.inputs), -1),
         in_force_(spec_.inputs.size(), NAN) {
@@ -90,13 +91,13 @@ class NativeLineLink final : public WiredLink {
                                 outputs = TakeNumber(rest);
     if (version == kLineProtocolVersion && inputs >= input_at_.size() &&
         outputs >= LinePlaces(spec_.outputs) && outputs <= kMaxSignals &&
-        rest.find(spec_.line.identity) != rest.npos) {
+        rest.find(protocol_.identity) != rest.npos) {
       board_outputs_ = *outputs;
       return LinkError::kNone;
     }
     wire_.SetSubject("the check for version %d, %zu inputs, %d outputs and the name '%s'",
                      kLineProtocolVersion, input_at_.size(), LinePlaces(spec_.outputs),
-                     spec_.line.identity.c_str());
+                     protocol_.identity.c_str());
     return wire_.Fail(LinkError::kBadReply, reply.substr(!reply.empty()));
   }
 
@@ -129,7 +130,7 @@ class NativeLineLink final : public WiredLink {
     const bool was_armed = armed_;
     std::string_view reply;
     if (!armed_) {
-      Begin("S").Text(" ").Number(std::ceil(1000 * spec_.line.watchdog_s));
+      Begin("S").Text(" ").Number(std::ceil(1000 * protocol_.watchdog_s));
       AddInputs(safe_);
       const LinkError error = Ask(deadline, reply);
       if (error == LinkError::kRefused) return error;
@@ -153,6 +154,7 @@ class NativeLineLink final : public WiredLink {
     return LinkError::kNone;
   }
 
+  const FirmwareSpec protocol_;
   ReplyReader reader_;
   std::vector<int> input_at_;  // By place in the line; −1 where the rig has none.
   std::vector<double> safe_, in_force_;
@@ -166,8 +168,8 @@ class NativeLineLink final : public WiredLink {
 
 }  // namespace
 
-std::unique_ptr<Link> MakeNativeLineLink(const RigFile& file) {
-  return std::make_unique<NativeLineLink>(file);
+std::unique_ptr<Link> MakeLinkFor(const RigFile& file, const FirmwareSpec& protocol) {
+  return std::make_unique<NativeLineLink>(file, protocol);
 }
 
 }  // namespace flyball

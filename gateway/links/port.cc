@@ -55,8 +55,7 @@ void SetOption(int socket, int level, int name, Value value) {
   setsockopt(socket, level, name, &value, sizeof value);
 }
 
-}  // namespace
-
+// Whether `descriptor` has one of poll's `events`, or has failed, by `deadline`.
 bool AwaitDescriptor(int descriptor, short events, Instant deadline) noexcept {
   pollfd watched{descriptor, events, 0};
   int ready = 0;
@@ -68,6 +67,8 @@ bool AwaitDescriptor(int descriptor, short events, Instant deadline) noexcept {
   } while (ready < 0 && errno == EINTR);
   return ready > 0;
 }
+
+}  // namespace
 
 absl::Status Port::Open(Instant deadline) {
   if (spec_.is_serial()) return OpenSerial();

@@ -12,9 +12,6 @@
 
 namespace flyball {
 
-// Whether `descriptor` has one of poll's `events`, or has failed, by `deadline`.
-bool AwaitDescriptor(int descriptor, short events, Instant deadline) noexcept;
-
 // Bytes to and from a serial port or a TCP connection, by deadlines. Closes itself when the other
 // end goes away.
 class Port {
@@ -28,8 +25,6 @@ class Port {
   bool Dial(Instant deadline) noexcept;
   void Adopt(int descriptor) noexcept;
   void Close() noexcept;
-  // Closes because of an errno, or 0 for the end of the stream. Returns kDisconnected.
-  LinkError HangUp(int error) noexcept;
 
   // With the baud rate that is in use.
   const SerialSpec& serial() const noexcept { return serial_; }
@@ -59,6 +54,8 @@ class Port {
 
   absl::Status OpenSerial();
   void Take(int descriptor) noexcept;  // Keeps errno.
+  // Closes because of an errno, or 0 for the end of the stream. Returns kDisconnected.
+  LinkError HangUp(int error) noexcept;
   bool Resolve() noexcept;
   bool DialOne(const Address& address, Instant deadline) noexcept;
 

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <tuple>
 
+#include "gateway/links/modbus_frame.h"
+
 namespace flyball {
 namespace {
 
@@ -42,24 +44,16 @@ double DecodeRegister(const Register& place, std::span<const std::uint16_t> word
   for (int i = 0; i < place.width(); ++i) {
     bits |= std::uint64_t{OrderBytes(place, words[i])} << Shift(place, i);
   }
-  switch (place.type) {
-    case RegisterType::kInt16:
-      return static_cast<std::int16_t>(bits);
-    case RegisterType::kInt32:
-      return static_cast<std::int32_t>(bits);
-    case RegisterType::kInt64:
-      return static_cast<std::int64_t>(bits);
-    case RegisterType::kFloat32:
-      return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
-    case RegisterType::kFloat64:
-      return std::bit_cast<double>(bits);
-    default:
-      return bits;
-  }
+  if (place.type == RegisterType::kFloat32)
+    return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+  if (place.type == RegisterType::kFloat64) return std::bit_cast<double>(bits);
+  if (place.lowest() == 0) return bits;
+  const int unused = 64 - 16 * place.width();
+  return static_cast<std::int64_t>(bits << unused) >> unused;
 }
 
-std::vector<Block> PlanBlocks(const std::vector<Register>& places, int max_registers,
-                              int max_bits) {
+std::vector<Block> PlanBlocks(const std::vector<Register>& places, int max_registers) {
+  const int max_bits = max_registers == 1 ? 1 : std::min(16 * max_registers, kMaxBitsPerRequest);
   std::vector<int> order(places.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](int i) {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "control/rig/link_spec.h"
+#include "control/rig/modbus_spec.h"
 
 namespace flyball {
 
@@ -27,7 +27,7 @@ struct Block {
 };
 
 // The fewest blocks that split no value, span no unnamed address, and hold at most `max_registers`
-// registers or `max_bits` bits. In order of unit, table and address.
-std::vector<Block> PlanBlocks(const std::vector<Register>& places, int max_registers, int max_bits);
+// registers or as many bytes of bits. In order of unit, table and address.
+std::vector<Block> PlanBlocks(const std::vector<Register>& places, int max_registers);
 
 }  // namespace flyball

@@ -31,6 +31,11 @@ bool EnableRs485(int descriptor) {
   return ioctl(descriptor, TIOCSRS485, &rs485) == 0;
 }
 
+bool IsPseudoTerminal(int descriptor) noexcept {
+  struct stat port = {};
+  return fstat(descriptor, &port) == 0 && major(port.st_rdev) == UNIX98_PTY_SLAVE_MAJOR;
+}
+
 }  // namespace
 
 const char* SetSerialMode(int descriptor, const SerialSpec& serial) noexcept {
@@ -78,11 +83,6 @@ const char* PrepareSerialPort(int descriptor, const SerialSpec& serial) noexcept
 int BaudOf(int descriptor) noexcept {
   termios2 mode{};
   return ioctl(descriptor, TCGETS2, &mode) == 0 ? static_cast<int>(mode.c_ospeed) : 0;
-}
-
-bool IsPseudoTerminal(int descriptor) noexcept {
-  struct stat port = {};
-  return fstat(descriptor, &port) == 0 && major(port.st_rdev) == UNIX98_PTY_SLAVE_MAJOR;
 }
 
 }  // namespace flyball

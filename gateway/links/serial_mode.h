@@ -12,6 +12,5 @@ const char* PrepareSerialPort(int descriptor, const SerialSpec& serial) noexcept
 
 // 0 if it is not a serial port.
 int BaudOf(int descriptor) noexcept;
-bool IsPseudoTerminal(int descriptor) noexcept;
 
 }  // namespace flyball

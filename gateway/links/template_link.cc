@@ -30,9 +30,9 @@ std::size_t UsualLength(const std::optional<LineTemplate>& pattern) {
 
 class TemplateLink final : public WiredLink {
  public:
-  explicit TemplateLink(const RigFile& file)
+  TemplateLink(const RigFile& file, const TemplateSpec& protocol)
       : WiredLink(file),
-        protocol_(spec_.line),
+        protocol_(protocol),
         reader_(wire_),
         unasked_(spec_.outputs.size()),
         heard_(protocol_.reads.size()),
@@ -57,7 +57,7 @@ class TemplateLink final : public WiredLink {
 
   std::string DescribeSettings() const override {
     if (!takes_settings()) return "";
-    const auto format = [](std::string* text, const LineSpec::Setting& setting) {
+    const auto format = [](std::string* text, const TemplateSpec::Setting& setting) {
       absl::StrAppend(text, setting.name, " = ", setting.value);
     };
     return absl::StrCat("The board's settings are ",
@@ -89,9 +89,7 @@ class TemplateLink final : public WiredLink {
     };
     return std::ranges::any_of(protocol_.reads, answers) ||
            std::ranges::any_of(protocol_.writes, answers) ||
-           std::ranges::any_of(spec_.readbacks, [&](const std::optional<Readback>& readback) {
-             return readback && answers(*readback->exchange);
-           });
+           std::ranges::any_of(protocol_.readbacks, answers);
   }
 
   // Passes lines to `done` until it returns true. Readings that come unasked are kept.
@@ -288,7 +286,7 @@ class TemplateLink final : public WiredLink {
     LinkError error = LinkError::kNone;
     for (int i = 0; i < std::ssize(raw) && error == LinkError::kNone; ++i) {
       if (!reads_back(i)) continue;
-      error = Ask(*spec_.readbacks[i]->exchange, {}, deadline);
+      error = Ask(protocol_.readbacks[i], {}, deadline);
       if (error == LinkError::kNone) raw[i] = scratch_[i];
       error = NoteReadback(i, error, deadline);
     }
@@ -300,7 +298,7 @@ class TemplateLink final : public WiredLink {
     owed_ = 0;
   }
 
-  const LineSpec& protocol_;
+  const TemplateSpec protocol_;
   ReplyReader reader_;
   LineText request_, other_;
   std::vector<double> unasked_;
@@ -316,8 +314,8 @@ class TemplateLink final : public WiredLink {
 
 }  // namespace
 
-std::unique_ptr<Link> MakeTemplateLink(const RigFile& file) {
-  return std::make_unique<TemplateLink>(file);
+std::unique_ptr<Link> MakeLinkFor(const RigFile& file, const TemplateSpec& protocol) {
+  return std::make_unique<TemplateLink>(file, protocol);
 }
 
 }  // namespace flyball

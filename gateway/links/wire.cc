@@ -1,6 +1,5 @@
 #include "gateway/links/wire.h"
 
-#include <algorithm>
 #include <cstdarg>
 #include <cstdio>
 #include <thread>
@@ -15,24 +14,13 @@ double Wire::WireTime(std::size_t bytes) const noexcept {
   return spec_.is_serial() ? bytes * port_.serial().byte_time_s() : 0;
 }
 
-double Wire::Gap() const noexcept {
-  // A transparent converter passes a request on at once, so its bus needs the silence from us.
-  if (!spec_.is_modbus() || spec_.protocol == Protocol::kModbusTcp) return spec_.pause_s;
-  // The Modbus serial line guide: 3.5 characters, and 1.75 ms above 19200 baud.
-  return std::max({spec_.pause_s, 3.5 * spec_.serial.byte_time_s(), 1.75e-3});
-}
-
 Instant Wire::ReplyDeadline(std::size_t bytes, Instant deadline) const noexcept {
   return std::min(deadline, After(timeout_s_ + WireTime(bytes)));
 }
 
-LinkError Wire::EnsureOpen(Instant deadline) noexcept {
-  const bool open =
-      port_.is_open() || (!spec_.is_serial() && port_.Dial(ReplyDeadline(0, deadline)));
-  return open ? LinkError::kNone : Fail(LinkError::kDisconnected);
-}
-
 LinkError Wire::Send(std::string_view frame, Instant deadline) noexcept {
+  if (!port_.is_open() && (spec_.is_serial() || !port_.Dial(ReplyDeadline(0, deadline))))
+    return Fail(LinkError::kDisconnected);
   const Instant start = After(Gap(), std::max(last_traffic_, port_.last_received()));
   if (start > Now()) {
     std::this_thread::sleep_until(std::min(start, deadline));
@@ -46,13 +34,9 @@ LinkError Wire::Send(std::string_view frame, Instant deadline) noexcept {
 }
 
 void Wire::Received(std::string_view frame) noexcept {
-  // Over Modbus TCP, libmodbus has read it and the port has not.
-  if (spec_.protocol == Protocol::kModbusTcp) {
-    last_traffic_ = Now();
-  } else if (!frame.empty() && port_.last_received() > sent_) {
-    last_traffic_ = port_.last_received();
-  }
-  if (tracer_ && !frame.empty()) tracer_(false, Printable(frame));
+  if (frame.empty()) return;
+  if (port_.last_received() > sent_) last_traffic_ = port_.last_received();
+  if (tracer_) tracer_(false, Printable(frame));
 }
 
 LinkError Wire::Fail(LinkError error, std::string_view evidence, const char* advice) noexcept {
@@ -69,7 +53,7 @@ void Wire::SetSubject(const char* format, ...) noexcept {
 }
 
 std::string Wire::Printable(std::string_view bytes) const {
-  if (!spec_.is_modbus()) return absl::CHexEscape({bytes.data(), bytes.size()});
+  if (!framing_.binary) return absl::CHexEscape({bytes.data(), bytes.size()});
   std::string text;
   for (const unsigned char byte : bytes)
     absl::StrAppendFormat(&text, "%s%02X", text.empty() ? "" : " ", byte);
@@ -80,9 +64,6 @@ std::string Wire::Explain() const {
   const std::string device = spec_.address(),
                     evidence(failure_.evidence.data(), failure_.evidence_size);
   const std::string subject = absl::CHexEscape(failure_.subject.data());
-  const char* settings = spec_.protocol == Protocol::kModbusRtu ? "`baud`, `parity`, `unit`"
-                         : spec_.is_serial()                    ? "`device`, `baud`"
-                                                                : "`protocol`, `unit`";
   switch (failure_.error) {
     case LinkError::kNone:
       return "";
@@ -104,12 +85,12 @@ std::string Wire::Explain() const {
     case LinkError::kTimeout:
       return absl::StrFormat(
           "%s did not answer %s within %g s. Check the cable, %s and `timeout_s`.", device, subject,
-          spec_.timeout_s, settings);
+          spec_.timeout_s, framing_.settings);
     case LinkError::kBadReply:
       return absl::StrCat(
           device, " answered ", subject, " with \"", Printable(evidence),
           "\", which is not what the rig file describes. Check that it is the right device, and ",
-          settings, ".");
+          framing_.settings, ".");
     case LinkError::kUnavailable:
       return absl::StrCat(device, " could not serve ", subject, ": ", evidence, ". ",
                           failure_.advice);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <string_view>
@@ -13,6 +14,13 @@ inline bool IsUnanswered(LinkError error) noexcept {
   return error > LinkError::kNoValue && error != LinkError::kRefused;
 }
 
+// What a wire must know of its protocol. The defaults are for lines of text on a serial port.
+struct Framing {
+  double gap_s = 0;  // The least silence between frames.
+  bool binary = false;
+  const char* settings = "`device`, `baud`";  // To check if the device is not understood.
+};
+
 // A port with the manners that every protocol shares: pauses, timeouts, tracing, and a note of
 // the latest error. Nothing here allocates, except to trace and to explain.
 class Wire {
@@ -24,7 +32,8 @@ class Wire {
     const char* advice = nullptr;
   };
 
-  explicit Wire(const LinkSpec& spec) : spec_(spec), port_(spec), timeout_s_(spec.timeout_s) {}
+  Wire(const LinkSpec& spec, Framing framing)
+      : spec_(spec), framing_(framing), port_(spec), timeout_s_(spec.timeout_s) {}
 
   Port& port() noexcept { return port_; }
   const Port& port() const noexcept { return port_; }
@@ -32,16 +41,14 @@ class Wire {
 
   double WireTime(std::size_t bytes) const noexcept;
   // The silence that must come before each request.
-  double Gap() const noexcept;
+  double Gap() const noexcept { return std::max(spec_.pause_s, framing_.gap_s); }
   // When to give up on an exchange of `bytes` that starts now.
   Instant ReplyDeadline(std::size_t bytes, Instant deadline) const noexcept;
   // How long to keep quiet after a timeout, in case the reply is on its way.
   double guard_s() const noexcept { return timeout_s_ / 2; }
   void set_timeout_s(double seconds) noexcept { timeout_s_ = seconds; }
 
-  // Renews a TCP connection that has ended.
-  LinkError EnsureOpen(Instant deadline) noexcept;
-  // Waits for the gap after the last reply, then sends.
+  // Renews a TCP connection that has ended, waits for the gap after the last reply, and sends.
   LinkError Send(std::string_view frame, Instant deadline) noexcept;
   // Tells the tracer of a frame, or of bytes that make none.
   void Received(std::string_view frame) noexcept;
@@ -62,6 +69,7 @@ class Wire {
   std::string Printable(std::string_view bytes) const;
 
   const LinkSpec& spec_;
+  const Framing framing_;
   Port port_;
   double timeout_s_;
   FrameTracer tracer_;

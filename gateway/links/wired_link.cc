@@ -15,10 +15,10 @@ constexpr double kHurriedTimeoutS = 0.03;  // On top of what replies have lately
 
 }  // namespace
 
-WiredLink::WiredLink(const RigFile& file)
+WiredLink::WiredLink(const RigFile& file, Framing framing)
     : rig_(file.rig),
       spec_(*file.link),
-      wire_(spec_),
+      wire_(spec_, framing),
       turns_(wire_),
       raw_inputs_(rig_.inputs.size()),
       raw_outputs_(rig_.outputs.size(), NAN),
@@ -65,7 +65,7 @@ absl::Status WiredLink::Connect(Instant deadline) {
 }
 
 bool WiredLink::needs_handshake() const noexcept {
-  return spec_.is_serial() ? descriptor() < 0 : spec_.modbus.identity && !identified_;
+  return spec_.is_serial() ? descriptor() < 0 : checks_identity() && !identified_;
 }
 
 void WiredLink::Adopt(int descriptor) {
@@ -89,12 +89,9 @@ LinkError WiredLink::Read(Instant deadline, std::span<double> outputs) noexcept 
     error = wire_.Fail(LinkError::kIntruded);
   if (error == LinkError::kNone) error = ReadRaw(deadline, raw_outputs_);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const Channel& channel = spec_.outputs[i];
-    outputs[i] = channel.FromRaw(raw_outputs_[i]);
-    if (std::isfinite(outputs[i]) && std::ranges::count(channel.no_value, raw_outputs_[i]) == 0)
-      continue;
-    outputs[i] = NAN;
-    if (error == LinkError::kNone) error = wire_.Fail(LinkError::kNoValue, rig_.outputs[i].name);
+    outputs[i] = spec_.outputs[i].Reading(raw_outputs_[i]);
+    if (std::isnan(outputs[i]) && error == LinkError::kNone)
+      error = wire_.Fail(LinkError::kNoValue, rig_.outputs[i].name);
   }
   return error;
 }
@@ -125,9 +122,8 @@ LinkError WiredLink::ReadBack(Instant deadline, std::span<double> actual,
   for (int i = 0; i < std::ssize(actuators_); ++i) {
     Actuator& actuator = actuators_[i];
     if (!reads_back(i)) continue;
-    const Channel& channel = spec_.readbacks[i]->channel;
-    const double value = channel.FromRaw(raw_inputs_[i]);
-    if (std::isfinite(value) && std::ranges::count(channel.no_value, raw_inputs_[i]) == 0) {
+    if (const double value = spec_.readbacks[i]->channel.Reading(raw_inputs_[i]);
+        !std::isnan(value)) {
       actuator.watch->Observe(value, Now());
       // Scaling must not take a value at a limit just past it.
       const bool rounded = std::abs(value - Clamp(i, value)) < 1e-9 * rig_.inputs[i].span();
@@ -164,11 +160,8 @@ LinkError WiredLink::NoteReadback(int input, LinkError error, Instant deadline) 
                         error == LinkError::kUnavailable) &&
                        Now() < deadline;
   if (ignored && !actuator.lacks_readback && ++actuator.unanswered >= 2) {
-    const Register& place = spec_.inputs[input].modbus;
-    for (std::size_t i = 0; i < actuators_.size(); ++i) {
-      const Register& other = spec_.inputs[i].modbus;
-      if (!actuators_[i].proven && other.unit == place.unit && other.table == place.table)
-        actuators_[i].lacks_readback = true;
+    for (int i = 0; i < std::ssize(actuators_); ++i) {
+      if (!actuators_[i].proven && ReadBackAlike(input, i)) actuators_[i].lacks_readback = true;
     }
     Forget(deadline);
   }
@@ -206,8 +199,8 @@ double WiredLink::Quantise(int input, double command) const noexcept {
   const double low = std::min(a, b), high = std::max(a, b);
   const double raw =
       std::clamp(channel.ToRaw(std::isfinite(command) ? command : *limits.safe), low, high);
-  if (channel.modbus.type == RegisterType::kFloat64) return raw;
-  if (channel.modbus.type == RegisterType::kFloat32) {
+  if (channel.float_bits == 64) return raw;
+  if (channel.float_bits == 32) {
     const float nearest = raw;
     if (nearest >= low && nearest <= high) return nearest;
     return std::nextafter(nearest, nearest < low ? INFINITY : -INFINITY);

@@ -31,10 +31,12 @@ class WiredLink : public Link {
   void Trace(FrameTracer tracer) final { wire_.Trace(std::move(tracer)); }
 
  protected:
-  explicit WiredLink(const RigFile& file);
+  explicit WiredLink(const RigFile& file, Framing framing = {});
 
   // One attempt at the handshake, which moves nothing.
   virtual LinkError Greet(Instant deadline) noexcept = 0;
+  // Whether it tells the rig's device from others, so that over TCP too it must come first.
+  virtual bool checks_identity() const noexcept { return false; }
   // The port has come from another process, which may have left a request unanswered.
   virtual void Inherit() noexcept {}
   // Sets the values that it can read; the others stay NaN.
@@ -43,6 +45,8 @@ class WiredLink : public Link {
   virtual LinkError WriteRaw(Instant deadline, std::span<double> raw) noexcept = 0;
   // As ReadRaw, for the inputs that reads_back. Each outcome goes through NoteReadback.
   virtual LinkError ReadBackRaw(Instant deadline, std::span<double> raw) noexcept = 0;
+  // Whether a device that lacks one of these inputs' readbacks lacks the other too.
+  virtual bool ReadBackAlike(int /*input*/, int /*other*/) const noexcept { return true; }
   // Gives up on the unanswered requests for a readback that the device has turned out to lack.
   virtual void Forget(Instant /*deadline*/) noexcept {}
 
@@ -83,8 +87,9 @@ class WiredLink : public Link {
   Instant settling_until_;
 };
 
-std::unique_ptr<Link> MakeModbusLink(const RigFile& file);
-std::unique_ptr<Link> MakeNativeLineLink(const RigFile& file);
-std::unique_ptr<Link> MakeTemplateLink(const RigFile& file);
+// The link for each kind of ProtocolSpec.
+std::unique_ptr<Link> MakeLinkFor(const RigFile& file, const ModbusSpec& protocol);
+std::unique_ptr<Link> MakeLinkFor(const RigFile& file, const FirmwareSpec& protocol);
+std::unique_ptr<Link> MakeLinkFor(const RigFile& file, const TemplateSpec& protocol);
 
 }  // namespace flyball

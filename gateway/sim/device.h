@@ -17,11 +17,15 @@ class SimulatedDevice {
   virtual std::optional<std::string> TakeRequest(std::string& received) = 0;
   // Empty when the device keeps silent.
   virtual std::string Answer(const std::string& request) = 0;
-  // What it sends unasked, once a period.
+  // Whether it sends anything unasked, once a period; and what.
+  virtual bool announces() const { return false; }
   virtual std::string Announce() { return ""; }
 };
 
-std::unique_ptr<SimulatedDevice> MakeModbusDevice(Bench& bench);
-std::unique_ptr<SimulatedDevice> MakeLineDevice(Bench& bench);
+// The device for each kind of ProtocolSpec. `protocol` outlives it.
+std::unique_ptr<SimulatedDevice> MakeDeviceFor(Bench& bench, const ModbusSpec& protocol);
+std::unique_ptr<SimulatedDevice> MakeDeviceFor(Bench& bench, const FirmwareSpec& protocol);
+std::unique_ptr<SimulatedDevice> MakeDeviceFor(Bench& bench, const TemplateSpec& protocol);
+std::unique_ptr<SimulatedDevice> MakeDeviceFor(Bench& bench, const TclabSpec& protocol);
 
 }  // namespace flyball

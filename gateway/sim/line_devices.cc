@@ -38,7 +38,8 @@ class LineDevice : public SimulatedDevice {
 
 class FlyballBoard final : public LineDevice {
  public:
-  using LineDevice::LineDevice;
+  FlyballBoard(Bench& bench, const FirmwareSpec& protocol)
+      : LineDevice(bench), name_(protocol.identity.empty() ? "flyball-sim" : protocol.identity) {}
 
  private:
   static std::string List(const std::vector<Channel>& channels, const std::vector<double>& raw) {
@@ -63,8 +64,7 @@ class FlyballBoard final : public LineDevice {
   std::string Serve(std::string_view command, std::string_view words) {
     if (command == "I") {
       return absl::StrCat("i ", kLineProtocolVersion, " ", LinePlaces(link_.inputs), " ",
-                          LinePlaces(link_.outputs), " ",
-                          link_.line.identity.empty() ? "flyball-sim" : link_.line.identity);
+                          LinePlaces(link_.outputs), " ", name_);
     }
     if (command == "R") return "r" + List(link_.outputs, bench_.ReadRaw());
     if (command != "S" && command != "W") return "e unknown request";
@@ -91,6 +91,7 @@ class FlyballBoard final : public LineDevice {
         LineText().Text(sequence).Text(" ").Text(Serve(command, words)).Seal().text());
   }
 
+  const std::string name_;
   bool armed_ = false;
 };
 
@@ -129,60 +130,67 @@ class Tclab final : public LineDevice {
 
 class TemplatedBoard final : public LineDevice {
  public:
-  explicit TemplatedBoard(Bench& bench)
-      : LineDevice(bench), sensors_(link_.outputs.size(), Channel{.decimals = kSensorDecimals}) {}
+  TemplatedBoard(Bench& bench, const TemplateSpec& protocol)
+      : LineDevice(bench),
+        protocol_(protocol),
+        sensors_(link_.outputs.size(), Channel{.decimals = kSensorDecimals}) {}
 
+  bool announces() const override { return true; }
   std::string Announce() override {
     std::string lines;
-    for (const LineExchange& read : link_.line.reads) {
-      if (!read.request) lines += Readings(read);
+    for (const LineExchange& read : protocol_.reads) {
+      if (!read.request) lines += Reply(read, bench_.ReadRaw(), sensors_);
     }
     return lines;
   }
 
  private:
-  std::string Readings(const LineExchange& read) {
-    return std::string(
-        LineText().Fill(*read.reply, bench_.ReadRaw(), sensors_).Text("\r\n").text());
+  static std::string Reply(const LineExchange& exchange, const std::vector<double>& raw,
+                           const std::vector<Channel>& channels) {
+    if (!exchange.reply) return "";
+    return std::string(LineText().Fill(*exchange.reply, raw, channels).Text("\r\n").text());
   }
 
   std::string AnswerLine(std::string_view line) override {
-    const LineSpec& protocol = link_.line;
-    if (!protocol.identity.empty() && line == protocol.identity_request)
-      return protocol.identity + "\r\n";
-    if (line == protocol.heartbeat) bench_.FeedWatchdog();
-    for (const LineExchange& read : protocol.reads) {
-      if (read.request && Match(*read.request, line)) return Readings(read);
+    if (!protocol_.identity.empty() && line == protocol_.identity_request)
+      return protocol_.identity + "\r\n";
+    if (line == protocol_.heartbeat) bench_.FeedWatchdog();
+    for (const LineExchange& read : protocol_.reads) {
+      if (read.request && Match(*read.request, line))
+        return Reply(read, bench_.ReadRaw(), sensors_);
     }
-    for (const std::optional<Readback>& readback : link_.readbacks) {
-      if (!readback || !Match(*readback->exchange->request, line)) continue;
-      std::vector<double> raw(link_.inputs.size());
+    std::vector<double> raw(link_.inputs.size());
+    for (const LineExchange& readback : protocol_.readbacks) {
+      if (!readback.request || !Match(*readback.request, line)) continue;
       for (std::size_t i = 0; i < raw.size(); ++i) raw[i] = bench_.RawInput(i);
-      return std::string(
-          LineText().Fill(*readback->exchange->reply, raw, link_.inputs).Text("\r\n").text());
+      return Reply(readback, raw, link_.inputs);
     }
-    for (const LineExchange& write : protocol.writes) {
-      std::vector<double> raw(link_.inputs.size());
+    for (const LineExchange& write : protocol_.writes) {
       if (!Match(*write.request, line, raw)) continue;
       for (const LineTemplate::Field& field : write.request->fields)
         bench_.WriteRaw(field.signal, raw[field.signal]);
-      if (protocol.heartbeat.empty()) bench_.FeedWatchdog();
-      return write.reply
-                 ? std::string(LineText().Fill(*write.reply, raw, link_.inputs).Text("\r\n").text())
-                 : "";
+      if (protocol_.heartbeat.empty()) bench_.FeedWatchdog();
+      return Reply(write, raw, link_.inputs);
     }
     return "";
   }
 
+  const TemplateSpec& protocol_;
   const std::vector<Channel> sensors_;
 };
 
 }  // namespace
 
-std::unique_ptr<SimulatedDevice> MakeLineDevice(Bench& bench) {
-  if (bench.link().protocol == Protocol::kTclab) return std::make_unique<Tclab>(bench);
-  if (bench.link().line.templated()) return std::make_unique<TemplatedBoard>(bench);
-  return std::make_unique<FlyballBoard>(bench);
+std::unique_ptr<SimulatedDevice> MakeDeviceFor(Bench& bench, const FirmwareSpec& protocol) {
+  return std::make_unique<FlyballBoard>(bench, protocol);
+}
+
+std::unique_ptr<SimulatedDevice> MakeDeviceFor(Bench& bench, const TemplateSpec& protocol) {
+  return std::make_unique<TemplatedBoard>(bench, protocol);
+}
+
+std::unique_ptr<SimulatedDevice> MakeDeviceFor(Bench& bench, const TclabSpec& /*protocol*/) {
+  return std::make_unique<Tclab>(bench);
 }
 
 }  // namespace flyball

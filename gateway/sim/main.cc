@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <map>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -39,12 +40,17 @@ Example:
   flyball-sim deploy/rigs/surge-tank.toml --fault "20: set level nan"
 )";
 
-struct Arguments {
-  std::string rig, written_rig, log, answer;
-  bool listen_any = false;
-  std::optional<std::uint64_t> seed;
-  SimulatorOptions options;
-};
+constexpr option kOptions[] = {{"listen-any", no_argument},
+                               {"write-rig", required_argument},
+                               {"seed", required_argument},
+                               {"speed", required_argument},
+                               {"lockstep", no_argument},
+                               {"log", required_argument},
+                               {"fault", required_argument},
+                               {"commands", no_argument},
+                               {"help", no_argument, nullptr, 'h'},
+                               {"version", no_argument},
+                               {}};
 
 volatile std::sig_atomic_t stop = 0;
 
@@ -52,85 +58,11 @@ absl::Status Usage(const std::string& problem) {
   return absl::InvalidArgumentError(problem + " See flyball-sim --help.");
 }
 
-absl::Status ApplyOption(int letter, const std::string& value, Arguments& arguments) {
-  const std::optional<double> number = ParseNumber(value.substr(0, value.find(':')));
-  switch (letter) {
-    case 'a':
-      arguments.listen_any = true;
-      break;
-    case 'w':
-      arguments.written_rig = value;
-      break;
-    case 'k':
-      arguments.options.bench.lockstep = true;
-      break;
-    case 'l':
-      arguments.log = value;
-      break;
-    case 'c':
-      arguments.options.commands = true;
-      break;
-    case 'h':
-      arguments.answer = absl::StrCat(kHelp, kFaultHelp, kExample);
-      break;
-    case 'v':
-      arguments.answer = "flyball-sim " FLYBALL_VERSION "\n";
-      break;
-    case 's':
-      if (!absl::SimpleAtoi(value, &arguments.seed.emplace()))
-        return Usage("--seed takes a whole number.");
-      break;
-    case 'x':
-      if (!(number >= 1e-3 && number <= 1e6))
-        return Usage("--speed takes a number from 0.001 to 1e6.");
-      arguments.options.bench.speed = *number;
-      break;
-    case 'f':
-      if (!(number >= 0 && number <= 1e8))
-        return Usage("--fault starts with its time, as in \"2.5: drop\".");
-      arguments.options.faults.emplace(*number, value.substr(value.find(':') + 1));
-      break;
-    default:
-      return Usage("Nothing was started.");  // getopt has named the option.
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Arguments> ParseArguments(int count, char** words) {
-  constexpr option kOptions[] = {{"listen-any", no_argument, nullptr, 'a'},
-                                 {"write-rig", required_argument, nullptr, 'w'},
-                                 {"seed", required_argument, nullptr, 's'},
-                                 {"speed", required_argument, nullptr, 'x'},
-                                 {"lockstep", no_argument, nullptr, 'k'},
-                                 {"log", required_argument, nullptr, 'l'},
-                                 {"fault", required_argument, nullptr, 'f'},
-                                 {"commands", no_argument, nullptr, 'c'},
-                                 {"help", no_argument, nullptr, 'h'},
-                                 {"version", no_argument, nullptr, 'v'},
-                                 {}};
-  Arguments arguments;
-  for (int letter; (letter = getopt_long(count, words, "h", kOptions, nullptr)) != -1;) {
-    RETURN_IF_ERROR(ApplyOption(letter, optarg ? optarg : "", arguments));
-  }
-  if (!arguments.answer.empty()) return arguments;
-  if (optind + 1 != count) return Usage("Give one rig file.");
-  arguments.rig = words[optind];
-  for (const std::string& written : {arguments.written_rig, arguments.log}) {
-    if (std::error_code error; std::filesystem::equivalent(arguments.rig, written, error)) {
-      return Usage("The rig file itself would be overwritten.");
-    }
-  }
-  return arguments;
-}
-
-LinkSpec WhereToListen(LinkSpec link, const Arguments& arguments) {
-  if (!arguments.listen_any) return link;
+LinkSpec AnywhereFree(LinkSpec link, const std::string& written_rig) {
   link.host = "127.0.0.1";
   link.port = 0;
   // A name of its own outlives the terminal when that is unplugged.
-  link.serial.device = arguments.written_rig.empty()
-                           ? ""
-                           : std::filesystem::absolute(arguments.written_rig + ".port");
+  link.serial.device = written_rig.empty() ? "" : std::filesystem::absolute(written_rig + ".port");
   return link;
 }
 
@@ -140,34 +72,68 @@ absl::Status WriteRig(const RigFile& file, const Outlet& outlet, const std::stri
   return absl::InvalidArgumentError(absl::StrCat("Cannot write ", path, "."));
 }
 
-absl::Status Simulate(int count, char** words) {
-  ASSIGN_OR_RETURN(Arguments arguments, ParseArguments(count, words));
-  if (!arguments.answer.empty()) {
-    std::cout << arguments.answer;
-    return absl::OkStatus();
+// `given` has the last value of each option, by its name.
+absl::Status Simulate(const std::string& rig, std::map<std::string, std::string> given,
+                      SimulatorOptions options) {
+  const std::string written_rig = given["write-rig"], log_path = given["log"];
+  for (const std::string& written : {written_rig, log_path}) {
+    if (std::error_code error; std::filesystem::equivalent(rig, written, error))
+      return Usage("The rig file itself would be overwritten.");
   }
-  ASSIGN_OR_RETURN(const RigFile file, ReadRigFile(arguments.rig));
+  ASSIGN_OR_RETURN(const RigFile file, ReadRigFile(rig));
   if (!file.link || !file.simulation) {
-    return absl::InvalidArgumentError(absl::StrCat(arguments.rig, " has no ",
+    return absl::InvalidArgumentError(absl::StrCat(rig, " has no ",
                                                    file.link ? "[simulation]" : "[link]",
                                                    " table. `flyball rig init` shows one."));
   }
   std::ofstream log;
-  if (!arguments.log.empty()) {
-    log.open(arguments.log);
-    if (!log) return absl::InvalidArgumentError(absl::StrCat("Cannot write ", arguments.log, "."));
-    arguments.options.bench.log = &log;
+  if (!log_path.empty()) {
+    log.open(log_path);
+    if (!log) return absl::InvalidArgumentError(absl::StrCat("Cannot write ", log_path, "."));
+    options.bench.log = &log;
   }
-  arguments.options.bench.seed = arguments.seed.value_or(file.simulation->seed);
+  if (!given.contains("seed")) options.bench.seed = file.simulation->seed;
+  options.bench.lockstep = given.contains("lockstep");
+  options.commands = given.contains("commands");
 
-  Outlet outlet(WhereToListen(*file.link, arguments));
-  Simulator simulator(file, arguments.options, outlet);
+  Outlet outlet(given.contains("listen-any") ? AnywhereFree(*file.link, written_rig) : *file.link);
+  Simulator simulator(file, std::move(options), outlet);
   RETURN_IF_ERROR(simulator.CheckFaults());
   RETURN_IF_ERROR(outlet.Plug());
-  if (!arguments.written_rig.empty())
-    RETURN_IF_ERROR(WriteRig(file, outlet, arguments.written_rig));
+  if (!written_rig.empty()) RETURN_IF_ERROR(WriteRig(file, outlet, written_rig));
   std::cout << "listening on " << outlet.link().address() << std::endl;
   return simulator.Run(stop);
+}
+
+absl::Status Main(int count, char** words) {
+  std::map<std::string, std::string> given;
+  SimulatorOptions options;
+  for (int letter, index = 0; (letter = getopt_long(count, words, "h", kOptions, &index)) != -1;) {
+    if (letter == '?') return Usage("Nothing was started.");  // getopt has named the option.
+    const std::string name = letter == 'h' ? "help" : kOptions[index].name;
+    const std::string& value = given[name] = optarg ? optarg : "";
+    const std::optional<double> number = ParseNumber(value.substr(0, value.find(':')));
+    if (name == "seed" && !absl::SimpleAtoi(value, &options.bench.seed))
+      return Usage("--seed takes a whole number.");
+    if (name == "speed") {
+      if (!(number >= 1e-3 && number <= 1e6))
+        return Usage("--speed takes a number from 0.001 to 1e6.");
+      options.bench.speed = *number;
+    } else if (name == "fault") {
+      if (!(number >= 0 && number <= 1e8))
+        return Usage("--fault starts with its time, as in \"2.5: drop\".");
+      options.faults.emplace(*number, value.substr(value.find(':') + 1));
+    }
+  }
+  if (given.contains("help")) {
+    std::cout << kHelp << kFaultHelp << kExample;
+  } else if (given.contains("version")) {
+    std::cout << "flyball-sim " FLYBALL_VERSION "\n";
+  } else {
+    return optind + 1 == count ? Simulate(words[optind], given, options)
+                               : Usage("Give one rig file.");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -177,7 +143,7 @@ int main(int count, char** words) {
   std::signal(SIGPIPE, SIG_IGN);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP})
     std::signal(signal, [](int) { flyball::stop = 1; });
-  const absl::Status status = flyball::Simulate(count, words);
+  const absl::Status status = flyball::Main(count, words);
   if (status.ok()) return 0;
   std::cerr << "flyball-sim: " << status.message() << "\n";
   return flyball::ExitStatus(status);

@@ -32,19 +32,18 @@ bool Ends(const Register& place, const Block& block) {
 
 class ModbusDevice final : public SimulatedDevice {
  public:
-  explicit ModbusDevice(Bench& bench)
-      : bench_(bench), link_(bench.link()), tcp_(link_.protocol == Protocol::kModbusTcp) {
-    for (const Channel& output : link_.outputs) Store(output.modbus, 0);
+  ModbusDevice(Bench& bench, const ModbusSpec& modbus)
+      : bench_(bench), link_(bench.link()), modbus_(modbus), tcp_(!modbus.rtu) {
+    for (const Register& place : modbus.registers) Store(place, 0);
     StoreInputs();
-    if (link_.modbus.heartbeat) Store(*link_.modbus.heartbeat, 0);
-    if (link_.modbus.identity) Store(*link_.modbus.identity, link_.modbus.identity_value);
+    if (modbus_.heartbeat) Store(*modbus_.heartbeat, 0);
+    if (modbus_.identity) Store(*modbus_.identity, modbus_.identity_value);
   }
 
   std::optional<std::string> TakeRequest(std::string& received) override {
     for (std::size_t at = 0; at + kTcpHeaderBytes <= received.size(); ++at) {
       const std::string_view rest = std::string_view(received).substr(at);
-      const std::size_t length =
-          tcp_ ? kTcpHeaderBytes + WordAt(rest, 4) : MessageLength(rest) + kCrcBytes;
+      const std::size_t length = tcp_ ? TcpFrameLength(rest) : MessageLength(rest) + kCrcBytes;
       if (length <= rest.size() && (tcp_ || Crc16(rest.substr(0, length)) == 0)) {
         std::string request(rest.substr(0, length));
         received.erase(0, at + length);
@@ -71,6 +70,8 @@ class ModbusDevice final : public SimulatedDevice {
   }
 
  private:
+  const Register& At(const Channel& channel) const { return modbus_.registers[channel.index]; }
+
   std::uint16_t& Word(int unit, RegisterTable table, int address) {
     units_.insert(unit);
     return words_[{unit, table, address}];
@@ -91,7 +92,7 @@ class ModbusDevice final : public SimulatedDevice {
   }
 
   Exception Check(const Block& block) const {
-    const int most = link_.modbus.max_registers;
+    const int most = modbus_.max_registers;
     if (block.count < 1 || block.count > (block.bits() && most > 1 ? kMaxBitsPerRequest : most))
       return kIllegalValue;
     for (int i = 0; i < block.count; ++i) {
@@ -103,9 +104,9 @@ class ModbusDevice final : public SimulatedDevice {
   void StoreInputs() {
     for (std::size_t i = 0; i < link_.inputs.size(); ++i) {
       if (const std::optional<Readback>& readback = link_.readbacks[i])
-        Store(readback->channel.modbus,
+        Store(At(readback->channel),
               readback->channel.ToRaw(link_.inputs[i].FromRaw(bench_.RawInput(i))));
-      Store(link_.inputs[i].modbus, bench_.RawInput(i));
+      Store(At(link_.inputs[i]), bench_.RawInput(i));
     }
   }
 
@@ -114,9 +115,9 @@ class ModbusDevice final : public SimulatedDevice {
     StoreInputs();
     // A readback takes no measurement, and so does not move a lockstep clock.
     if (std::ranges::any_of(link_.outputs,
-                            [&](const Channel& output) { return Ends(output.modbus, block); })) {
+                            [&](const Channel& output) { return Ends(At(output), block); })) {
       const std::vector<double> raw = bench_.ReadRaw();
-      for (std::size_t i = 0; i < raw.size(); ++i) Store(link_.outputs[i].modbus, raw[i]);
+      for (std::size_t i = 0; i < raw.size(); ++i) Store(At(link_.outputs[i]), raw[i]);
     }
     std::vector<std::uint16_t> values;
     for (int i = 0; i < block.count; ++i)
@@ -128,14 +129,14 @@ class ModbusDevice final : public SimulatedDevice {
   Exception Write(const Block& block, std::string_view data) {
     if (const Exception exception = Check(block)) return exception;
     if (data.size() != block.bytes()) return kIllegalValue;
-    const std::optional<Register>& heartbeat = link_.modbus.heartbeat;
+    const std::optional<Register>& heartbeat = modbus_.heartbeat;
     const double beat = heartbeat ? Load(*heartbeat) : 0;
     std::vector<std::uint16_t> values(block.count);
     UnpackValues(data, block.bits(), values);
     for (int i = 0; i < block.count; ++i)
       Word(block.unit, block.table, block.address + i) = values[i];
     for (std::size_t i = 0; i < link_.inputs.size(); ++i) {
-      const Register& place = link_.inputs[i].modbus;
+      const Register& place = At(link_.inputs[i]);
       if (Ends(place, block)) bench_.WriteRaw(i, Load(place));
     }
     if (!heartbeat || Load(*heartbeat) != beat) bench_.FeedWatchdog();
@@ -167,15 +168,16 @@ class ModbusDevice final : public SimulatedDevice {
       return Write({unit, kHolding, WordAt(message, 2), 1}, message.substr(4));
     if (function != kWriteCoils && function != kWriteRegisters) return kIllegalFunction;
     const auto needs_it = [&](const Channel& input) {
-      return input.modbus.width() > 1 && input.modbus.width() == WordAt(message, 4);
+      return At(input).width() > 1 && At(input).width() == WordAt(message, 4);
     };
-    if (link_.modbus.single_writes && std::ranges::none_of(link_.inputs, needs_it))
+    if (modbus_.single_writes && std::ranges::none_of(link_.inputs, needs_it))
       return kIllegalFunction;
     return Write(block(function == kWriteCoils ? kCoil : kHolding), message.substr(7));
   }
 
   Bench& bench_;
   const LinkSpec& link_;
+  const ModbusSpec& modbus_;
   const bool tcp_;
   std::map<std::tuple<int, RegisterTable, int>, std::uint16_t> words_;
   std::set<int> units_;
@@ -183,8 +185,8 @@ class ModbusDevice final : public SimulatedDevice {
 
 }  // namespace
 
-std::unique_ptr<SimulatedDevice> MakeModbusDevice(Bench& bench) {
-  return std::make_unique<ModbusDevice>(bench);
+std::unique_ptr<SimulatedDevice> MakeDeviceFor(Bench& bench, const ModbusSpec& protocol) {
+  return std::make_unique<ModbusDevice>(bench, protocol);
 }
 
 }  // namespace flyball

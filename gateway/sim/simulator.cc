@@ -35,7 +35,8 @@ Simulator::Simulator(const RigFile& file, SimulatorOptions options, Outlet& outl
       options_(std::move(options)),
       outlet_(outlet),
       bench_(file, options_.bench),
-      device_(file.link->is_modbus() ? MakeModbusDevice(bench_) : MakeLineDevice(bench_)),
+      device_(std::visit([this](const auto& protocol) { return MakeDeviceFor(bench_, protocol); },
+                         file.link->protocol)),
       byte_time_s_(file.link->is_serial() && !options_.bench.lockstep
                        ? file.link->serial.byte_time_s() / options_.bench.speed
                        : 0) {}
@@ -109,7 +110,7 @@ void Simulator::RunSchedule() {
 
 Instant Simulator::NextEvent() const {
   Instant next = After(kIdleS);
-  if (file_.link->line.templated()) next = std::min(next, next_announcement_);
+  if (device_->announces()) next = std::min(next, next_announcement_);
   for (const Peer& peer : peers_) {
     if (!peer.sending.empty()) next = std::min(next, peer.sending.front().first);
   }

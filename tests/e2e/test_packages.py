@@ -39,7 +39,7 @@ def test_the_demo_runs_from_the_deb_files(lab):
     debs = {shell("dpkg-deb", "-f", deb, "Package").strip(): deb for deb in (lab.folder / "packages").glob("*.deb")}
     assert sorted(debs) == PROGRAMS
     needs = shell("dpkg-deb", "-f", debs["flyball-gateway"], "Depends", "Recommends")
-    assert "libmodbus" in needs and "flyball" not in needs and "blas" not in needs
+    assert "libmuparser" in needs and "flyball" not in needs and "blas" not in needs
     for deb in debs.values():
         shell("dpkg-deb", "-x", deb, lab.folder / "root")
     check_demo(lab, [lab.folder / "root/usr/bin/flyball", "demo"])

@@ -14,7 +14,6 @@
 #include "gateway/links/line_text.h"
 #include "gateway/links/link.h"
 #include "gateway/links/modbus_frame.h"
-#include "gateway/links/port.h"
 
 namespace flyball {
 namespace {
@@ -48,7 +47,8 @@ std::vector<RigFile> ParseRigs() {
 }
 
 std::string WithChecksum(const LinkSpec& link, std::string_view request, std::string_view reply) {
-  if (link.is_modbus()) return std::string(ModbusFrame::ForRtu(reply).bytes());
+  if (std::holds_alternative<ModbusSpec>(link.protocol))
+    return std::string(ModbusFrame::ForRtu(reply).bytes());
   return std::string(LineText().Text(TakeWord(request)).Text(" ").Text(reply).Seal().text());
 }
 

@@ -1,7 +1,9 @@
 #include "client/commands/shared/starter_rigs.h"
 
+#include <algorithm>
 #include <map>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -72,32 +74,30 @@ constexpr char kSerialAddress[] =
     "device = \"/dev/ttyUSB0\"  # A name from /dev/serial/by-id survives replugging.\nbaud = "
     "115200";
 
-std::string Template(Protocol protocol) {
-  const LinkSpec link{.protocol = protocol};
-  const bool modbus = link.is_modbus();
-  return absl::StrReplaceAll(
-      kTemplate,
-      {{"$PROTOCOL", ProtocolName(protocol)},
-       {"$ADDRESS",
-        absl::StrCat(
-            link.is_serial() ? kSerialAddress : kTcpAddress,
-            modbus && link.is_serial() ? "\nparity = \"none\"  # Or \"even\" or \"odd\"." : "",
-            modbus ? "\nunit = 1" : "")},
-       {"$WATCHDOG",
-        modbus ? "# heartbeat = { table = \"holding\", address = 9 }  # A counter for the device's "
-                 "watchdog."
-               : "watchdog_s = 1.0  # The board applies the safe values after this much silence."},
-       {"$INPUT",
-        modbus
-            ? "# Addresses count from 0, so 40001 is holding 0. value = raw × scale + offset.\n"
-              "modbus = { table = \"holding\", address = 0, type = \"int16\", scale = 0.01 }"
-            : "# value = raw × scale + offset. The Arduino sketch takes whole counts up to 255.\n"
-              "serial = { index = 0, scale = 0.392156862, decimals = 0 }"},
-       {"$OUTPUT",
-        modbus ? "# If readings are absurd, try the orders CDAB, BADC and DCBA.\n"
-                 "modbus = { table = \"input\", address = 0, type = \"float32\", order = \"ABCD\" }"
-               : "serial = { index = 0, scale = 0.48828125 }  # An LM35 on a 5 V converter."}});
-}
+// What takes the place of $WATCHDOG, $INPUT and $OUTPUT.
+struct Wiring {
+  const char *watchdog, *input, *output;
+};
+
+constexpr Wiring kModbus = {
+    R"(# heartbeat = { table = "holding", address = 9 }  # A counter for the device's watchdog.)",
+    "# Addresses count from 0, so 40001 is holding 0. value = raw × scale + offset.\n"
+    R"(modbus = { table = "holding", address = 0, type = "int16", scale = 0.01 })",
+    "# If readings are absurd, try the orders CDAB, BADC and DCBA.\n"
+    R"(modbus = { table = "input", address = 0, type = "float32", order = "ABCD" })"};
+constexpr Wiring kFirmware = {
+    "watchdog_s = 1.0  # The board applies the safe values after this much silence.",
+    "# value = raw × scale + offset. The Arduino sketch takes whole counts up to 255.\n"
+    "serial = { index = 0, scale = 0.392156862, decimals = 0 }",
+    "serial = { index = 0, scale = 0.48828125 }  # An LM35 on a 5 V converter."};
+
+// A protocol that is not here starts from the example rig of its name.
+constexpr std::tuple<const char*, const char*, const char*, Wiring> kStarters[] = {
+    {"modbus-tcp", kTcpAddress, "\nunit = 1", kModbus},
+    {"modbus-rtu", kSerialAddress, "\nparity = \"none\"  # Or \"even\" or \"odd\".\nunit = 1",
+     kModbus},
+    {"modbus-rtu-over-tcp", kTcpAddress, "\nunit = 1", kModbus},
+    {"serial-line", kSerialAddress, "", kFirmware}};
 
 }  // namespace
 
@@ -115,12 +115,16 @@ absl::StatusOr<std::string> ExampleRig(const std::string& name) {
 }
 
 absl::StatusOr<std::string> RigTemplate(const std::string& protocol_name) {
-  std::vector<std::string> names;
-  for (int i = 0; i <= static_cast<int>(Protocol::kTclab); ++i) {
-    const auto protocol = static_cast<Protocol>(i);
-    if (names.emplace_back(ProtocolName(protocol)) != protocol_name) continue;
-    return protocol == Protocol::kTclab ? ExampleRig(protocol_name) : Template(protocol);
+  for (const auto& [name, address, settings, wiring] : kStarters) {
+    if (name != protocol_name) continue;
+    return absl::StrReplaceAll(kTemplate, {{"$PROTOCOL", name},
+                                           {"$ADDRESS", absl::StrCat(address, settings)},
+                                           {"$WATCHDOG", wiring.watchdog},
+                                           {"$INPUT", wiring.input},
+                                           {"$OUTPUT", wiring.output}});
   }
+  const std::vector<std::string> names = ProtocolNames();
+  if (std::ranges::count(names, protocol_name) > 0) return ExampleRig(protocol_name);
   return absl::InvalidArgumentError(
       absl::StrCat("There is no protocol `", protocol_name, "`.", Suggest(protocol_name, names)));
 }

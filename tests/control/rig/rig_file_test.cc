@@ -73,10 +73,11 @@ TEST(RigFileTest, ReadsEveryPartAlsoAsWindowsSavesIt) {
     EXPECT_EQ(rig.task.preview, 30);
     EXPECT_EQ(rig.task.tracks[0].max, 3.5);
     EXPECT_EQ(file.link->address(), "127.0.0.1:5020");
-    EXPECT_EQ(file.link->modbus.heartbeat->address, 9);
-    EXPECT_EQ(file.link->outputs[0].modbus.order, ByteOrder::kCdab);
-    EXPECT_EQ(file.link->outputs[0].modbus.unit, 3);
-    EXPECT_EQ(file.link->outputs[1].modbus.unit, 4);
+    const auto& modbus = std::get<ModbusSpec>(file.link->protocol);
+    EXPECT_EQ(modbus.heartbeat->address, 9);
+    EXPECT_EQ(modbus.registers[file.link->outputs[0].index].order, ByteOrder::kCdab);
+    EXPECT_EQ(modbus.registers[file.link->outputs[0].index].unit, 3);
+    EXPECT_EQ(modbus.registers[file.link->outputs[1].index].unit, 4);
   }
 }
 
@@ -125,6 +126,8 @@ TEST(RigFileTest, NamesTheLineAndTheWayOutOfEachMistake) {
       {"max_rate = 300", "readback = { adress = 1 }",
        ":18: Unknown key `adress` in [input.readback]"},
       {"max_rate = 300", "readback = \"off\"", ":18: Unknown readback `off`"},
+      {"max_rate = 300", "serial = { indx = 1 }", ":18: Unknown key `indx` in [input.serial]"},
+      {"protocol = \"modbus-tcp\"", "", ":4: `protocol` is missing in [link]"},
       {"[[input]]", "[[inputs]]", ":12: Unknown key `inputs`. Did you mean `input`?"},
       {"[[input]]", "[input]", ":12: Start each `input` with [[input]]"},
       {"modbus-tcp", "modbus_tcp", ":5: Unknown protocol `modbus_tcp`. Did you mean `modbus-tcp`?"},

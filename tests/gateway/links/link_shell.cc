@@ -10,7 +10,6 @@
 
 #include "control/rig/number.h"
 #include "gateway/links/link.h"
-#include "gateway/links/port.h"
 #include "tests/support/allocations.h"
 
 namespace flyball {

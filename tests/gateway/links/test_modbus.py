@@ -121,6 +121,42 @@ def test_a_tcp_reply_with_another_transaction_number_is_not_accepted(lab):
     assert link.read() == [10, 20]
 
 
+@pytest.mark.parametrize("cut", [1, 5, 6, 7, 10])
+def test_a_tcp_reply_may_come_in_pieces(lab, cut):
+    plc = Plc()
+    link = plc.connect(lab)
+    plc.mishaps = [lambda send, request, reply: (send(reply[:cut]), time.sleep(0.02), send(reply[cut:]))]
+
+    assert link.read() == [10, 20]
+
+
+@pytest.mark.parametrize("header", ["0001 0005", "0000 0000", "0000 0004", "0000 0006", "0000 FFFF"])
+def test_a_tcp_reply_with_another_protocol_or_length_is_not_accepted(lab, header):
+    plc = Plc()
+    link = plc.connect(lab)
+    plc.mishaps = [lambda send, request, reply: send(reply[:2] + bytes.fromhex(header) + reply[6:])]
+
+    assert link.expect("bad-reply", "read").values == [None, None]
+    assert link.read() == [10, 20]
+
+
+def test_a_tcp_reply_that_comes_twice_counts_once(lab):
+    plc = Plc()
+    link = plc.connect(lab)
+    plc.mishaps = [lambda send, request, reply: send(reply + reply)]
+
+    assert link.read() == [10, 20]
+
+
+@pytest.mark.parametrize(("code", "name"), [(3, "Illegal data value"), (9, "of its own"), (255, "of its own")])
+def test_an_exception_is_named(lab, code, name):
+    plc = Plc()
+    link = plc.connect(lab)
+    plc.mishaps = [lambda send, request, reply: send(plc.frame(request, bytes([1, 0x84, code])))]
+
+    assert name in link.expect("refused", "read").message
+
+
 @pytest.mark.parametrize("protocol", ALL)
 def test_a_trickling_reply_cannot_stretch_the_timeout(lab, protocol):
     plc = Plc(protocol)
