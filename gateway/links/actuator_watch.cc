@@ -22,10 +22,12 @@ void ActuatorWatch::Command(double value, Instant now) noexcept {
 void ActuatorWatch::Observe(double actual, Instant now) noexcept {
   const double elapsed_s = ToSeconds(now - std::exchange(observed_, now));
   const bool differed = std::exchange(differs_, std::abs(actual - command_) > tolerance_);
+  // Only the first reading after a command may still show the one before.
+  const bool late = std::abs(actual - std::exchange(previous_command_, NAN)) <= tolerance_;
   actual_ = actual;
   if (differs_ && HasComeCloser()) {
     stuck_s_ = 0;
-  } else if (differs_ && differed && !(std::abs(actual - previous_command_) <= tolerance_)) {
+  } else if (differs_ && differed && !late) {
     stuck_s_ += elapsed_s;
     return;
   } else if (!differs_) {
