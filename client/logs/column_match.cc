@@ -1,6 +1,6 @@
 #include "client/logs/column_match.h"
 
-#include <span>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -17,37 +17,21 @@ std::string LastPart(std::string_view header) {
   return Name(header.substr(header.find_last_of(".\\") + 1));
 }
 
-std::string Listing(const std::vector<LogColumn>& columns, std::span<const size_t> chosen) {
+std::string Listing(const std::vector<LogColumn>& columns) {
   std::string list;
-  for (const size_t c : chosen.first(std::min<size_t>(chosen.size(), 30))) {
+  for (size_t c = 0; c < std::min<size_t>(columns.size(), 30); ++c) {
     const std::string number = columns[c].number > 0 ? absl::StrCat(columns[c].number, " ") : "";
-    absl::StrAppend(&list, list.empty() ? "" : ", ", number, Quoted(columns[c].header));
+    absl::StrAppend(&list, c == 0 ? "" : ", ", number, Quoted(columns[c].header));
   }
-  return chosen.size() > 30 ? list + " and more" : list;
-}
-
-absl::Status Missing(const std::string& file, const std::vector<LogColumn>& columns,
-                     const Signal& signal, const std::string& wanted) {
-  std::vector<size_t> all(columns.size());
-  for (size_t c = 0; c < all.size(); ++c) all[c] = c;
-  return absl::InvalidArgumentError(absl::StrFormat(
-      "%s has no column %s for the signal %s. Its columns are %s. Set the signal's `column` in the "
-      "rig file to one of these.",
-      file, wanted, signal.name, Listing(columns, all)));
+  return columns.size() > 30 ? list + " and more" : list;
 }
 
 // The "A" of "Pump A" is not amperes if there is a "Pump B".
-void AddSiblings(const std::vector<LogColumn>& columns, const Signal& signal,
-                 const std::string& key, std::vector<size_t>& matches) {
-  const LogColumn& match = columns[matches[0]];
-  if (match.header.ends_with(')') || match.header.ends_with(']') ||
-      KnownUnit(match.unit) == KnownUnit(signal.unit))
-    return;
-  const size_t length = NameKey(match.header).size();
-  for (size_t c = 0; c < columns.size(); ++c) {
-    const std::string other = NameKey(columns[c].header);
-    if (c != matches[0] && other.size() == length && other.starts_with(key)) matches.push_back(c);
-  }
+bool IsSibling(const LogColumn& other, const LogColumn& match, const Signal& signal) {
+  const std::string key = NameKey(other.header);
+  return !match.header.ends_with(')') && !match.header.ends_with(']') &&
+         KnownUnit(match.unit) != KnownUnit(signal.unit) &&
+         key.size() == NameKey(match.header).size() && key.starts_with(Name(match.header));
 }
 
 absl::Status CheckUnit(const std::string& file, const LogColumn& column, const Signal& signal) {
@@ -69,11 +53,8 @@ absl::Status CheckUnit(const std::string& file, const LogColumn& column, const S
 
 absl::StatusOr<size_t> FindColumn(const std::string& file, const std::vector<LogColumn>& columns,
                                   const Signal& signal) {
-  if (signal.column_number > 0) {
-    const auto found = std::ranges::find(columns, signal.column_number, &LogColumn::number);
-    if (found != columns.end()) return found - columns.begin();
-    return Missing(file, columns, signal, absl::StrCat(signal.column_number));
-  }
+  const auto numbered = std::ranges::find(columns, signal.column_number, &LogColumn::number);
+  if (signal.column_number > 0 && numbered != columns.end()) return numbered - columns.begin();
   const std::string& wanted = signal.column.empty() ? signal.name : signal.column;
   using View = std::string (*)(std::string_view);
   const std::pair<View, View> attempts[] = {
@@ -81,25 +62,54 @@ absl::StatusOr<size_t> FindColumn(const std::string& file, const std::vector<Log
       {NameKey, LastPart}, {Name, NameKey}, {Name, Name}};
   for (const auto& [view_wanted, view_header] : attempts) {
     // Only brackets mark a unit in the wanted name: the signal "tank_a" is not the column "tank".
-    if (view_wanted == Name && !wanted.ends_with(')') && !wanted.ends_with(']')) break;
+    if (signal.column_number > 0 ||
+        (view_wanted == Name && !wanted.ends_with(')') && !wanted.ends_with(']')))
+      break;
     const std::string key = view_wanted(wanted);
-    std::vector<size_t> matches;
-    for (size_t c = 0; c < columns.size() && !key.empty(); ++c) {
-      if (view_header(columns[c].header) == key) matches.push_back(c);
-    }
-    if (matches.empty()) continue;
-    if (view_header == Name && matches.size() == 1) AddSiblings(columns, signal, key, matches);
+    const auto match = std::ranges::find(
+        columns, key,
+        [view = view_header](const LogColumn& column) { return view(column.header); });
+    if (key.empty() || match == columns.end()) continue;
+    std::vector<LogColumn> matches = columns;
+    std::erase_if(matches, [&, view = view_header](const LogColumn& other) {
+      return view(other.header) != key && !(view == Name && IsSibling(other, *match, signal));
+    });
     if (matches.size() > 1) {
       return absl::InvalidArgumentError(absl::StrFormat(
           "%s has several columns that could be the signal %s: %s. Set the signal's `column` in "
           "the rig file to one of them.",
-          file, signal.name, Listing(columns, matches)));
+          file, signal.name, Listing(matches)));
     }
-    if (view_header == Exact || view_header == Fold) return matches[0];
-    RETURN_IF_ERROR(CheckUnit(file, columns[matches[0]], signal));
-    return matches[0];
+    if (view_header != Exact && view_header != Fold)
+      RETURN_IF_ERROR(CheckUnit(file, *match, signal));
+    return match - columns.begin();
   }
-  return Missing(file, columns, signal, Quoted(wanted));
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "%s has no column %s for the signal %s. Its columns are %s. Set the signal's `column` in the "
+      "rig file to one of these.",
+      file, signal.column_number > 0 ? absl::StrCat(signal.column_number) : Quoted(wanted),
+      signal.name, Listing(columns)));
+}
+
+std::optional<Tags> FindTags(const std::vector<LogColumn>& columns, const LogBlock& first) {
+  const auto find = [&](bool is_text, std::initializer_list<std::string_view> headers) -> size_t {
+    return std::ranges::find_if(columns,
+                                [&](const LogColumn& column) {
+                                  return column.is_text == is_text &&
+                                         IsOneOf(NameKey(column.header), headers);
+                                }) -
+           columns.begin();
+  };
+  Tags tags = {find(true, {"tag", "tagname", "tagpath", "varname", "variable", "name", "signal",
+                           "channel", "sensor", "field"}),
+               find(false, {"value", "varvalue", "val"})};
+  if (std::max(tags.name_column, tags.value_column) == columns.size()) return {};
+  std::set<std::string_view> seen = {""};
+  for (const std::string& name : first.text[tags.name_column]) {
+    if (seen.insert(name).second) tags.names.push_back({name, 0, SplitHeading(name).unit});
+  }
+  if (tags.names.size() < 2) return {};
+  return tags;
 }
 
 }  // namespace flyball

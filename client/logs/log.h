@@ -14,12 +14,12 @@ namespace flyball {
 struct LogColumn {
   std::string header;  // As in the file, such as "Level (m)". Valid UTF-8, like all text here.
   int number = 0;      // Its place in the file, from 1, or 0 if it is no column there.
+  std::string unit;    // From the header, or written beside the numbers.
   // Holds words, such as comments. Its values are NaN, and the words are in LogBlock::text.
   bool is_text = false;
   // Holds dates or times of day. Its values are seconds since the first row's.
   bool is_clock = false;
   bool is_blank = false;  // Empty near the top of the file, so it may hold anything.
-  std::string unit;       // From the header, or written beside the numbers.
 };
 
 // A block fits in the processor's cache.
@@ -40,6 +40,8 @@ struct LogBlock {
   std::vector<BadCell> bad_cells;
 
   size_t rows() const { return lines.size(); }
+  // Empties it, and keeps its memory.
+  void Reset(size_t columns);
 };
 
 class Log {
@@ -62,6 +64,8 @@ class Log {
   std::string name_;
   std::vector<LogColumn> columns_;
 };
+
+absl::Status LineError(const std::string& path, int64_t line, absl::string_view what);
 
 // Names the file, the line and the column, and says what to do.
 absl::Status BadCellError(const Log& log, const LogBlock& block, const BadCell& cell);

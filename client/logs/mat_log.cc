@@ -51,14 +51,15 @@ void Collect(matvar_t* variable, std::string name, std::vector<Array>& arrays,
     }
   } else if (is_matrix && variable->isComplex == 0 && variable->class_type >= MAT_C_DOUBLE &&
              variable->class_type <= MAT_C_UINT64) {
+    variable->class_type = MAT_C_DOUBLE;  // matio converts what it reads to this class.
     arrays.push_back({name, variable});
   } else {
     left_out.push_back(name);
   }
 }
 
-// Reads `count` samples of every channel, in the array's own order and type.
-bool ReadSamples(mat_t* file, const Array& array, int first, int count, void* into) {
+// Reads `count` samples of every channel, in the array's own order.
+bool ReadSamples(mat_t* file, const Array& array, int first, int count, double* into) {
   matvar_t* const variable = array.variable;
   const int length = array.length(), channels = array.channels();
   if (Mat_GetVersion(file) == MAT_FT_MAT73 || variable->compression != MAT_COMPRESSION_NONE) {
@@ -72,30 +73,12 @@ bool ReadSamples(mat_t* file, const Array& array, int first, int count, void* in
   if (array.along() == 1) {
     return Mat_VarReadDataLinear(file, variable, into, first * channels, 1, count * channels) == 0;
   }
-  const size_t bytes = count * Mat_SizeOfClass(variable->class_type);
-  for (int c = 0; c < channels; ++c) {
-    char* const column = static_cast<char*>(into) + c * bytes;
-    if (Mat_VarReadDataLinear(file, variable, column, c * length + first, 1, count) != 0) {
+  for (int c = 0; c < channels; ++c, into += count) {
+    if (Mat_VarReadDataLinear(file, variable, into, c * length + first, 1, count) != 0)
       return false;
-    }
   }
   return true;
 }
-
-// Turns the numbers that matio has put at the start of `values` into doubles, last first.
-template <typename Stored>
-void Widen(std::vector<double>& values) {
-  for (size_t i = values.size(); i-- > 0;) {
-    Stored stored;
-    std::memcpy(&stored, reinterpret_cast<char*>(values.data()) + i * sizeof stored, sizeof stored);
-    values[i] = std::isfinite(stored) ? static_cast<double>(stored) : NAN;
-  }
-}
-
-// From MAT_C_DOUBLE on.
-constexpr void (*kWiden[])(std::vector<double>&) = {
-    Widen<double>,   Widen<float>,   Widen<int8_t>,   Widen<uint8_t>, Widen<int16_t>,
-    Widen<uint16_t>, Widen<int32_t>, Widen<uint32_t>, Widen<int64_t>, Widen<uint64_t>};
 
 class MatLog : public Log {
  public:
@@ -120,12 +103,13 @@ class MatLog : public Log {
   absl::StatusOr<bool> Read(LogBlock& block) override {
     if (next_ == window_end_ && next_ < length_) RETURN_IF_ERROR(ReadWindow());
     const size_t count = std::min(window_end_ - next_, kCellsPerBlock / columns_.size());
-    block = {.text = decltype(block.text)(columns_.size())};
-    for (size_t a = 0; a < arrays_.size(); ++a) {
+    block.Reset(columns_.size());
+    for (size_t a = 0, c = 0; a < arrays_.size(); ++a) {
       const bool by_rows = arrays_[a].along() == 0;
       const size_t channels = arrays_[a].channels();
       for (size_t channel = 0; channel < channels; ++channel) {
-        std::vector<double>& column = block.values.emplace_back(count);
+        std::vector<double>& column = block.values[c++];
+        column.resize(count);
         for (size_t k = 0, row = next_ - window_start_; k < count; ++k, ++row) {
           column[k] = window_[a][by_rows ? channel * (window_end_ - window_start_) + row
                                          : row * channels + channel];
@@ -197,7 +181,8 @@ class MatLog : public Log {
           !TakeMatComplaint().empty()) {
         return DamagedMatError(name_);
       }
-      kWiden[array.variable->class_type - MAT_C_DOUBLE](window_[a]);
+      std::ranges::replace_if(
+          window_[a], [](double value) { return std::isinf(value); }, NAN);
     }
     window_start_ = next_;
     window_end_ = next_ + count;

@@ -3,7 +3,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/logs/column_match.h"
-#include "client/logs/tags.h"
 #include "client/logs/time_base.h"
 #include "client/logs/timeline.h"
 #include "client/logs/words.h"
@@ -34,7 +33,7 @@ class SignalReader : public RecordingReader {
     const auto has_column = [&](const Signal& signal) {
       return FindColumn(log_->name(), columns, signal).ok();
     };
-    if (std::ranges::none_of(signals, has_column)) tags_ = FindTags(*log_, rows_);
+    if (std::ranges::none_of(signals, has_column)) tags_ = FindTags(columns, rows_);
     for (const Signal& signal : signals)
       RETURN_IF_ERROR(tags_ ? AddTag(signal) : AddColumn(signal));
 
@@ -154,8 +153,7 @@ class SignalReader : public RecordingReader {
   }
 
   absl::Status Error(size_t row, const std::string& what) const {
-    return absl::InvalidArgumentError(
-        absl::StrFormat("%s:%d: %s", log_->name(), rows_.lines[row], what));
+    return LineError(log_->name(), rows_.lines[row], what);
   }
 
   absl::Status AddRows() {
@@ -230,10 +228,6 @@ class SignalReader : public RecordingReader {
   int64_t skipped_ = 0;
 };
 
-void Append(const std::vector<double>& more, std::vector<double>& values) {
-  values.insert(values.end(), more.begin(), more.end());
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RecordingReader>> RecordingReader::Open(const std::string& path,
@@ -243,24 +237,6 @@ absl::StatusOr<std::unique_ptr<RecordingReader>> RecordingReader::Open(const std
   auto reader = std::make_unique<SignalReader>(std::move(log), rig, options);
   RETURN_IF_ERROR(reader->Start(rig, options));
   return reader;
-}
-
-absl::StatusOr<Recording> ReadRecording(const std::string& path, const Rig& rig,
-                                        const LogOptions& options,
-                                        std::vector<std::string>* notes) {
-  ASSIGN_OR_RETURN(const auto reader, RecordingReader::Open(path, rig, options));
-  Recording whole;
-  whole.inputs.resize(rig.inputs.size());
-  whole.outputs.resize(rig.outputs.size());
-  for (Recording block;;) {
-    ASSIGN_OR_RETURN(const bool has_rows, reader->Read(block));
-    if (!has_rows) break;
-    Append(block.time, whole.time);
-    for (size_t i = 0; i < rig.inputs.size(); ++i) Append(block.inputs[i], whole.inputs[i]);
-    for (size_t i = 0; i < rig.outputs.size(); ++i) Append(block.outputs[i], whole.outputs[i]);
-  }
-  if (notes != nullptr) *notes = reader->Notes();
-  return whole;
 }
 
 }  // namespace flyball

@@ -35,9 +35,4 @@ class RecordingReader {
   virtual double Progress() const = 0;
 };
 
-// The whole file at once.
-absl::StatusOr<Recording> ReadRecording(const std::string& path, const Rig& rig,
-                                        const LogOptions& options = {},
-                                        std::vector<std::string>* notes = nullptr);
-
 }  // namespace flyball

@@ -97,18 +97,25 @@ std::vector<size_t> Candidates(const Log& log, const LogBlock& first,
   return named;
 }
 
-// Times in a form that is not understood must not pass for a log without any.
+// Times in a form that is not understood must not pass for a log without any. They are known by
+// their header, or by changing and having several numbers in each cell.
 absl::Status CheckNoUnreadTime(const Log& log, const LogBlock& first) {
   for (size_t c = 0; c < log.columns().size(); ++c) {
     const LogColumn& column = log.columns()[c];
-    if (!column.is_text || !NamesTime(column.header) ||
-        std::ranges::none_of(first.text[c][0], absl::ascii_isdigit)) {
-      continue;
+    if (!column.is_text) continue;
+    const std::string& text = first.text[c][0];
+    size_t numbers = 0;
+    for (size_t i = 0; i < text.size(); ++i) {
+      numbers += absl::ascii_isdigit(text[i]) && !absl::ascii_isdigit(text[i + 1]);
     }
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "%s:%d: %s in column %s is not a time that Flyball can read. Save times as seconds or as "
-        "2024-03-01 10:00:00.5, or give --time-column none to take rows as one period apart.",
-        log.name(), first.lines[0], Quoted(first.text[c][0]), Quoted(column.header)));
+    if (NamesTime(column.header) ? numbers == 0 : numbers < 3 || text == first.text[c].back())
+      continue;
+    return LineError(log.name(), first.lines[0],
+                     absl::StrFormat("%s in column %s is not a time that Flyball can read. Give "
+                                     "its form, as in --time-format "
+                                     "'%%d.%%m.%%Y %%H.%%M.%%S', or give --time-column none to "
+                                     "take rows as one period apart.",
+                                     Quoted(text), Quoted(column.header)));
   }
   return absl::OkStatus();
 }
@@ -166,8 +173,10 @@ absl::StatusOr<TimeBase> FindTimeBase(const Log& log, const LogBlock& first,
   std::vector<size_t> candidates;
   if (options.time_column.empty()) {
     candidates = Candidates(log, first, signals);
-    if (candidates.empty()) {
+    if (candidates.empty() || std::isnan(Steps(first.values[candidates[0]]).typical)) {
       RETURN_IF_ERROR(CheckNoUnreadTime(log, first));
+    }
+    if (candidates.empty()) {
       ASSIGN_OR_RETURN(const auto unnamed, UnnamedTime(log, first, signals, period_s));
       if (unnamed) candidates = {*unnamed};
     }

@@ -105,6 +105,12 @@ Heading SplitHeading(std::string_view header) {
   return {std::string(text), ""};
 }
 
+std::string WithUnitInBrackets(const std::string& name, const std::string& unit) {
+  if (name.ends_with(')') || name.ends_with(']') || unit.empty() || SplitHeading(name).unit == unit)
+    return name;
+  return name + (unit.starts_with('(') || unit.starts_with('[') ? " " + unit : " (" + unit + ")");
+}
+
 std::optional<std::string> KnownUnit(std::string_view word) {
   if (word.empty() || word.size() > 16) return {};
   std::string key = Fold(word);

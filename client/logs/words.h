@@ -38,6 +38,9 @@ struct Heading {
 // has to be a known one.
 Heading SplitHeading(std::string_view header);
 
+// "Level (m)" from "Level" and "m" or "(m)", unless the name shows a unit already.
+std::string WithUnitInBrackets(const std::string& name, const std::string& unit);
+
 // One spelling for each common unit ("degC" and "°C" agree), or nothing for any other word.
 std::optional<std::string> KnownUnit(std::string_view word);
 

@@ -55,6 +55,9 @@ SAME_TABLE = {
     "big-endian": (("\ufeff" + PLAIN).encode("utf-16-be"), NAMES),
     "windows-1252": (PLAIN.replace("y", "y (°C)").encode("cp1252"), ["t", "u", "y (°C)"]),
     "one accent": (PLAIN.replace("u", "Labitoé"), ["t", "Labitoé", "y"]),
+    "an emoji": (PLAIN.replace("u", "u 🔥"), ["t", "u 🔥", "y"]),
+    "pandas with no names": ("0,1,2\n" + BODY.replace("0,", "0.0,", 1), ["0", "1", "2"]),
+    "stale lines above the header": ("7,8,9\n" * 2 + PLAIN, NAMES),
     "german": (GERMAN, NAMES),
     "german thousands": (GERMAN.replace("1300", "1.300"), NAMES),
     "french thousands": (GERMAN.replace("1300", "1\u202f300").replace("-", "−"), NAMES),
@@ -132,10 +135,10 @@ def test_a_terminals_time_stamps_become_seconds(lab, stamp, line):
         ("1/2/2024 11:59:59.5 PM", "1/3/2024 12:00:01 AM"),
         ("01/02/24 23:59:59.5", "02/02/24 00:00:01"),
         ("31-Jan-2024 23:59:59.500", "01-Feb-2024 00:00:01.000"),
-        ("1.3.2024 23.59.59,5", "2.3.2024 0.00.01"),
-        ("2024. 03. 01. 23:59:59.5", "2024. 03. 02. 0:00:01"),
         ("01/03/2024 11:59:59.5 p. m.", "02/03/2024 12:00:01 a. m."),
-        ("2024-03-01 오후 11:59:59.5", "2024-03-02 오전 12:00:01"),
+        ("2024-10-27 02:59:59.5 UTC+02:00", "2024-10-27 02:00:01 UTC+01:00"),
+        ("2024-10-27 02:59:59.5 CEST", "2024-10-27 02:00:01 CET"),
+        ("99:59:59.5", "100:00:01"),
         ("DT#2024-03-01-23:59:59.500", "DT#2024-03-02-00:00:01"),
         ("20240301T235959.5Z", "20240302000001"),
         ("0 days 23:59:59.500000", "1 days 00:00:01"),
@@ -145,6 +148,25 @@ def test_a_terminals_time_stamps_become_seconds(lab, stamp, line):
 )
 def test_clocks_run_on_past_midnight(lab, stamps):
     assert convert(lab, "when;y\n{};1\n{};2\n".format(*stamps))[1] == [[0, 1], [1.5, 2]]
+
+
+@pytest.mark.parametrize(
+    ("form", "stamps"),
+    [
+        ("%d.%m.%Y %H.%M.%S", ("1.3.2024 23.59.59,5", "2.3.2024 0.00.01")),
+        ("%Y. %m. %d. %H:%M:%S", ("2024. 03. 01. 23:59:59.5", "2024. 03. 02. 0:00:01")),
+        ("%Y-%m-%d %p %I:%M:%S", ("2024-03-01 오후 11:59:59.5", "2024-03-02 오전 12:00:01")),
+        ("%a %b %d %H:%M:%S %Y", ("Thu Feb 29 23:59:59.5 2024", "Fri Mar  1 00:00:01 2024")),
+        ("%Y%m%d %H%M%S.%f", ("20240229 235959.5", "20240301 000001.0")),
+        ("%H%M%S", ("235959.5", "000001")),
+    ],
+)
+def test_other_clocks_are_read_with_their_format(lab, form, stamps):
+    assert convert(lab, "when;y\n{};1\n{};2\n".format(*stamps), "--time-format", form)[1] == [[0, 1], [1.5, 2]]
+
+
+def test_a_format_that_fits_nothing_is_refused(lab):
+    assert "--time-format" in lab.run("convert", save(lab, PLAIN), "--time-format", "%H.%M.%S", status=2).stderr
 
 
 def test_a_plc_export_with_the_date_time_and_milliseconds_apart(lab):
@@ -160,6 +182,16 @@ def test_a_trend_with_a_semicolon_before_its_milliseconds(lab):
 def test_a_date_that_is_not_understood_stays_one_cell(lab):
     text = "Zeit;y\n01. Mrz 2024 10:00:00;1,5\n01. Mrz 2024 10:00:01;2,5\n"
     assert convert(lab, text)[1] == [["01. Mrz 2024 10:00:00", 1.5], ["01. Mrz 2024 10:00:01", 2.5]]
+
+
+def test_nor_do_its_spaces_pass_for_separators(lab):
+    stamps = ["Fri, 01 Mar 2024 10:00:00 GMT", "Fri, 01 Mar 2024 10:00:01 GMT"]
+    assert convert(lab, "when;y\n{};1\n{};2\n".format(*stamps))[1] == [[stamps[0], 1], [stamps[1], 2]]
+
+
+def test_what_follows_a_stamp_is_no_time_zone(lab):
+    assert convert(lab, "10:00:00 pot: 5\n10:00:01 pot: 6\n") == (["stamp", "pot"], [[0, 5], [1, 6]])
+    assert convert(lab, "10:00:00 -15 3\n10:00:01 -16 4\n")[1] == [[0, -15, 3], [1, -16, 4]]
 
 
 def test_doubled_tabs_do_not_shift_the_names(lab):

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "client/logs/recording_reader.h"
+#include "tests/support/whole_log.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const int file = memfd_create("log", 0);

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <climits>
 
-#include "control/rig/status.h"
+#include "absl/strings/str_format.h"
+#include "client/logs/words.h"
 
 namespace flyball {
 
@@ -15,23 +16,43 @@ std::vector<Parameter> LogParameters() {
       {"--header-line N", "The line of the header, from 1; 0 for none", Takes::kCount},
       {"--time-column COLUMN", "A header, a number from 1, or `none`"},
       {"--time-unit UNIT", "ns, us, ms, s, min, h or d"},
+      {"--time-format FORMAT", "How times are written, as for strptime: '%d.%m.%Y %H.%M.%S'"},
       {"--date-order ORDER", "dmy, mdy or ymd"},
       {"--skip-bad-rows", "Leave out the rows that cannot be read, and say so", Takes::kNothing},
   };
 }
 
 absl::StatusOr<LogOptions> LogOptionsFrom(const Arguments& arguments) {
+  const std::string separator = arguments.Text("--separator");
+  const std::string decimal = arguments.Text("--decimal");
   LogOptions options = {.encoding = arguments.Text("--encoding"),
-                        .separator = arguments.Text("--separator"),
-                        .decimal = arguments.Text("--decimal"),
+                        .separator = separator == "tab"     ? '\t'
+                                     : separator == "space" ? ' '
+                                                            : separator[0],
+                        .decimal = decimal.empty()      ? '\0'
+                                   : decimal == "comma" ? ','
+                                                        : '.',
                         .time_column = arguments.Text("--time-column"),
                         .time_unit = arguments.Text("--time-unit"),
+                        .time_format = arguments.Text("--time-format"),
                         .date_order = arguments.Text("--date-order"),
                         .skip_bad_rows = arguments.Has("--skip-bad-rows")};
   if (const auto line = arguments.Count("--header-line")) {
     options.header_line = std::min<std::int64_t>(*line, INT_MAX);
   }
-  RETURN_IF_ERROR(CheckLogOptions(options));
+  const auto refuse = [&](const char* option, const char* choices) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("%s takes %s, not %s.", option, choices, Quoted(arguments.Text(option))));
+  };
+  if (separator.size() > 1 && !IsOneOf(separator, {"tab", "space"})) {
+    return refuse("--separator", "one character, tab or space");
+  }
+  if (!IsOneOf(decimal, {"", "point", "comma"})) return refuse("--decimal", "point or comma");
+  if (!options.time_unit.empty() && !SecondsPer(options.time_unit)) {
+    return refuse("--time-unit", "ns, us, ms, s, min, h or d");
+  }
+  if (!IsOneOf(options.date_order, {"", "dmy", "mdy", "ymd"}))
+    return refuse("--date-order", "dmy, mdy or ymd");
   return options;
 }
 

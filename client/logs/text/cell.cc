@@ -22,78 +22,58 @@ bool IsGrouped(std::string_view whole, char mark) {
   return true;
 }
 
-std::string_view TrailingUnit(std::string_view cell) {
-  if (cell.size() > kMaxNumberBytes) return {};
-  for (size_t at = 1; at < cell.size(); ++at) {
-    const char c = cell[at];
-    const bool follows_number = absl::ascii_isdigit(cell[at - 1]) || cell[at - 1] == ' ';
-    if (follows_number && !absl::ascii_isdigit(c) && c != '.' && c != ',' && c != ' ' &&
-        KnownUnit(cell.substr(at))) {
-      return cell.substr(at);
-    }
-  }
-  return {};
-}
-
-}  // namespace
-
-std::optional<double> ParseStyledNumber(std::string_view cell, const NumberStyle& style) {
-  if (cell.size() > kMaxNumberBytes) return {};
-  if (cell.ends_with(style.unit)) cell = Trim(cell.substr(0, cell.size() - style.unit.size()));
-  if (cell.starts_with('+') && !cell.starts_with("+-")) cell = Trim(cell.substr(1));
+bool ReadNumber(std::string_view written, Cell& cell) {
+  if (written.starts_with('+') && !written.starts_with("+-")) written = Trim(written.substr(1));
   thread_local std::string text;
-  text = cell;
+  text = written;
   while (text.starts_with("- ")) text.erase(1, 1);  // Loggers pad between the sign and the digits.
   if (!std::ranges::all_of(text, absl::ascii_isascii)) {
     text = absl::StrReplaceAll(Fold(text), {{"−", "-"}, {"’", "'"}});
   }
-  const size_t decimal_at = text.find(style.decimal);
-  const char other_mark = style.decimal == '.' ? ',' : '.';
-  for (const char mark : {other_mark, ' ', '\''}) {
-    if (text.find(mark) == text.npos) continue;
-    if (mark == other_mark && decimal_at == text.npos && !style.grouped) return {};
-    if (!IsGrouped(std::string_view(text).substr(0, decimal_at), mark)) return {};
-    if (text.find(mark, decimal_at) != text.npos) return {};
-    std::erase(text, mark);
-    break;
+  const auto is_mark = [](char c) { return c == '.' || c == ',' || c == ' ' || c == '\''; };
+  auto mark = std::ranges::find_if(text, is_mark);
+  // Only a lone point or comma can be a decimal mark.
+  if (mark != text.end() &&
+      (*mark == ' ' || *mark == '\'' || std::any_of(mark + 1, text.end(), is_mark))) {
+    const char group = *mark;
+    const auto ends_whole = [&](char c) { return c != group && is_mark(c); };
+    const auto end = std::ranges::find_if(text, ends_whole);
+    if (!IsGrouped({text.begin(), end}, group)) return false;
+    text.erase(std::remove(text.begin(), end, group), end);
+    cell.grouped = group == '.' || group == ',';
+    mark = std::ranges::find_if(text, [](char c) { return c == '.' || c == ','; });
+    if (cell.grouped) cell.mark = group == '.' ? ',' : '.';
   }
-  std::ranges::replace(text, style.decimal, '.');
-  double value = 0;
-  if (!ParsePlainNumber(text, value)) return {};
-  return value;
+  if (mark != text.end()) {
+    cell.may_group = IsGrouped(text, *mark);
+    cell.mark = std::exchange(*mark, '.');
+  }
+  return ParsePlainNumber(text, cell.value);
 }
 
-bool MeansNoValue(std::string_view cell) {
-  return cell.size() <= 9 && IsOneOf(Fold(cell), {"", "nan", "-nan", "-nan(ind)", "na", "n/a",
-                                                  "#n/a", "#nv", "null", "none", "undefined"});
-}
+}  // namespace
 
-std::optional<double> ParseSwitch(std::string_view cell) {
-  if (cell.size() > 6) return {};
-  const std::string word = Fold(cell);
-  if (IsOneOf(word, {"true", "on", "wahr"})) return 1;
-  if (IsOneOf(word, {"false", "off", "falsch"})) return 0;
-  return {};
-}
-
-CellClue Examine(std::string_view cell) {
-  if (MeansNoValue(cell)) return {};
-  if (std::ranges::none_of(cell, absl::ascii_isdigit) &&
-      std::ranges::all_of(cell, absl::ascii_isascii)) {
-    return {ParseSwitch(cell) ? CellKind::kSwitch : CellKind::kText};
+Cell Examine(std::string_view text, std::string_view time_format) {
+  if (text.size() > kMaxNumberBytes) return {CellKind::kText};
+  if (Cell cell = {CellKind::kNumber}; ReadNumber(text, cell)) {
+    // 20240301100000
+    return cell.value > 2e13 && ParseClock(text) ? Cell{CellKind::kClock} : cell;
   }
-  if (IsCompactClock(cell) && ParseClock(cell)) return {CellKind::kClock};
-  const std::string_view unit = TrailingUnit(cell);
-  const std::string_view number = Trim(cell.substr(0, cell.size() - unit.size()));
-  const size_t at = number.find_last_of(".,");
-  const char mark = at == number.npos ? '\0' : number[at];
-  const char other = mark == ',' ? '.' : ',';
-  if (ParseStyledNumber(number, {mark == ',' ? ',' : '.'})) {
-    return {CellKind::kNumber, mark, IsGrouped(number, mark), number.find(other) != number.npos,
-            unit};
+  const std::string word = Fold(text);
+  if (IsOneOf(word, {"", "nan", "-nan", "-nan(ind)", "na", "n/a", "#n/a", "#nv", "null", "none",
+                     "undefined"})) {
+    return {};
   }
-  if (IsGrouped(number, mark)) return {CellKind::kNumber, other, false, true, unit};  // 1,200,000
-  return {ParseClock(cell) ? CellKind::kClock : CellKind::kText};
+  if (IsOneOf(word, {"true", "on", "wahr"})) return {CellKind::kSwitch, 1};
+  if (IsOneOf(word, {"false", "off", "falsch"})) return {CellKind::kSwitch, 0};
+  const size_t digit = text.find_first_of("0123456789");
+  if (digit == text.npos) return {CellKind::kText};
+  for (size_t at = digit + 1; at < text.size(); ++at) {
+    if (!absl::ascii_isdigit(text[at - 1]) || absl::ascii_isdigit(text[at])) continue;
+    Cell cell = {.kind = CellKind::kNumber, .unit = std::string(Trim(text.substr(at)))};
+    if (KnownUnit(cell.unit) && ReadNumber(text.substr(0, at), cell)) return cell;
+  }
+  return {ParseClock(text, time_format) ? CellKind::kClock : CellKind::kText};
 }
 
 }  // namespace flyball

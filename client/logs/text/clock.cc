@@ -1,13 +1,12 @@
 #include "client/logs/text/clock.h"
 
-#include <algorithm>
-#include <initializer_list>
-#include <string>
-#include <vector>
-
 #include "absl/strings/ascii.h"
-#include "absl/time/civil_time.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/time.h"
+#include "client/logs/text/cell.h"
 #include "client/logs/words.h"
+#include "control/rig/status.h"
 
 namespace flyball {
 namespace {
@@ -15,248 +14,176 @@ namespace {
 constexpr int64_t kSecond = 1'000'000'000;
 constexpr int64_t kHour = 3600 * kSecond;
 constexpr int64_t kDay = 24 * kHour;
+constexpr std::string_view kDigits = "0123456789";
 
-class Scanner {
- public:
-  explicit Scanner(std::string_view text) : rest_(text) {}
+constexpr const char* kDateFormats[] = {
+    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y",   "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y",
+    "%m-%d-%Y", "%d-%b-%Y", "%d %b %Y", "%d. %m. %Y", "%Y-%b-%d", "%b %d %Y", "%b %d, %Y"};
 
-  bool done() const { return rest_.empty(); }
-
-  bool Skip(std::string_view characters) {
-    if (done() || characters.find(rest_.front()) == characters.npos) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
-
-  bool SkipOneOf(std::initializer_list<std::string_view> texts) {
-    const auto* found = std::ranges::find_if(texts, [&](auto t) { return rest_.starts_with(t); });
-    if (found != texts.end()) rest_.remove_prefix(found->size());
-    return found != texts.end();
-  }
-
-  void SkipAll(std::string_view characters) {
-    while (Skip(characters)) continue;
-  }
-
-  std::optional<int> Integer(size_t max_digits) {
-    const std::string_view digits = Take(absl::ascii_isdigit);
-    if (digits.empty() || digits.size() > max_digits) return {};
-    int value = 0;
-    for (const char digit : digits) value = 10 * value + (digit - '0');
-    return value;
-  }
-
-  // The digits after a decimal mark.
-  int64_t Nanoseconds() {
-    int64_t value = 0;
-    int64_t place = kSecond;
-    for (const char digit : Take(absl::ascii_isdigit)) value += (digit - '0') * (place /= 10);
-    return value;
-  }
-
-  std::string Word() { return Fold(Take(absl::ascii_isalpha)); }
-
- private:
-  std::string_view Take(bool (*belongs)(unsigned char)) {
-    const std::string_view taken(rest_.begin(), std::ranges::find_if_not(rest_, belongs));
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-
-  std::string_view rest_;
-};
-
-std::optional<int> Month(std::string_view word) {
-  constexpr std::string_view kNames = "jan feb mar apr may jun jul aug sep oct nov dec ";
-  const size_t at = word.size() < 3 ? kNames.npos : kNames.find(word.substr(0, 3));
-  if (at == kNames.npos) return {};
-  return at / 4 + 1;
-}
-
-bool ScanDate(Scanner& in, ClockReading& reading) {
-  if (Scanner rest = in;
-      IsOneOf(rest.Word().substr(0, 3), {"mon", "tue", "wed", "thu", "fri", "sat", "sun"})) {
-    rest.SkipAll(", ");
-    in = rest;
-  }
-  int named_month = -1;
-  bool spaced = false;
-  for (int i = 0; i < 3; ++i) {
-    if (i > 0 && !in.Skip("-/.")) {
-      if (!in.Skip(", ")) return false;
-      spaced = true;
-    }
-    in.Skip(" ");
-    const std::string word = in.Word();
-    const std::optional<int> field = word.empty() ? in.Integer(4) : Month(word);
-    if (!field) return false;
-    if (!word.empty()) named_month = i;
-    reading.date[i] = *field;
-  }
-  const auto [a, b, c] = reading.date;
-  if (spaced && named_month < 0) return false;
-  reading.date_is_ordered = a > 31 || named_month >= 0;
-  if (named_month == 0) reading.date = {c, a, b};
-  if (named_month == 1 && a <= 31) reading.date = {c, b, a};
-  return reading.date[1] >= 1 && reading.date[1] <= 31;
-}
-
-bool ScanZone(Scanner& in, ClockReading& reading) {
-  in.Skip(" ");
-  const std::string name = in.Word();
-  if (name == "cest" || name == "bst" || (name.size() == 3 && name.ends_with("dt"))) {
-    reading.nanoseconds -= kHour;  // Only the change to and from summer time matters.
-  } else if (!IsOneOf(name, {"", "z", "utc"}) && !(name.size() == 3 && name.ends_with('t'))) {
-    return false;
-  }
-  const int sign = in.Skip("+") ? 1 : in.Skip("-") ? -1 : 0;
-  if (sign == 0) return true;
-  const std::optional<int> hours = in.Integer(4);
-  if (!hours) return false;
-  const int minutes = in.Skip(":")  ? *hours * 60 + in.Integer(2).value_or(0)
-                      : *hours > 14 ? *hours / 100 * 60 + *hours % 100
-                                    : *hours * 60;
-  reading.nanoseconds -= sign * minutes * 60 * kSecond;
-  return true;
-}
-
-// The hours to add for AM or PM in the spellings of spreadsheets, before the time or after it.
-std::optional<int> ScanHalfOfDay(Scanner& in) {
-  Scanner rest = in;
-  rest.SkipAll(" \u00A0\u202F");
-  const bool is_early =
-      rest.SkipOneOf({"AM", "am", "a.m.", "a. m.", "a.\u00A0m.", "오전 ", "上午 "});
-  if (!is_early && !rest.SkipOneOf({"PM", "pm", "p.m.", "p. m.", "p.\u00A0m.", "오후 ", "下午 "})) {
+// Since 1970.
+std::optional<absl::Duration> Parse(const std::string& format, const std::string& text) {
+  absl::Time time;
+  if (!absl::ParseTime(format, text, &time, nullptr) || time == absl::InfiniteFuture() ||
+      time == absl::InfinitePast()) {
     return {};
   }
-  in = rest;
-  return is_early ? 0 : 12;
+  return time - absl::UnixEpoch();
 }
 
-bool ScanTime(Scanner& in, ClockReading& reading) {
-  std::optional<int> half = ScanHalfOfDay(in);
-  std::optional<int> hours = in.Integer(4);
-  const bool is_dotted = reading.has_date && in.Skip(".");  // Finnish and Danish.
-  if (!hours || (!is_dotted && !in.Skip(":"))) return false;
-  const std::optional<int> minutes = in.Integer(2);
-  const bool has_seconds = in.Skip(is_dotted ? "." : ":");
-  const std::optional<int> seconds = has_seconds ? in.Integer(2) : 0;
-  if (!minutes || !seconds || *minutes > 59 || *seconds > 60 || is_dotted > has_seconds)
-    return false;
-  const bool has_fraction = in.Skip(has_seconds ? ".,:;" : ".,:");
-  const int64_t fraction = has_fraction ? in.Nanoseconds() : 0;
-
-  if (!half) half = ScanHalfOfDay(in);
-  if (half) hours = *hours % 12 + *half;
-  reading.lacks_hours = !has_seconds && has_fraction;
-  reading.may_be_either = !has_seconds && !has_fraction && !half && !reading.has_date;
-  const int64_t whole = int64_t{*hours} * 60 + *minutes;
-  reading.nanoseconds += (reading.lacks_hours ? whole : whole * 60 + *seconds) * kSecond + fraction;
-  return ScanZone(in, reading);
-}
-
-// As Python prints a duration: "1 day, 0:00:05" or "0 days 00:00:05".
-bool ScanDays(Scanner& in, ClockReading& reading) {
-  const std::optional<int> days = in.Integer(4);
-  if (!days || !in.SkipOneOf({" days ", " days, ", " day, "})) return false;
-  reading.nanoseconds = *days * kDay;
+bool IsDate(std::string_view text) {
+  thread_local std::string last;  // Most rows have the date of the one before.
+  if (text == last) return true;
+  const auto fits = [&](const char* format) {
+    return Parse(format, std::string(text)).has_value();
+  };
+  if (std::ranges::none_of(kDateFormats, fits)) return false;
+  last = text;
   return true;
 }
 
-std::string Punctuated(std::string_view compact) {
-  std::string text(compact);
-  if (!absl::ascii_isdigit(text[8])) text.erase(8, 1);
-  return text.insert(12, ":").insert(10, ":").insert(8, " ").insert(6, "-").insert(4, "-");
+// What follows a time of day: AM or PM, or a zone.
+bool ReadSuffix(std::string_view suffix, ClockReading& reading) {
+  if (suffix.starts_with(" UTC") || suffix.starts_with(" GMT")) suffix.remove_prefix(4);
+  // An offset. In "10:00:00 -15", a sample follows the time.
+  if (suffix.size() >= (suffix.starts_with(' ') ? 6 : 3) && suffix.find_first_of("+-") < 2) {
+    thread_local std::pair<std::string, std::optional<absl::Duration>> last;
+    if (suffix != last.first) last = {std::string(suffix), Parse("%Ez", std::string(suffix))};
+    reading.nanoseconds += absl::ToInt64Nanoseconds(last.second.value_or(absl::ZeroDuration()));
+    return last.second.has_value();
+  }
+  if (IsOneOf(suffix, {"", "Z"})) return true;
+  const std::string word = NameKey(suffix);  // Also of "p. m."
+  if (IsOneOf(word, {"am", "pm"})) {
+    reading.nanoseconds = reading.nanoseconds % (12 * kHour) + (word == "pm" ? 12 * kHour : 0);
+    reading.may_be_either = false;
+    return true;
+  }
+  // Of a zone's name, only the change to and from summer time matters.
+  if (IsOneOf(suffix, {" CEST", " BST"}) || suffix.ends_with("DT")) reading.nanoseconds -= kHour;
+  return suffix == " CEST" || (suffix.size() == 4 && word.size() == 3 && suffix.ends_with('T'));
 }
 
-std::optional<int64_t> DayNumber(int year, int month, int day) {
-  const absl::CivilDay date(year < 100 ? year + 2000 : year, month, day);
-  if (date.month() != month || date.day() != day) return {};
-  return date - absl::CivilDay();
+// Unlike in Abseil's formats, the first field may run past 23 or 59, as a timer's does.
+bool ReadTime(std::string_view text, ClockReading& reading) {
+  std::string digits(text.substr(0, text.find_first_not_of("0123456789:.,;")));
+  std::ranges::replace_if(
+      digits, [](char c) { return c == ',' || c == ';'; }, '.');
+  if (std::ranges::count(digits, ':') == 3) digits[digits.rfind(':')] = '.';
+  int fields = 0;
+  for (const absl::string_view field : absl::StrSplit(digits, ':')) {
+    double value = 0;
+    if (!ParsePlainNumber({field.data(), field.size()}, value)) return false;
+    if (++fields > 3 || value >= (fields == 1 ? 1e4 : 61)) return false;
+    reading.nanoseconds = 60 * reading.nanoseconds + std::llround(value * kSecond);
+  }
+  const size_t point = digits.find('.');
+  reading.lacks_hours = fields == 2 && point != digits.npos;
+  reading.may_be_either = fields == 2 && point == digits.npos;
+  if (reading.may_be_either) reading.nanoseconds *= 60;
+  reading.has_time = true;
+  return fields > 1 && point > digits.rfind(':') && ReadSuffix(text.substr(digits.size()), reading);
+}
+
+// ISO 8601's basic form, 20240301T100000 or 20240301100000, in the extended one. Otherwise empty.
+std::string Extended(std::string_view text) {
+  if (text.size() < 14 || !text.starts_with("20") || text.find_first_not_of(kDigits) < 8) return "";
+  std::string basic(text);
+  if (IsOneOf(text.substr(8, 1), {"T", "_", "-"})) basic.erase(8, 1);
+  if (std::min(basic.find_first_not_of(kDigits), basic.size()) != 14) return "";
+  return basic.insert(12, ":").insert(10, ":").insert(8, " ").insert(6, "-").insert(4, "-");
+}
+
+// Seconds may have a fraction, after a point or a comma. %p fits Korean and Chinese too.
+std::optional<ClockReading> ParseFormatted(std::string_view text, std::string_view format) {
+  const std::optional<absl::Duration> time =
+      Parse(absl::StrReplaceAll(
+                std::string(format),
+                {{"%Y", "%E4Y"}, {"%S.%f", "%E*S"}, {"%S,%f", "%E*S"}, {"%S", "%E*S"}, {",", "."}}),
+            absl::StrReplaceAll(
+                std::string(text),
+                {{",", "."}, {"오전", "AM"}, {"오후", "PM"}, {"上午", "AM"}, {"下午", "PM"}}));
+  if (!time || absl::AbsDuration(*time) > absl::Nanoseconds(INT64_MAX / 2)) return {};
+  return ClockReading{.has_time = true, .nanoseconds = absl::ToInt64Nanoseconds(*time)};
 }
 
 }  // namespace
 
-bool IsCompactClock(std::string_view text) {
-  if (text.size() < 14 || !text.starts_with("20")) return false;
-  const std::string_view time = text.substr(8 + IsOneOf(text.substr(8, 1), {"T", "_", "-"}));
-  const auto digits = [](std::string_view part) {
-    return std::ranges::find_if_not(part, absl::ascii_isdigit) - part.begin();
-  };
-  return digits(text) >= 8 && digits(time) == 6;
-}
-
-std::optional<ClockReading> ParseClock(std::string_view text) {
+std::optional<ClockReading> ParseClock(std::string_view text, std::string_view format) {
   if (text.size() < 4 || text.size() > 64) return {};
-  if (IsCompactClock(text)) return ParseClock(Punctuated(text));
+  if (auto reading = format.empty() ? std::nullopt : ParseFormatted(text, format)) return reading;
+  if (const std::string extended = Extended(text); !extended.empty()) return ParseClock(extended);
+  if (const size_t mark = text.find('#'); mark < 4) text.remove_prefix(mark + 1);  // IEC 61131-3.
+
   ClockReading reading;
-  Scanner in(text);
-  in.SkipOneOf({"DT#", "LDT#", "DTL#", "TOD#"});  // IEC 61131-3.
-  if (Scanner rest = in; ScanDate(rest, reading)) {
-    reading.has_date = true;
-    rest.Skip(".");
-    if (rest.done()) return reading;
-    rest.SkipAll("T ,_-");
-    in = rest;
-  } else if (rest = in; ScanDays(rest, reading)) {
-    in = rest;
+  const size_t colon = text.find(':');
+  std::string_view date = text;
+  if (colon != text.npos) {
+    date = text.substr(0, text.substr(0, colon).find_last_not_of(kDigits) + 1);
+    if (!ReadTime(text.substr(date.size()), reading)) return {};
+    if (date.empty()) return reading;
+    date = date.substr(0, date.find_last_not_of("T ,_-") + 1);
+    reading.may_be_either = false;
   }
-  reading.has_time = ScanTime(in, reading) && in.done();
-  if (!reading.has_time) return {};
+  // As Python prints a duration: "1 day, 0:00:05" or "0 days 00:00:05".
+  if (double days = 0; reading.has_time && (date.ends_with(" days") || date.ends_with(" day")) &&
+                       ParsePlainNumber(date.substr(0, date.find(' ')), days) &&
+                       std::abs(days) < 1e4) {
+    reading.nanoseconds += std::llround(days) * kDay;
+    return reading;
+  }
+  if (date.size() < 5 || !IsDate(date)) return {};
+  reading.date = date;
   return reading;
 }
 
-Stopwatch::Stopwatch(const LogOptions& options) : last_field_s_(SecondsPer(options.time_unit)) {
-  constexpr std::string_view kNames[] = {"ymd", "dmy", "mdy"};
-  for (size_t i = 0; i < orders_.size(); ++i) {
-    orders_[i].possible = options.date_order.empty() || options.date_order == kNames[i];
+// False if no format fits both this date and those before it.
+absl::StatusOr<bool> Stopwatch::TurnTo(const std::string& date) {
+  std::vector<const char*> formats = formats_;
+  if (!first_) formats.assign(std::begin(kDateFormats), std::end(kDateFormats));
+  std::erase_if(formats, [&](const char* format) { return !Parse(format, date); });
+  const auto is_chosen = [&](const char* format) {
+    return options_->date_order.starts_with(absl::ascii_tolower(format[1]));
+  };
+  if (std::ranges::any_of(formats, is_chosen)) std::erase_if(formats, std::not_fn(is_chosen));
+  if (formats.empty()) return false;
+  formats_ = formats;
+  if (!first_) return true;
+  std::vector<int64_t> days;
+  for (const char* format : formats) {
+    days.push_back((*Parse(format, date) - *Parse(format, first_->date)) / absl::Hours(24));
   }
-}
-
-absl::StatusOr<std::optional<int64_t>> Stopwatch::DaysSinceFirst(const ClockReading& reading) {
-  std::array<Order, 3> orders = orders_;
-  std::vector<int64_t> candidates;
-  for (Order& order : orders) {
-    const auto [y, m, d] = reading.date_is_ordered ? std::array{0, 1, 2} : order.places;
-    const std::optional<int64_t> day = DayNumber(reading.date[y], reading.date[m], reading.date[d]);
-    order.possible = order.possible && day.has_value();
-    if (!order.possible) continue;
-    if (!first_) order.first_day = *day;
-    candidates.push_back(*day - order.first_day);
-  }
-  if (candidates.empty()) return std::nullopt;
-  orders_ = orders;
-  if (std::ranges::min(candidates) == std::ranges::max(candidates)) return candidates.front();
   // A log goes on within days, not in the next month or year.
-  std::erase_if(candidates, [&](int64_t days) { return days <= days_ || days > days_ + 7; });
-  if (!candidates.empty()) return std::ranges::min(candidates);
-  return absl::InvalidArgumentError(
-      "could have its day, month and year in more than one order. Give --date-order dmy, mdy or "
-      "ymd");
+  if (std::ranges::min(days) != std::ranges::max(days)) {
+    std::erase_if(days, [&](int64_t count) { return count <= days_ || count > days_ + 7; });
+  }
+  if (days.empty()) {
+    return absl::InvalidArgumentError(
+        "could have its day, month and year in more than one order. Give --date-order dmy, mdy or "
+        "ymd.");
+  }
+  days_ = std::ranges::min(days);
+  return true;
 }
 
 absl::StatusOr<std::optional<double>> Stopwatch::Elapsed(ClockReading reading) {
-  if (first_ && reading.has_date != first_->has_date) return std::nullopt;
-  if (reading.may_be_either && !last_field_s_) {
+  if (first_ && reading.date.empty() != first_->date.empty()) return std::nullopt;
+  if (reading.may_be_either && options_->time_unit.empty()) {
     return absl::InvalidArgumentError(
         "could be hours and minutes, or minutes and seconds. Give --time-unit min or "
-        "--time-unit s");
+        "--time-unit s.");
   }
-  if (reading.may_be_either && last_field_s_ == 1) {
+  if (reading.may_be_either && SecondsPer(options_->time_unit) == 1) {
     reading.nanoseconds /= 60;
     reading.lacks_hours = true;
   }
-  if (reading.has_date && (!first_ || reading.date != previous_.date)) {
-    const absl::StatusOr<std::optional<int64_t>> days = DaysSinceFirst(reading);
-    if (!days.ok()) return days.status();
-    if (!*days) return std::nullopt;
-    days_ = **days;
+  if (reading.date != previous_.date) {
+    ASSIGN_OR_RETURN(const bool fits, TurnTo(reading.date));
+    if (!fits) return std::nullopt;
   }
   // Without a date, a clock starts again at midnight, or on the hour if it shows no hours.
   const int64_t turn = reading.lacks_hours ? kHour : kDay;
-  if (first_ && !reading.has_date && previous_.nanoseconds - reading.nanoseconds > turn * 3 / 4) {
-    wraps_ns_ += turn;
-  }
+  const int64_t fall = previous_.nanoseconds - reading.nanoseconds;
+  if (first_ && reading.date.empty() && fall > turn * 3 / 4 && fall <= turn) wraps_ns_ += turn;
   if (!first_) first_ = reading;
   previous_ = reading;
   const double days_ns = static_cast<double>(days_) * kDay;

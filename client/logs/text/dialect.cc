@@ -1,17 +1,19 @@
 #include "client/logs/text/dialect.h"
 
+#include <ranges>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "client/logs/text/cell.h"
 #include "client/logs/text/clock.h"
+#include "client/logs/text/labview.h"
 #include "client/logs/words.h"
 
 namespace flyball {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
-constexpr std::string_view kBlankCharacters = " \t";
 
 std::string_view From(std::string_view text, size_t at) {
   return text.substr(std::min(at, text.size()));
@@ -54,7 +56,7 @@ void SplitAtBlanks(std::string_view line, Cells& cells) {
   const size_t first = cells.size();
   while (!(line = Trim(line)).empty()) {
     const size_t close = line.starts_with('"') ? ClosingQuote(line) : kNone;
-    const size_t end = close != kNone ? close + 1 : line.find_first_of(kBlankCharacters);
+    const size_t end = close != kNone ? close + 1 : line.find_first_of(" \t");
     const std::string_view word = line.substr(0, end);
     if (close != kNone) {
       cells.push_back(Trim(word.substr(1, close - 1)));
@@ -156,6 +158,7 @@ std::string_view TakeStamp(std::string_view& line) {
   for (int words = 0; words < 6 && end < start.size(); ++words) {
     end = std::min(start.find_first_of(" \t]>", end + 1), start.size());
     const std::optional<ClockReading> clock = ParseClock(start.substr(0, end));
+    if (!clock && !stamp.empty()) break;
     if (clock && clock->has_time) stamp = start.substr(0, end);
   }
   if (stamp.empty()) return stamp;
@@ -166,7 +169,8 @@ std::string_view TakeStamp(std::string_view& line) {
   return stamp;
 }
 
-// Blanks also divide dates and headers, so what they leave undivided counts against them.
+// Blanks also divide dates and headers, so they get no credit for a line in which they leave a
+// comma or semicolon amid other text.
 std::ptrdiff_t DigitsUnderstood(std::span<const Line> head, const Dialect& dialect) {
   std::ptrdiff_t digits = 0;
   size_t bytes = 0;
@@ -178,28 +182,52 @@ std::ptrdiff_t DigitsUnderstood(std::span<const Line> head, const Dialect& diale
     bytes += line.size();
     dialect.Split(line, cells);
     if (cells.size() < 2 && !dialect.stamped) continue;
+    std::ptrdiff_t in_values = 0;
+    bool is_undivided = false;
     for (const std::string_view cell : cells) {
-      const bool is_undivided =
-          dialect.separator == Dialect::kBlanks && cell.find_first_of(",;") < cell.size() - 1;
-      const int worth = Examine(cell).is_value() ? 1 : is_undivided ? -1 : 0;
-      digits += worth * std::ranges::count_if(cell, absl::ascii_isdigit);
+      const bool is_value = Examine(cell, dialect.time_format).is_value();
+      if (is_value) in_values += std::ranges::count_if(cell, absl::ascii_isdigit);
+      is_undivided |= !is_value && cell.find_first_of(",;") < cell.size() - 1;
     }
+    if (!is_undivided || dialect.separator != Dialect::kBlanks) digits += in_values;
   }
   return digits;
 }
 
 // Whether `dialect` divides only a title or two above a single column of numbers.
 bool IsOneColumn(std::span<const Line> head, const Dialect& dialect) {
-  size_t numbers = 0;
-  size_t divided = 0;
-  Cells cells;
-  for (const Line& line : head) {
+  std::ptrdiff_t lead = 0;
+  for (Cells cells; const Line& line : head) {
     double value = 0;
-    numbers += ParsePlainNumber(Trim(line.text), value);
     dialect.Split(line.text, cells);
-    divided += cells.size() > 1;
+    lead += ParsePlainNumber(Trim(line.text), value) - (cells.size() > 1);
   }
-  return numbers > divided;
+  return lead > 0;
+}
+
+// Labels that recur with a value are columns, in order of appearance. The others are messages, or
+// the remains of a line that the capture began in.
+void LearnLabels(std::span<const Line> head, Dialect& dialect) {
+  std::vector<Cells> lines;
+  std::map<std::string_view, size_t> counts;
+  size_t most = 0;
+  for (Cells pairs; const Line& line : head) {
+    dialect.Split(line.text, pairs);
+    Cells labels;
+    for (size_t i = dialect.stamped; i < pairs.size(); i += 2) {
+      if (Examine(pairs[i + 1], dialect.time_format).kind == CellKind::kText) continue;
+      most = std::max(most, ++counts[labels.emplace_back(pairs[i])]);
+    }
+    if (!labels.empty()) lines.push_back(std::move(labels));
+  }
+  // A first line that begins as no other does is cut, and shows the wrong order.
+  if (!lines.empty() && std::ranges::count(lines, lines[0][0], [](auto& l) { return l[0]; }) == 1) {
+    std::ranges::rotate(lines, lines.begin() + 1);
+  }
+  for (const std::string_view label : std::views::join(lines)) {
+    if (counts[label] > 1 || most <= 2)
+      dialect.labels.emplace(label, dialect.stamped + dialect.labels.size());
+  }
 }
 
 }  // namespace
@@ -234,8 +262,16 @@ std::string Dialect::Describe() const {
   return stamped ? values + " after a terminal's time stamp" : values;
 }
 
-Dialect DetectDialect(std::span<const Line> head, char separator) {
-  const Dialect one_column = {separator != 0 ? separator : ';'};  // It may have decimal commas.
+Dialect DetectDialect(std::span<const Line> head, const LogOptions& options) {
+  const char separator = options.separator;
+  if (const char stated = LabviewSeparator(head)) {
+    return {.separator = separator != 0 ? separator : stated,
+            .is_labview = true,
+            .time_format = options.time_format};
+  }
+  // It may have decimal commas.
+  const Dialect one_column = {.separator = separator != 0 ? separator : ';',
+                              .time_format = options.time_format};
   const size_t lines = std::ranges::count_if(head, [](Line line) { return !line.text.empty(); });
   const size_t stamps = std::ranges::count_if(
       head, [](Line line) { return !TakeStamp(line.text).empty() && !line.text.empty(); });
@@ -246,14 +282,16 @@ Dialect DetectDialect(std::span<const Line> head, char separator) {
     // The first of equals wins. A time on some lines only is a column, and on all lines a stamp.
     const bool stamp_first = candidate == Dialect::kBlanks && stamps == lines;
     for (const bool stamped : {stamp_first, !stamp_first}) {
-      const std::ptrdiff_t digits =
-          stamped && stamps == 0 ? 0 : DigitsUnderstood(head, {candidate, stamped, quoted});
+      const Dialect dialect = {candidate, stamped, quoted, false, options.time_format};
+      const std::ptrdiff_t digits = stamped && stamps == 0 ? 0 : DigitsUnderstood(head, dialect);
       if (digits <= most) continue;
       most = digits;
-      best = {candidate, stamped, quoted};
+      best = dialect;
     }
   }
-  return best.separator != ',' && IsOneColumn(head, best) ? one_column : best;
+  if (best.separator != ',' && IsOneColumn(head, best)) return one_column;
+  if (best.separator == Dialect::kLabelled) LearnLabels(head, best);
+  return best;
 }
 
 std::string_view WithoutCommentMark(std::string_view line) {

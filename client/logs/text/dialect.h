@@ -1,11 +1,13 @@
 // How a text log's lines divide into cells.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "client/logs/log_options.h"
 #include "client/logs/text/lines.h"
 
 namespace flyball {
@@ -20,6 +22,9 @@ struct Dialect {
   char separator = ',';
   bool stamped = false;  // A terminal has put its time before each line. That is the first cell.
   bool quoted = false;   // A spreadsheet has taken each row for one cell of text, and quoted it.
+  bool is_labview = false;
+  std::string time_format;                            // The user's.
+  std::map<std::string, size_t, std::less<>> labels;  // The column of each, if it has labels.
 
   // A labelled line gives label, value, label, value and so on. Returns false if the line ends
   // inside quotes.
@@ -31,9 +36,8 @@ struct Dialect {
   std::string Describe() const;
 };
 
-// The dialect under which most of the digits in `head` belong to numbers or times. `separator` is
-// the user's choice, or 0.
-Dialect DetectDialect(std::span<const Line> head, char separator);
+// The dialect under which most of the digits in `head` belong to numbers or times.
+Dialect DetectDialect(std::span<const Line> head, const LogOptions& options);
 
 // What follows the comment mark, or the whole line if it is no comment.
 std::string_view WithoutCommentMark(std::string_view line);

@@ -16,7 +16,7 @@ struct Header {
   size_t first_row = 0;            // Of the data, in the survey.
 };
 
-// `line` is the user's choice. An error's message starts with its line number and a colon.
+// `line` is the user's choice.
 absl::StatusOr<Header> FindHeader(const Survey& survey, const Dialect& dialect,
                                   std::optional<int> line);
 

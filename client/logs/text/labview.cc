@@ -72,7 +72,8 @@ absl::StatusOr<bool> LabviewTable::Take(Cells& cells) {
   in_header_ |= IsOneOf(tag, {"LabVIEW Measurement", "Notes", "Channels"}) ||
                 tag.starts_with("Test_") || tag.starts_with("UUT_");
   const bool is_word = !tag.empty() && absl::ascii_isalpha(tag[0]);
-  if (tag == "X_Value" || (in_header_ && is_word) || !tags_.contains("X_Value")) {
+  if (tag == "X_Value" || (in_header_ && is_word) ||
+      (starts_segment_ && !tags_.contains("X_Value"))) {
     tags_[std::string(tag)].assign(cells.begin(), cells.end());
     return false;
   }
@@ -139,12 +140,7 @@ absl::Status LabviewTable::NameColumns() {
       columns.push_back({.header = "X_Value", .unit = x_unit});
     }
     const std::string unit = name == "X_Value" ? x_unit : Tag("Y_Unit_Label", c);
-    const std::string own = SplitHeading(name).unit;
-    const bool shows_unit = name.ends_with(')') || name.ends_with(']') || own == unit;
-    columns.push_back(
-        {.header = !is_channel || unit.empty() || shows_unit ? name : name + " (" + unit + ")",
-         .number = ++c,
-         .unit = KnownUnit(own) && shows_unit ? own : unit});
+    columns.push_back({is_channel ? WithUnitInBrackets(name, unit) : name, ++c, unit});
   }
   while (columns.back().header.empty()) columns.pop_back();
   if (columns_.empty()) columns_ = columns;

@@ -1,6 +1,7 @@
 #include "client/logs/text/layout.h"
 
-#include "absl/strings/str_cat.h"
+#include <map>
+
 #include "absl/strings/str_format.h"
 #include "client/logs/text/clock.h"
 #include "client/logs/text/header.h"
@@ -10,129 +11,167 @@
 namespace flyball {
 namespace {
 
+template <typename Key>
+Key Commonest(const std::map<Key, size_t>& counts) {
+  const auto most = std::ranges::max_element(counts, {}, [](auto& count) { return count.second; });
+  return most == counts.end() ? Key() : most->first;
+}
+
+// What one column's cells have in common.
+struct Evidence {
+  std::map<CellKind, size_t> kinds;
+  std::map<std::string, size_t> units;
+  std::map<char, size_t> decimal_marks;  // Those that can be nothing else.
+  bool has_whole_numbers = false;
+  bool grouped = false;
+  const SurveyedRow* doubtful = nullptr;  // The first row with a number like 1,200.
+
+  void Add(const SurveyedRow& row, const Cell& cell) {
+    if (cell.kind != CellKind::kEmpty) ++kinds[cell.kind];
+    if (cell.kind != CellKind::kNumber) return;
+    ++units[cell.unit];
+    grouped |= cell.grouped;
+    has_whole_numbers |= cell.mark == 0;
+    if (cell.mark != 0 && !cell.may_group) ++decimal_marks[cell.mark];
+    if (cell.may_group && doubtful == nullptr) doubtful = &row;
+  }
+
+  // A column that a typical row leaves without a value is text if many of its cells are.
+  CellKind Kind(bool is_core) {
+    if (is_core)
+      return kinds[CellKind::kClock] > kinds[CellKind::kNumber] ? CellKind::kClock
+                                                                : CellKind::kNumber;
+    const CellKind kind = Commonest(kinds);
+    const size_t words = kinds[CellKind::kText];
+    return words > 0 && (kind == CellKind::kSwitch || 3 * words >= kinds[kind]) ? CellKind::kText
+                                                                                : kind;
+  }
+};
+
+// A number like 1,200 is read as its column's other numbers are, or else as the file's are. Where
+// those show nothing either, the separator says what is usual.
+absl::Status DetectFormats(const Survey& survey, std::span<const SurveyedRow> data, char separator,
+                           char chosen, std::vector<ColumnFormat>& formats) {
+  std::vector<Evidence> columns(formats.size());
+  std::set<char> marks;
+  for (size_t c = 0; c < columns.size(); ++c) {
+    for (const SurveyedRow& row : data) {
+      if (row.values > 0 && c < row.cells.size()) columns[c].Add(row, row.cells[c]);
+    }
+    if (const char mark = Commonest(columns[c].decimal_marks)) marks.insert(mark);
+  }
+  const char of_file = marks.size() == 1 ? *marks.begin() : '\0';
+  for (size_t c = 0; c < columns.size(); ++c) {
+    Evidence& column = columns[c];
+    const char own = chosen != 0 ? chosen : Commonest(column.decimal_marks);
+    ColumnFormat& format = formats[c] = {column.Kind(std::ranges::binary_search(survey.core, c)),
+                                         own != 0 ? own : of_file, chosen != 0 || column.grouped,
+                                         Commonest(column.units)};
+    if (own != 0 || format.kind != CellKind::kNumber || column.doubtful == nullptr) continue;
+    const char mark = column.doubtful->cells[c].mark;
+    const bool is_usual = separator == ';' ? mark == ',' || !column.has_whole_numbers : mark == '.';
+    if (of_file == 0 && is_usual) format.decimal = mark;
+    format.grouped = true;
+    if (format.decimal == mark || (of_file == '.' && separator == ',')) continue;
+    return LineError(survey.path, column.doubtful->line,
+                     Quoted(column.doubtful->texts[c]) +
+                         " could be a fraction or a number of thousands. Give --decimal point or "
+                         "--decimal comma.");
+  }
+  return absl::OkStatus();
+}
+
+// Finds the first time of day, and joins to it a date and milliseconds in columns of their own.
+absl::Status FindClock(const Survey& survey, const std::string& time_format, const Header& header,
+                       std::vector<ColumnFormat>& formats) {
+  const SurveyedRow& row = survey.rows[survey.typical];
+  std::optional<size_t> date;
+  std::optional<size_t> time;
+  for (size_t c = 0; c < std::min(row.cells.size(), formats.size()); ++c) {
+    const std::optional<ClockReading> clock = ParseClock(row.texts[c], time_format);
+    if (clock && !clock->has_time && !date && formats[c].kind == CellKind::kClock) date = c;
+    if (clock && clock->has_time && !time) time = c;
+  }
+  if (!time && !time_format.empty()) {
+    return LineError(survey.path, row.line,
+                     absl::StrFormat("no cell of %s fits --time-format %s.", Quoted(row.body),
+                                     Quoted(time_format)));
+  }
+  if (!time) return absl::OkStatus();
+  if (!time_format.empty()) formats[*time].kind = CellKind::kClock;  // Even if it is all digits.
+  if (date) formats[*date].kind = CellKind::kText;
+  formats[*time].date = date;
+  if (*time + 1 < header.names.size() && header.names[*time + 1] == "Millitm") {
+    formats[*time].milliseconds = *time + 1;
+  }
+  return absl::OkStatus();
+}
+
 // As wide as the header, or as a good part of the rows.
-size_t Width(const Survey& survey, const Header& header) {
-  std::vector<size_t> widths;
-  for (const SurveyedRow& row : std::span(survey.rows).subspan(header.first_row)) {
-    if (survey.Values(row) > 0) widths.push_back(row.clues.size());
+size_t Width(const Survey& survey, const Header& header, std::span<const SurveyedRow> data) {
+  std::vector<size_t> widths = {0};
+  for (const SurveyedRow& row : data) {
+    if (row.values > 0 && header.line == 0) widths.push_back(row.cells.size());
   }
   std::ranges::sort(widths);
-  const size_t usual = header.line == 0 ? widths[widths.size() * 9 / 10] : 0;
-  return std::max({header.names.size(), survey.core.back() + 1, usual});
-}
-
-void NameColumns(const Header& header, const Dialect& dialect, Layout& layout) {
-  for (size_t c = 0; c < layout.formats.size(); ++c) {
-    const ColumnFormat& format = layout.formats[c];
-    std::string name = c < header.names.size() ? header.names[c] : "";
-    if (name.empty()) name = dialect.stamped && c == 0 ? "stamp" : absl::StrCat("column", c + 1);
-    layout.columns.push_back(
-        {.header = name,
-         .number = static_cast<int>(c + 1),
-         .is_text = format.kind == CellKind::kText,
-         .is_clock = format.kind == CellKind::kClock,
-         .is_blank = format.kind == CellKind::kEmpty,
-         .unit = format.style.unit.empty() ? SplitHeading(name).unit : format.style.unit});
-  }
-}
-
-void JoinClockColumns(const SurveyedRow& typical, Layout& layout) {
-  std::optional<size_t> date;
-  for (size_t c = 0; c < std::min(typical.clues.size(), layout.columns.size()); ++c) {
-    const std::optional<ClockReading> clock = ParseClock(typical.row->cells[c]);
-    if (!clock || !layout.columns[c].is_clock) continue;
-    if (!clock->has_time && !date) date = c;
-    if (clock->has_time && !layout.time_of_day) layout.time_of_day = c;
-  }
-  if (!layout.time_of_day) return;
-  if (date) {
-    layout.date = date;
-    layout.columns[*date].is_clock = false;
-    layout.columns[*date].is_text = true;
-  }
-  const size_t next = *layout.time_of_day + 1;
-  if (next < layout.columns.size() && layout.columns[next].header == "Millitm") {
-    layout.milliseconds = next;
-  }
-}
-
-void ReadPreamble(const Survey& survey, const Header& header, const Dialect& dialect,
-                  Layout& layout) {
-  for (const SurveyedRow& row : std::span(survey.rows).first(header.first_row)) {
-    const Cells& cells = row.row->cells;
-    if (row.line() == header.line) {
-      layout.header_cells.assign(cells.begin() + dialect.stamped, cells.begin() + row.clues.size());
-    }
-  }
-}
-
-// Notes the words that lead the preamble's rows, and forgets the rows that repeat them.
-void RemoveRepeatedPreambles(const Header& header, size_t column, Survey& survey, Layout& layout) {
-  if (survey.rows[survey.typical].kind(column) == CellKind::kText) return;
-  for (const SurveyedRow& row : std::span(survey.rows).first(header.first_row)) {
-    if (row.kind(column) == CellKind::kText) layout.preamble_keys.emplace(row.row->cells[column]);
-  }
-  const int64_t last_kept = std::max(layout.first_line, survey.rows[survey.typical].line());
-  std::erase_if(survey.rows, [&](const SurveyedRow& row) {
-    return row.line() > last_kept && layout.preamble_keys.contains(row.row->cells[column]);
-  });
-}
-
-// Errors start with their line number.
-absl::StatusOr<Layout> Detect(Survey survey, const RowReader& rows, const LogOptions& options) {
-  const Dialect& dialect = rows.dialect();
-  const std::vector<LogColumn> stated = rows.stated_columns();
-  Header header;
-  for (const LogColumn& column : stated) header.names.push_back(column.header);
-  if (stated.empty()) {
-    ASSIGN_OR_RETURN(header, FindHeader(survey, dialect, options.header_line));
-  }
-  const auto has_values = [&](const SurveyedRow& row) { return survey.Values(row) > 0; };
-  const std::span data = std::span(survey.rows).subspan(header.first_row);
-  if (std::ranges::none_of(data, has_values)) {
-    return absl::InvalidArgumentError(absl::StrCat(header.line, ": no numbers follow the header."));
-  }
-  if (header.names.empty() && data.size() == 1 && survey.core.size() < data[0].clues.size()) {
-    return absl::InvalidArgumentError(absl::StrCat(data[0].line(), ": no rows of numbers follow."));
-  }
-  const size_t width = Width(survey, header);
-  if (width > kMaxLogColumns) {
-    return absl::InvalidArgumentError(
-        absl::StrFormat("%d: the line has more than %d values. A log has one sample on each line.",
-                        data[0].line(), kMaxLogColumns));
-  }
-  const char decimal = options.decimal.empty() ? '\0' : options.decimal == "comma" ? ',' : '.';
-  Layout layout = {.header_line = header.line, .first_line = data[0].line()};
-  RemoveRepeatedPreambles(header, dialect.stamped, survey, layout);
-  ASSIGN_OR_RETURN(layout.formats,
-                   DetectFormats(survey, header.first_row, width, dialect.separator, decimal));
-  layout.least_cells = survey.core.back() + 1;
-  layout.usual_cells = survey.rows[survey.typical].row->cells.size();
-  layout.usual_values = survey.core.size() - dialect.stamped;
-  NameColumns(header, dialect, layout);
-  for (size_t c = 0; c < stated.size(); ++c) {
-    layout.columns[c].number = stated[c].number;
-    if (!stated[c].unit.empty()) layout.columns[c].unit = stated[c].unit;
-  }
-  JoinClockColumns(survey.rows[survey.typical], layout);
-  ReadPreamble(survey, header, dialect, layout);
-  return layout;
+  return std::max({header.names.size(), survey.core.back() + 1, widths[widths.size() * 9 / 10]});
 }
 
 }  // namespace
 
-absl::StatusOr<Layout> DetectLayout(const std::string& name, const RowReader& rows,
-                                    const LogOptions& options) {
-  Survey survey = MakeSurvey(rows.head(), rows.dialect(), options.header_line.value_or(0));
-  if (survey.rows.empty()) return absl::InvalidArgumentError(name + " is empty.");
-  if (survey.core.empty()) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "%s has no rows of numbers up to line %d (%s). If it should have, give --separator.", name,
-        survey.rows.back().line(), Quoted(survey.rows.back().row->line.text)));
+absl::StatusOr<Layout> DetectLayout(RowReader head, const LogOptions& options) {
+  const Dialect& dialect = head.dialect();
+  ASSIGN_OR_RETURN(const Survey survey, MakeSurvey(head, options.header_line.value_or(0)));
+  Layout layout = {.columns = head.stated_columns(),
+                   .core = survey.core,
+                   .usual_cells = survey.rows[survey.typical].texts.size()};
+  Header header;
+  for (const LogColumn& column : layout.columns) header.names.push_back(column.header);
+  if (header.names.empty()) {
+    ASSIGN_OR_RETURN(header, FindHeader(survey, dialect, options.header_line));
   }
-  absl::StatusOr<Layout> layout = Detect(std::move(survey), rows, options);
-  if (layout.ok()) return layout;
-  return absl::InvalidArgumentError(absl::StrCat(name, ":", layout.status().message()));
+  const std::span data = std::span(survey.rows).subspan(header.first_row);
+  if (std::ranges::none_of(data, &SurveyedRow::values) ||
+      (header.names.empty() && data.size() == 1 &&
+       survey.core.size() + dialect.stamped < data[0].cells.size())) {
+    return LineError(survey.path, survey.rows.back().line,
+                     "the file ends with no rows of numbers.");
+  }
+  layout.header_line = header.line;
+  layout.first_line = data[0].line;
+  layout.formats.resize(Width(survey, header, data));
+  if (layout.formats.size() > kMaxLogColumns) {
+    return LineError(
+        survey.path, data[0].line,
+        absl::StrFormat("the line has more than %d values. A log has one sample on each line.",
+                        kMaxLogColumns));
+  }
+  RETURN_IF_ERROR(DetectFormats(survey, data, dialect.separator,
+                                dialect.is_labview ? '.' : options.decimal, layout.formats));
+  RETURN_IF_ERROR(FindClock(survey, options.time_format, header, layout.formats));
+
+  header.names.resize(layout.formats.size());
+  for (int c = 0; const ColumnFormat& format : layout.formats) {
+    if (c == layout.columns.size()) layout.columns.push_back({header.names[c], c + 1});
+    LogColumn& column = layout.columns[c++];
+    if (column.header.empty())
+      column.header = dialect.stamped && c == 1 ? "stamp" : absl::StrFormat("column%d", c);
+    if (column.unit.empty())
+      column.unit = format.unit.empty() ? SplitHeading(column.header).unit : format.unit;
+    column.is_text = format.kind == CellKind::kText;
+    column.is_clock = format.kind == CellKind::kClock;
+    column.is_blank = format.kind == CellKind::kEmpty;
+  }
+  const size_t key = dialect.stamped;
+  for (const SurveyedRow& row : std::span(survey.rows).first(header.first_row)) {
+    if (row.kind(key) == CellKind::kText &&
+        survey.rows[survey.typical].kind(key) != CellKind::kText) {
+      layout.preamble_keys.insert(row.texts[key]);
+    }
+    if (row.line == header.line)
+      layout.header_cells.assign(row.texts.begin() + key, row.texts.begin() + row.cells.size());
+  }
+  return layout;
 }
 
 }  // namespace flyball

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "client/logs/log.h"
 #include "client/logs/text/foreign_file.h"
 #include "client/logs/words.h"
 
@@ -26,7 +27,7 @@ std::string DetectEncoding(std::string_view bytes) {
   uchardet_handle_data(detector.get(), sample.data(), sample.size());
   uchardet_data_end(detector.get());
   const std::string name = uchardet_get_charset(detector.get());
-  return name.empty() ? "UTF-8" : name;
+  return name.empty() ? "UTF-8" : name;  // It has no name for UTF-8 that holds an emoji.
 }
 
 // Leaves out the zeros with which loggers pad a file.
@@ -70,17 +71,16 @@ absl::StatusOr<std::unique_ptr<LineReader>> LineReader::Open(const std::string& 
   UErrorCode error = U_ZERO_ERROR;
   reader->source_.adoptInstead(ucnv_open(reader->encoding_.c_str(), &error));
   reader->utf8_.adoptInstead(ucnv_open("UTF-8", &error));
-  if (U_FAILURE(error)) {
+  if (U_SUCCESS(error)) reader->Decode();
+  if (U_FAILURE(error) || IsBinary(reader->text_)) {
     return absl::InvalidArgumentError(
-        absl::StrFormat("Cannot read %s as %s. Name its encoding, as in --encoding windows-1252.",
-                        path, Quoted(reader->encoding_)));
+        path +
+        " is not text in a known encoding. Export it as CSV, or name its encoding, as in "
+        "--encoding utf-16le or --encoding windows-1252.");
   }
-  reader->Decode();
-  if (IsBinary(reader->text_)) {
-    return absl::InvalidArgumentError(
-        path + " is not text. Export it as CSV, or name its encoding, as in --encoding utf-16le.");
-  }
-  reader->TakeHead();
+  if (reader->text_.starts_with("\uFEFF")) reader->position_ = 3;
+  for (Line line; reader->head_.size() < kHeadLines && reader->Cut(line);)
+    reader->head_.push_back(line);
   if (!reader->status_.ok()) return reader->status_;
   return reader;
 }
@@ -115,11 +115,6 @@ void LineReader::Decode() {
   }
 }
 
-void LineReader::TakeHead() {
-  if (text_.starts_with("\uFEFF")) position_ = 3;
-  for (Line line; head_.size() < kHeadLines && Cut(line);) head_.push_back(line);
-}
-
 // Takes the next line out of the decoded text, if all of it is there.
 bool LineReader::Cut(Line& line) {
   char* const begin = text_.data() + position_;
@@ -128,9 +123,8 @@ bool LineReader::Cut(Line& line) {
   const char* const first_stop = end;
   while (end < limit && *end != '\r' && *end != '\n') end += 1 + std::strcspn(end + 1, "\r\n");
   if (end - begin > kMaxLineBytes) {
-    status_ = absl::InvalidArgumentError(
-        absl::StrFormat("%s:%d: the line is longer than 1 MiB. A log has one sample on each line.",
-                        path_, line_number_ + 1));
+    status_ = LineError(path_, line_number_ + 1,
+                        "the line is longer than 1 MiB. A log has one sample on each line.");
     return false;
   }
   // Python's csv module writes CR CR LF on Windows.

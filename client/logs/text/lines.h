@@ -35,14 +35,12 @@ class LineReader {
   bool Next(Line& line);
   const absl::Status& status() const { return status_; }
 
-  const std::string& path() const { return path_; }
   const std::string& encoding() const { return encoding_; }
   double Progress() const;
 
  private:
   void ReadBytes();
   void Decode();
-  void TakeHead();
   bool Cut(Line& line);
 
   std::string path_;

@@ -1,7 +1,7 @@
 // The first rows of a text log, cell by cell, and the shape that its data rows have.
 #pragma once
 
-#include <span>
+#include <string>
 #include <vector>
 
 #include "client/logs/text/cell.h"
@@ -10,26 +10,27 @@
 namespace flyball {
 
 struct SurveyedRow {
-  const TextRow* row = nullptr;
-  std::vector<CellClue> clues;  // Up to the last cell that has anything in it.
+  int64_t line = 0;
+  bool is_comment = false;
+  std::string body;                // The line, without a stamp.
+  std::vector<std::string> texts;  // One for each cell.
+  std::vector<Cell> cells;         // Up to the last that has anything in it.
+  size_t values = 0;               // In the columns of Survey::core, like `words`.
+  size_t words = 0;
 
   CellKind kind(size_t column) const {
-    return column < clues.size() ? clues[column].kind : CellKind::kEmpty;
+    return column < cells.size() ? cells[column].kind : CellKind::kEmpty;
   }
-  int64_t line() const { return row->line.number; }
 };
 
 struct Survey {
+  std::string path;
   std::vector<SurveyedRow> rows;  // Without the empty ones.
-  std::vector<size_t> core;       // The columns in which a typical data row has values.
-  size_t typical = 0;             // The first such row.
-
-  // How many of a row's core cells hold values, and how many hold words.
-  size_t Values(const SurveyedRow& row) const;
-  size_t Words(const SurveyedRow& row) const;
+  std::vector<size_t> core;  // The columns in which a typical data row has values, but no stamp's.
+  size_t typical = 0;        // The first such row.
 };
 
-// `core` is empty if there are no numbers after line `after_line`.
-Survey MakeSurvey(std::span<const TextRow> head, const Dialect& dialect, int64_t after_line);
+// Fails if no numbers follow line `after_line`.
+absl::StatusOr<Survey> MakeSurvey(RowReader& head, int64_t after_line);
 
 }  // namespace flyball

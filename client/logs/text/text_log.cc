@@ -12,6 +12,7 @@ namespace flyball {
 namespace {
 
 constexpr size_t kTextBytesPerBlock = size_t{8} << 20;
+constexpr const char* kMessages = "Lines of text left out";
 
 bool IsTotal(std::string_view cell) {
   return IsOneOf(NameKey(cell),
@@ -19,221 +20,220 @@ bool IsTotal(std::string_view cell) {
                   "minimum", "max", "maximum", "std", "stdev", "stddev", "count"});
 }
 
-bool IsPlain(const Dialect& dialect, const Layout& layout) {
-  return !dialect.stamped && dialect.separator != Dialect::kLabelled &&
-         std::ranges::all_of(layout.formats, [](const ColumnFormat& format) {
-           return format.kind == CellKind::kNumber && format.style.decimal == '.';
-         });
-}
-
 class TextLog : public Log {
  public:
-  TextLog(std::string name, std::unique_ptr<RowReader> rows, Layout layout, LogOptions options)
-      : rows_(std::move(rows)),
-        dialect_(rows_->dialect()),
-        layout_(std::move(layout)),
-        is_plain_(IsPlain(dialect_, layout_)),
-        options_(std::move(options)),
-        stopwatches_(layout_.columns.size(), Stopwatch(options_)),
-        values_(layout_.columns.size()) {
-    name_ = std::move(name);
+  TextLog(const std::string& path, std::unique_ptr<LineReader> lines, LogOptions options)
+      : options_(std::move(options)),
+        lines_(std::move(lines)),
+        dialect_(DetectDialect(lines_->head(), options_)),
+        rows_(
+            path, dialect_, [this](Line& line) { return lines_->Next(line); },
+            [this](const Line& line) { Count(kMessages, line, line.text); }) {
+    name_ = path;
+  }
+
+  absl::Status Start() {
+    const auto next_of_head = [&head = lines_->head(), next = size_t{0}](Line& line) mutable {
+      return next < head.size() && (line = head[next++], true);
+    };
+    ASSIGN_OR_RETURN(layout_,
+                     DetectLayout({name_, dialect_, next_of_head, [](const Line&) {}}, options_));
     columns_ = layout_.columns;
+    values_.resize(columns_.size());
+    stopwatches_.resize(columns_.size(), Stopwatch(options_));
+    is_plain_ = !dialect_.stamped && dialect_.labels.empty() && !dialect_.is_labview &&
+                std::ranges::all_of(layout_.formats, [](const ColumnFormat& format) {
+                  return format.kind == CellKind::kNumber && format.decimal != ',';
+                });
+    return absl::OkStatus();
   }
 
   absl::StatusOr<bool> Read(LogBlock& block) override {
-    block.values.resize(columns_.size());
-    block.text.resize(columns_.size());
-    for (auto& column : block.values) column.clear();
-    for (auto& column : block.text) column.clear();
-    block.lines.clear();
-    block.bad_cells.clear();
+    block.Reset(columns_.size());
     size_t bytes = 0;
     while (block.rows() * columns_.size() < kCellsPerBlock && bytes < kTextBytesPerBlock) {
-      if (const int64_t line = is_plain_ ? rows_->NextPlain(values_) : 0) {
+      if (const int64_t line = is_plain_ && row_count_ > 0 ? rows_.NextPlain(values_) : 0) {
         AppendValues(line, block);
         continue;
       }
-      const TextRow* row = rows_->Next();
-      if (row == nullptr) break;
-      if (row->is_comment || row->line.number < layout_.first_line) continue;
-      RETURN_IF_ERROR(Add(*row, block));
-      if (block.rows() > 0) bytes += row->line.text.size();
+      if (!rows_.Next(row_)) break;
+      if (row_.is_comment || row_.line.number < layout_.first_line) continue;
+      RETURN_IF_ERROR(AddRow(block));
+      if (block.rows() > 0) bytes += row_.line.text.size();
     }
-    RETURN_IF_ERROR(rows_->status());
+    RETURN_IF_ERROR(lines_->status());
+    RETURN_IF_ERROR(rows_.status());
     return block.rows() > 0;
   }
 
   std::vector<std::string> Notes() const override {
-    const auto has_comma = [](const ColumnFormat& format) { return format.style.decimal == ','; };
-    std::vector<std::string> notes = {absl::StrCat(
-        absl::StrFormat("%s: %d rows of %d %s", name_, row_count_, columns_.size(),
-                        dialect_.Describe()),
-        std::ranges::any_of(layout_.formats, has_comma) ? ", with decimal commas" : "",
-        rows_->lines().encoding() == "UTF-8" ? "" : ", in " + rows_->lines().encoding(), ".")};
-    if (layout_.header_line > 0) {
-      notes.push_back(absl::StrFormat("The header is on line %d, and the data start on line %d.",
-                                      layout_.header_line, layout_.first_line));
-    } else if (rows_->stated_columns().empty()) {
-      notes.push_back(absl::StrFormat("There is no header, and the data start on line %d.",
-                                      layout_.first_line));
+    const bool has_commas = std::ranges::count(layout_.formats, ',', &ColumnFormat::decimal) > 0;
+    std::vector<std::string> notes = {
+        absl::StrFormat("%s: %d rows of %d %s%s%s.", name_, row_count_, columns_.size(),
+                        dialect_.Describe(), has_commas ? ", with decimal commas" : "",
+                        lines_->encoding() == "UTF-8" ? "" : ", in " + lines_->encoding())};
+    if (rows_.stated_columns().empty()) {
+      notes.push_back(absl::StrFormat(
+          "%s, and the data start on line %d.",
+          layout_.header_line > 0 ? absl::StrCat("The header is on line ", layout_.header_line)
+                                  : "There is no header",
+          layout_.first_line));
     }
     if (!first_clock_.empty()) notes.push_back("Time counts in seconds from " + first_clock_ + ".");
-    no_values_.Report("Cells read as missing values", notes);
-    messages_.Report("Lines of text left out", notes);
-    rows_->unknown_labels().Report("Lines of text left out", notes);
-    remarks_.Report("Remarks beside the table left out", notes);
-    broken_rows_.Report("Broken rows left out", notes);
+    for (const auto& [what, tally] : tallies_) {
+      notes.push_back(absl::StrFormat("%s: %d, the first on line %s.", std::string(what),
+                                      tally.count, tally.first));
+    }
     return notes;
   }
 
-  double Progress() const override { return rows_->lines().Progress(); }
+  double Progress() const override { return lines_->Progress(); }
 
  private:
-  absl::Status Error(const TextRow& row, const std::string& what) const {
-    return absl::InvalidArgumentError(absl::StrFormat("%s:%d: %s", name_, row.line.number, what));
+  struct Tally {
+    int64_t count = 0;
+    std::string first;
+  };
+
+  void Count(std::string_view what, const Line& line, std::string_view text) {
+    Tally& tally = tallies_[what];
+    if (tally.count++ == 0) tally.first = absl::StrCat(line.number, " (", Quoted(text), ")");
   }
 
-  absl::Status Add(const TextRow& row, LogBlock& block) {
-    const size_t width = columns_.size();
-    size_t filled = row.cells.size();
-    while (filled > 0 && row.cells[filled - 1].empty()) --filled;
-    if (filled <= dialect_.stamped) return absl::OkStatus();
+  absl::Status Error(const std::string& what) const {
+    return LineError(name_, row_.line.number, what);
+  }
 
+  std::string_view Text(std::optional<size_t> c) const {
+    return c && *c < row_.cells.size() ? row_.cells[*c] : std::string_view();
+  }
+
+  absl::Status AddRow(LogBlock& block) {
+    const size_t width = columns_.size();
+    const size_t filled = row_.filled();
+    if (filled <= dialect_.stamped) return absl::OkStatus();
     bad_columns_.clear();
     size_t values = 0;
     for (size_t c = 0; c < width; ++c) {
-      const std::string_view cell = c < filled ? row.cells[c] : std::string_view();
       values_[c] = NAN;
-      if (cell.empty() || columns_[c].is_text) continue;
+      if (c >= filled || row_.cells[c].empty() || columns_[c].is_text) continue;
       if (columns_[c].is_clock) {
-        RETURN_IF_ERROR(ReadClock(row, c));
+        RETURN_IF_ERROR(ReadClock(c));
       } else {
-        ReadNumber(row, c);
+        ReadNumber(c);
       }
       values += c >= dialect_.stamped && !std::isnan(values_[c]);
     }
-    if (values == 0 || !bad_columns_.empty()) {
-      ASSIGN_OR_RETURN(const bool is_message, IsMessage(row, filled, values));
-      if (is_message) {
-        messages_.Add(row.line.number, row.line.text);
-        return absl::OkStatus();
-      }
+    const std::span cells = std::span(row_.cells).first(filled).subspan(dialect_.stamped);
+    const std::vector<std::string>& header = layout_.header_cells;
+    if (values == 0 && cells.size() > 1 && cells.size() == header.size() && cells[0] == header[0] &&
+        !std::ranges::equal(cells, header)) {
+      return Error("a second header differs from the first. Split the file here.");
     }
     const bool is_too_wide = filled > width && !columns_.back().is_text;
-    if (row.cells.size() < layout_.least_cells || (is_too_wide && !EndsInRemark(row))) {
-      return LeaveOutBroken(row, filled);
+    if ((values == 0 || !bad_columns_.empty()) && IsMessage(values)) {
+      Count(kMessages, row_.line, row_.line.text);
+    } else if (row_.cells.size() > layout_.core.back() && (!is_too_wide || EndsInRemark())) {
+      if (is_too_wide) Count("Remarks beside the table left out", row_.line, cells.back());
+      Append(is_too_wide ? width : filled, block);
+    } else if (options_.skip_bad_rows || (!row_.line.ended && filled <= width)) {
+      // A logger that is stopped leaves half a line at the end. Elsewhere, values may have shifted.
+      Count("Broken rows left out", row_.line, row_.line.text);
+    } else {
+      return Error(
+          absl::StrFormat("the row has %d cells where the others have %d: %s. Correct it, or "
+                          "leave such rows out with --skip-bad-rows.",
+                          filled, width, Quoted(row_.line.text)));
     }
-    if (is_too_wide) remarks_.Add(row.line.number, row.cells[filled - 1]);
-    Append(row, is_too_wide ? width : filled, block);
     return absl::OkStatus();
   }
 
   // Whether a word follows the table's columns, or an empty cell as in all rows of a spreadsheet.
   // A number there may have been pushed out of its column.
-  bool EndsInRemark(const TextRow& row) const {
-    const std::string_view next = row.cells[columns_.size()];
-    if (next.empty()) return row.cells.size() == layout_.usual_cells;
+  bool EndsInRemark() const {
+    const std::string_view next = Text(columns_.size());
+    if (next.empty()) return row_.cells.size() == layout_.usual_cells;
     return !absl::ascii_isdigit(next.front()) && Examine(next).kind == CellKind::kText;
   }
 
-  // A logger that is stopped leaves half a line at the end. Anywhere else, values may have shifted.
-  absl::Status LeaveOutBroken(const TextRow& row, size_t filled) {
-    if (!options_.skip_bad_rows && (row.line.ended || filled > columns_.size())) {
-      return Error(
-          row, absl::StrFormat("the row has %d cells where the others have %d: %s. Correct it, or "
-                               "leave such rows out with --skip-bad-rows.",
-                               filled, columns_.size(), Quoted(row.line.text)));
-    }
-    broken_rows_.Add(row.line.number, row.line.text);
-    return absl::OkStatus();
+  // Tells a remark, a repeated header or a total from a sample with a fault in it.
+  bool IsMessage(size_t values) const {
+    const std::string_view first = Text(dialect_.stamped);
+    if (!dialect_.labels.empty()) return false;
+    if (layout_.preamble_keys.contains(first) || IsTotal(first) || IsOneOf(first, {"EOF", "```"}))
+      return true;
+    const Cell cell = Examine(first);
+    if (cell.kind == CellKind::kEmpty || cell.is_value() || absl::ascii_isdigit(first.front()))
+      return false;
+    const bool is_free_text = dialect_.stamped || dialect_.separator == Dialect::kBlanks;
+    if (is_free_text && layout_.core.size() > 1 && values < bad_columns_.size()) return true;
+    return values < 2 && row_.filled() <= layout_.core.back();
   }
 
-  void ReadNumber(const TextRow& row, size_t c) {
-    const std::string_view cell = row.cells[c];
+  void ReadNumber(size_t c) {
     const ColumnFormat& format = layout_.formats[c];
-    if (double value = 0; format.style.decimal == '.' && ParsePlainNumber(cell, value)) {
+    std::string_view text = row_.cells[c];
+    if (!format.unit.empty() && text.ends_with(format.unit))
+      text = Trim(text.substr(0, text.size() - format.unit.size()));
+    if (double value = 0; format.decimal != ',' && ParsePlainNumber(text, value)) {
       values_[c] = value;
       return;
     }
-    std::optional<double> value = ParseStyledNumber(cell, format.style);
-    if (!value && format.kind == CellKind::kSwitch) value = ParseSwitch(cell);
-    if (!value && !format.decimal_is_known) {
-      const CellClue clue = Examine(cell);
-      if (clue.mark == ',' && (!clue.may_group || dialect_.separator == ';')) {
-        value = ParseStyledNumber(cell, {',', false, format.style.unit});
-      }
-    }
-    if (value) {
-      values_[c] = *value;
-    } else if (MeansNoValue(cell)) {
-      no_values_.Add(row.line.number, cell);
+    const Cell cell = Examine(text);
+    const char decimal = format.decimal == 0 && dialect_.separator == ';' ? ',' : format.decimal;
+    const bool is_thousands = cell.may_group && cell.mark != decimal;
+    if (cell.kind == CellKind::kEmpty) {
+      Count("Cells read as missing values", row_.line, Text(c));
+    } else if ((cell.kind == CellKind::kNumber || cell.kind == format.kind) && cell.unit.empty() &&
+               (!is_thousands || format.grouped)) {
+      values_[c] = is_thousands ? std::round(1000 * cell.value) : cell.value;
     } else {
       bad_columns_.push_back(c);
     }
   }
 
-  absl::Status ReadClock(const TextRow& row, size_t c) {
-    const auto cell = [&](std::optional<size_t> column) {
-      const bool applies = c == layout_.time_of_day && column && *column < row.cells.size();
-      return applies ? row.cells[*column] : std::string_view();
-    };
-    std::string text(cell(layout_.date));
-    text.append(text.empty() ? "" : " ").append(row.cells[c]);
-    std::optional<ClockReading> reading = ParseClock(text);
-    if (!reading) reading = ParseClock(row.cells[c]);
-    std::optional<double> elapsed;
-    if (reading) {
-      if (double ms = 0; ParsePlainNumber(cell(layout_.milliseconds), ms) && std::abs(ms) < 1000) {
+  absl::Status ReadClock(size_t c) {
+    const ColumnFormat& format = layout_.formats[c];
+    if (std::optional<ClockReading> reading = ParseClock(Text(c), dialect_.time_format)) {
+      if (reading->date.empty() && !Text(format.date).empty()) {
+        reading->date = Text(format.date);
+        reading->may_be_either = false;
+      }
+      if (double ms = 0; ParsePlainNumber(Text(format.milliseconds), ms) && std::abs(ms) < 1000) {
         reading->nanoseconds += std::llround(ms * 1e6);
       }
-      if (reading->has_date && reading->has_time && !first_clock_.empty()) {
-        stopwatches_[c].JoinIfNew(stopwatches_[first_clock_column_]);
-      }
-      const absl::StatusOr<std::optional<double>> result = stopwatches_[c].Elapsed(*reading);
-      if (!result.ok()) {
-        return Error(row, absl::StrCat(Quoted(text), " ", result.status().message(), "."));
-      }
-      elapsed = *result;
+      // Channels with dates of their own count from one moment.
+      if (!stopwatches_[c].first() && reading->is_moment() && origin_) stopwatches_[c] = *origin_;
+      const absl::StatusOr<std::optional<double>> elapsed = stopwatches_[c].Elapsed(*reading);
+      if (!elapsed.ok())
+        return Error(absl::StrCat(Quoted(Written(c)), " ", elapsed.status().message()));
+      values_[c] = elapsed->value_or(NAN);
+      if (*elapsed && first_clock_.empty()) first_clock_ = Written(c);
+      if (*elapsed && !origin_ && reading->is_moment()) origin_ = stopwatches_[c];
     }
-    values_[c] = elapsed.value_or(NAN);
-    if (elapsed && first_clock_.empty()) {
-      first_clock_ = text;
-      first_clock_column_ = c;
-    }
-    if (!elapsed && !MeansNoValue(row.cells[c])) bad_columns_.push_back(c);
+    if (std::isnan(values_[c]) && Examine(Text(c)).kind != CellKind::kEmpty)
+      bad_columns_.push_back(c);
     return absl::OkStatus();
   }
 
-  // Tells a remark, a repeated header or a total from a sample with a fault in it.
-  absl::StatusOr<bool> IsMessage(const TextRow& row, size_t filled, size_t values) const {
-    if (dialect_.separator == Dialect::kLabelled) return false;
-    const std::span cells = std::span(row.cells).first(filled).subspan(dialect_.stamped);
-    const std::string_view first = cells.front();
-    if (values == 0 && cells.size() > 1 && cells.size() == layout_.header_cells.size() &&
-        first == layout_.header_cells.front() && !std::ranges::equal(cells, layout_.header_cells)) {
-      return Error(row, "a second header differs from the first. Split the file here.");
-    }
-    if (layout_.preamble_keys.contains(first) || IsTotal(first)) return true;
-    if (IsOneOf(first, {"EOF", "```"})) return true;
-    if (first.empty() || absl::ascii_isdigit(first.front()) || MeansNoValue(first)) return false;
-    if (Examine(first).is_value()) return false;
-    const bool is_free_text = dialect_.stamped || dialect_.separator == Dialect::kBlanks;
-    if (is_free_text && layout_.usual_values > 1 && values < bad_columns_.size()) return true;
-    return values < 2 && filled < layout_.least_cells;
+  // A time, after its date if that is in another column.
+  std::string Written(size_t c) const {
+    return std::string(
+        Trim(std::string(Text(layout_.formats[c].date)).append(" ").append(Text(c))));
   }
 
-  void Append(const TextRow& row, size_t filled, LogBlock& block) {
+  void Append(size_t filled, LogBlock& block) {
     for (const size_t c : bad_columns_) {
-      block.bad_cells.push_back({static_cast<int>(c), block.rows(), CellText(row.cells[c])});
+      block.bad_cells.push_back({static_cast<int>(c), block.rows(), CellText(Text(c))});
     }
     for (size_t c = 0; c < columns_.size(); ++c) {
-      if (columns_[c].is_text) block.text[c].push_back(c < filled ? CellText(row.cells[c]) : "");
+      if (columns_[c].is_text) block.text[c].push_back(CellText(Text(c)));
     }
     // A remark in the last column may have separators in it.
     for (size_t c = columns_.size(); c < filled; ++c) {
-      block.text.back().back().append({dialect_.separator}).append(row.cells[c]);
+      block.text.back().back().append({dialect_.separator}).append(Text(c));
     }
-    AppendValues(row.line.number, block);
+    AppendValues(row_.line.number, block);
   }
 
   void AppendValues(int64_t line, LogBlock& block) {
@@ -242,44 +242,32 @@ class TextLog : public Log {
     ++row_count_;
   }
 
-  const std::unique_ptr<RowReader> rows_;
-  const Dialect dialect_;
-  const Layout layout_;
-  const bool is_plain_;
   const LogOptions options_;
+  const std::unique_ptr<LineReader> lines_;
+  const Dialect dialect_;
+  RowReader rows_;
+  Layout layout_;
+  bool is_plain_ = false;
   std::vector<Stopwatch> stopwatches_;
+  std::optional<Stopwatch> origin_;
 
-  std::vector<double> values_;  // Of the row in hand, like bad_columns_.
+  TextRow row_;
+  std::vector<double> values_;  // Of row_, like bad_columns_.
   std::vector<size_t> bad_columns_;
 
   int64_t row_count_ = 0;
   std::string first_clock_;
-  size_t first_clock_column_ = 0;
-  Tally no_values_;
-  Tally messages_;
-  Tally remarks_;
-  Tally broken_rows_;
+  std::map<std::string_view, Tally> tallies_;  // By what was counted.
 };
-
-char Separator(const std::string& option) {
-  return option == "tab" ? '\t' : option == "space" ? ' ' : option.c_str()[0];
-}
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Log>> OpenTextLog(const std::string& path,
                                                  const LogOptions& options) {
   ASSIGN_OR_RETURN(std::unique_ptr<LineReader> lines, LineReader::Open(path, options.encoding));
-  const char chosen = Separator(options.separator);
-  const char labview = LabviewSeparator(lines->head());
-  const Dialect dialect =
-      labview != 0 ? Dialect{chosen != 0 ? chosen : labview} : DetectDialect(lines->head(), chosen);
-  auto rows = std::make_unique<RowReader>(std::move(lines), dialect, labview != 0);
-  RETURN_IF_ERROR(rows->status());
-  LogOptions settled = options;
-  if (labview != 0) settled.decimal = "point";
-  ASSIGN_OR_RETURN(Layout layout, DetectLayout(path, *rows, settled));
-  return std::make_unique<TextLog>(path, std::move(rows), std::move(layout), options);
+  auto log = std::make_unique<TextLog>(path, std::move(lines), options);
+  RETURN_IF_ERROR(log->Start());
+  return log;
 }
 
 }  // namespace flyball

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tests/support/whole_log.h"
 
 namespace flyball {
 namespace {
@@ -121,6 +122,16 @@ TEST_F(RecordingReaderTest, RefusesTimesThatItCannotRead) {
   EXPECT_THAT(Refusal(text), AllOf(HasSubstr(":2: \"1. Mrz"), HasSubstr("--time-column none")));
   options_.time_column = "none";
   EXPECT_THAT(Read(text).time, ElementsAre(0, 0.5));
+}
+
+TEST_F(RecordingReaderTest, AsksForTheFormatOfTimesUnderAnyHeader) {
+  for (const char* text : {"Aika;pump;level\n1.3.2024 9.59.59;1;2\n1.3.2024 10.00.01;1;2\n",
+                           "Pvm;Klo;pump;level\n1.3.2024;9.59.59;1;2\n1.3.2024;10.00.01;1;2\n"}) {
+    EXPECT_THAT(Refusal(text), HasSubstr("--time-format"));
+  }
+  options_.time_format = "%H.%M.%S";
+  EXPECT_THAT(Read("Pvm;Klo;pump;level\n1.3.2024;9.59.59;1;2\n2.3.2024;10.00.01;1;2\n").time,
+              ElementsAre(0, 86402));
 }
 
 TEST_F(RecordingReaderTest, AlignsATrendWithDatesForEachChannel) {
