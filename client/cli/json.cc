@@ -4,13 +4,13 @@
 #include <google/protobuf/message.h>
 #include <google/protobuf/util/json_util.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/escaping.h"
 #include "client/cli/terminal.h"
-#include "control/rig/number.h"
 
 namespace flyball {
 namespace {
@@ -18,14 +18,18 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
-// Protobuf's own mapping, which suits its well-known types.
-std::string Canonical(const Message& message) {
-  std::string text;
-  return google::protobuf::util::MessageToJsonString(message, &text).ok() ? text : "null";
+using Value = nlohmann::ordered_json;
+
+// Whole numbers print without a point. nlohmann prints what is not finite as null.
+Value Number(double number) {
+  const bool is_whole = std::abs(number) < 1e15 && number == std::trunc(number);
+  return is_whole ? Value(static_cast<std::int64_t>(number)) : Value(number);
 }
 
+Value Fields(const Message& message);
+
 // One value of a field. Unlike in protobuf's mapping, 64-bit counts stay numbers.
-Json Element(const Message& message, const FieldDescriptor* field, int index) {
+Value Element(const Message& message, const FieldDescriptor* field, int index) {
   const google::protobuf::Reflection& fields = *message.GetReflection();
 #define FLYBALL_GET(Type)                                                 \
   (field->is_repeated() ? fields.GetRepeated##Type(message, field, index) \
@@ -40,9 +44,9 @@ Json Element(const Message& message, const FieldDescriptor* field, int index) {
     case FieldDescriptor::CPPTYPE_UINT64:
       return FLYBALL_GET(UInt64);
     case FieldDescriptor::CPPTYPE_DOUBLE:
-      return FLYBALL_GET(Double);
+      return Number(FLYBALL_GET(Double));
     case FieldDescriptor::CPPTYPE_FLOAT:
-      return double{FLYBALL_GET(Float)};
+      return Number(FLYBALL_GET(Float));
     case FieldDescriptor::CPPTYPE_BOOL:
       return FLYBALL_GET(Bool);
     case FieldDescriptor::CPPTYPE_ENUM:
@@ -51,82 +55,103 @@ Json Element(const Message& message, const FieldDescriptor* field, int index) {
       return field->type() == FieldDescriptor::TYPE_BYTES ? absl::Base64Escape(FLYBALL_GET(String))
                                                           : FLYBALL_GET(String);
     case FieldDescriptor::CPPTYPE_MESSAGE:
-      return FLYBALL_GET(Message);
+      return Fields(FLYBALL_GET(Message));
   }
 #undef FLYBALL_GET
   return {};
 }
 
-Json Field(const Message& message, const FieldDescriptor* field) {
+Value Field(const Message& message, const FieldDescriptor* field) {
   const google::protobuf::Reflection& fields = *message.GetReflection();
   if (!field->is_repeated()) {
     const bool absent = field->has_presence() && !fields.HasField(message, field);
-    return absent ? Json() : Element(message, field, 0);
+    return absent ? Value() : Element(message, field, 0);
   }
-  std::vector<Json> items;
-  std::map<std::string, Json> entries;
-  for (int i = 0; i < fields.FieldSize(message, field); ++i) {
-    if (field->is_map()) {
-      const Message& entry = fields.GetRepeatedMessage(message, field, i);
-      const google::protobuf::Descriptor& type = *entry.GetDescriptor();
-      entries[entry.GetReflection()->GetString(entry, type.map_key())] =
-          Element(entry, type.map_value(), 0);
-    } else {
-      items.push_back(Element(message, field, i));
-    }
+  Value items = Value::array();
+  for (int i = 0; i < fields.FieldSize(message, field); ++i)
+    items.push_back(Element(message, field, i));
+  if (!field->is_map()) return items;
+  std::map<std::string, Value> entries;
+  for (const Value& entry : items) entries[entry["key"]] = entry["value"];
+  return entries;
+}
+
+Value Fields(const Message& message) {
+  const google::protobuf::Descriptor& type = *message.GetDescriptor();
+  // Protobuf's own mapping suits its well-known types.
+  if (std::string text; type.file()->package() == "google.protobuf") {
+    return google::protobuf::util::MessageToJsonString(message, &text).ok() ? Value::parse(text)
+                                                                            : Value();
   }
-  return field->is_map() ? Json::Object({entries.begin(), entries.end()}) : Json::Array(items);
+  Value object = Value::object();
+  for (int i = 0; i < type.field_count(); ++i)
+    object[std::string(type.field(i)->name())] = Field(message, type.field(i));
+  return object;
 }
 
 }  // namespace
 
-Json::Json(const std::string& text)
-    : text_(nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)) {}
-
-Json::Json(double number) : text_(std::isfinite(number) ? FormatNumber(number) : "null") {}
-
-Json::Json(const Message& message) {
-  const google::protobuf::Descriptor& type = *message.GetDescriptor();
-  if (type.file()->package() == "google.protobuf") {
-    text_ = Canonical(message);
-    return;
-  }
-  *this = Object({}).With(message);
-}
+Json::Json() : value_(std::make_shared<Value>()) {}
+Json::Json(const std::string& text) : value_(std::make_shared<Value>(text)) {}
+Json::Json(double number) : value_(std::make_shared<Value>(Number(number))) {}
+Json::Json(std::int64_t number) : value_(std::make_shared<Value>(number)) {}
+Json::Json(std::uint64_t number) : value_(std::make_shared<Value>(number)) {}
+Json::Json(bool truth) : value_(std::make_shared<Value>(truth)) {}
+Json::Json(const Message& message) : value_(std::make_shared<Value>(Fields(message))) {}
 
 Json Json::Object(const Members& members) {
-  Json empty;
-  empty.text_ = "{}";
-  return empty.With(members);
+  Json object;
+  *object.value_ = Value::object();
+  return object.With(members);
 }
 
 Json Json::Array(const std::vector<Json>& items) {
   Json array;
-  array.text_ = "[";
-  for (const Json& item : items) array.text_ += (&item == items.data() ? "" : ", ") + item.text_;
-  array.text_ += "]";
+  Value::array_t values(items.size());
+  std::ranges::transform(items, values.begin(), [](const Json& item) { return *item.value_; });
+  *array.value_ = std::move(values);
   return array;
 }
 
 Json Json::With(const Members& members) const {
-  Json object = *this;
-  object.text_.pop_back();
-  for (const auto& [name, value] : members) {
-    object.text_ += (object.text_ == "{" ? "" : ", ") + Json(name).text_ + ": " + value.text_;
-  }
-  object.text_ += "}";
+  Json object;
+  *object.value_ = *value_;
+  for (const auto& [name, member] : members) (*object.value_)[name] = *member.value_;
   return object;
 }
 
 Json Json::With(const Message& message) const {
-  const google::protobuf::Descriptor& type = *message.GetDescriptor();
-  Members members;
-  for (int i = 0; i < type.field_count(); ++i) {
-    members.emplace_back(type.field(i)->name(), Field(message, type.field(i)));
+  Json object = With(Members());
+  object.value_->update(Fields(message));
+  return object;
+}
+
+std::string Json::text() const {
+  // With an indent of 0, colons get a space, and no string holds a bare line break.
+  std::string text = value_->dump(0, ' ', false, Value::error_handler_t::replace);
+  for (size_t i = 1; i < text.size(); ++i) {
+    if (text[i] == '\n' && text[i - 1] == ',') text[i] = ' ';
   }
-  return With(members);
+  std::erase(text, '\n');
+  return text;
 }
 
 void PrintJson(const Json& value) { PrintRaw(value.text() + "\n"); }
+
+JsonRows::JsonRows(const std::vector<std::string>& names)
+    : start_(Json::Object({{"columns", Json::ArrayOf(names)}, {"rows", Json::Array({})}}).text()) {
+  start_.resize(start_.rfind(']'));
+}
+
+void JsonRows::Set(size_t column, double number) { (*row_.value_)[column] = Number(number); }
+
+void JsonRows::Set(size_t column, const std::string& text) { (*row_.value_)[column] = text; }
+
+void JsonRows::PrintRow() {
+  PrintRaw(start_.empty() ? ",\n" : std::exchange(start_, "") + "\n");
+  PrintRaw(row_.text());
+}
+
+void JsonRows::Finish() { PrintRaw(start_ + "]}\n"); }
 
 }  // namespace flyball

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,18 +14,21 @@ class Message;
 
 namespace flyball {
 
-// A JSON value, for `--json`:
+// A JSON value, for `--json`. It keeps nlohmann's header, which is slow to compile, out of the
+// commands:
 //
 //   PrintJson(Json::Object({{"id", id}, {"rows", 12}}));
 class Json {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
-  Json() = default;  // null
+  Json();  // null
   Json(const std::string& text);
   Json(const char* text) : Json(std::string(text)) {}
   Json(double number);  // null unless finite.
-  Json(std::integral auto number) : text_(std::to_string(number)) {}
-  Json(bool truth) : text_(truth ? "true" : "false") {}
+  Json(std::int64_t number);
+  Json(std::uint64_t number);
+  Json(std::integral auto number) : Json(static_cast<std::int64_t>(number)) {}
+  Json(bool truth);
   // With the fields' names as in the .proto file, defaults included, and numbers as numbers.
   Json(const google::protobuf::Message& message);
   // NOLINTEND(google-explicit-constructor)
@@ -36,12 +42,30 @@ class Json {
   Json With(const Members& members) const;
   Json With(const google::protobuf::Message& message) const;
 
-  const std::string& text() const { return text_; }
+  // On one line.
+  std::string text() const;
 
  private:
-  std::string text_ = "null";
+  friend class JsonRows;
+
+  std::shared_ptr<nlohmann::ordered_json> value_;  // Never changed once it is shared.
 };
 
 void PrintJson(const Json& value);
+
+// Prints {"columns": [names], "rows": [[values], ...]} a row at a time, since there may be
+// millions.
+class JsonRows {
+ public:
+  explicit JsonRows(const std::vector<std::string>& names);
+  void Set(std::size_t column, double number);
+  void Set(std::size_t column, const std::string& text);
+  void PrintRow();
+  void Finish();
+
+ private:
+  Json row_;
+  std::string start_;  // Not printed until there is a row, so that an early error prints nothing.
+};
 
 }  // namespace flyball

@@ -10,26 +10,23 @@ namespace {
 
 class JsonTable final : public TableWriter {
  public:
-  explicit JsonTable(const std::vector<std::string>& names) {
-    PrintRaw("{\"columns\": " + Json::ArrayOf(names).text() + ", \"rows\": [");
-  }
+  explicit JsonTable(const std::vector<std::string>& names) : rows_(names) {}
 
   absl::Status Write(std::span<const std::span<const double>> columns) override {
-    std::vector<Json> row(columns.size());
     for (std::size_t k = 0; k < columns[0].size(); ++k) {
-      for (std::size_t i = 0; i < columns.size(); ++i) row[i] = columns[i][k];
-      PrintRaw(std::exchange(separator_, ",\n") + Json::Array(row).text());
+      for (std::size_t i = 0; i < columns.size(); ++i) rows_.Set(i, columns[i][k]);
+      rows_.PrintRow();
     }
     return FlushOutput();
   }
 
   absl::Status Finish() override {
-    PrintRaw("]}\n");
+    rows_.Finish();
     return FlushOutput();
   }
 
  private:
-  const char* separator_ = "\n";
+  JsonRows rows_;
 };
 
 // Ctrl-C leaves no part of the file behind. Its name is all that --json prints.
