@@ -2,24 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <utility>
-
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "control/rig/number.h"
 
 namespace flyball {
 namespace {
 
 // Equations too heavy for their speed make the clock slip, not the program hang.
 constexpr double kMostPeriodsAtOnce = 10'000;
-
-std::string JsonList(std::span<const double> values) {
-  const auto append = [](std::string* text, double value) {
-    *text += std::isfinite(value) ? FormatNumber(value) : "null";
-  };
-  return absl::StrCat("[", absl::StrJoin(values.begin(), values.end(), ", ", append), "]");
-}
 
 }  // namespace
 
@@ -88,9 +78,11 @@ void Bench::Hold(int output, std::optional<double> value) {
 void Bench::Release() { std::ranges::fill(held_, std::nullopt); }
 
 std::string Bench::Status() {
-  return absl::StrCat(R"({"time": )", FormatNumber(plant_.time()), R"(, "writes": )", writes_,
-                      R"(, "inputs": )", JsonList(inputs_), R"(, "outputs": )",
-                      JsonList(plant_.Measure()), "}");
+  return nlohmann::ordered_json{{"time", plant_.time()},
+                                {"writes", writes_},
+                                {"inputs", inputs_},
+                                {"outputs", plant_.Measure()}}
+      .dump();
 }
 
 }  // namespace flyball
