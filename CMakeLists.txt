@@ -8,18 +8,17 @@ include(deploy/cmake/targets.cmake)
 
 # Otherwise a conda environment on the PATH supplies libraries that do not fit the system's.
 set(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH OFF)
+# Newer Protobuf needs its own package file, which Debian 12's lacks.
+set(CMAKE_FIND_PACKAGE_PREFER_CONFIG ON)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(absl CONFIG REQUIRED)
-find_package(Eigen3 3.4 CONFIG REQUIRED)
-find_package(Protobuf MODULE REQUIRED)
+find_package(Eigen3 CONFIG REQUIRED)
+find_package(Protobuf REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 
 flyball_header_set(std HEADERS ${FLYBALL_COMMON_HEADERS})
 flyball_header_set(eigen HEADERS ${FLYBALL_COMMON_HEADERS} <Eigen/Core> USES Eigen3::Eigen)
-flyball_header_set(grpc HEADERS ${FLYBALL_COMMON_HEADERS} <grpcpp/grpcpp.h>
-  <google/protobuf/message.h> <google/protobuf/map_field_inl.h> <google/protobuf/extension_set.h>
-  USES gRPC::grpc++)
 
 add_subdirectory(control)
 add_subdirectory(proto)

@@ -61,8 +61,9 @@ class Signals {
 absl::Status PrintProbe(const RigFile& file, bool trace) {
   ASSIGN_OR_RETURN(const v1::ProbeResult result, ProbeOnce(file, trace));
   std::string text;
-  google::protobuf::TextFormat::PrintToString(result, &text);
-  return WriteAll(STDOUT_FILENO, text) ? absl::OkStatus() : FileError("write", "the result");
+  const bool printed = google::protobuf::TextFormat::PrintToString(result, &text);
+  return printed && WriteAll(STDOUT_FILENO, text) ? absl::OkStatus()
+                                                  : FileError("write", "the result");
 }
 
 absl::Status PrintLines(const absl::StatusOr<std::set<std::string>>& lines) {

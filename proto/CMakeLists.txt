@@ -4,11 +4,10 @@ set(services admin datasets gateways history jobs models rigs runs)
 set(generated ${CMAKE_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 
-# flyball_generate(OUT_VARIABLE [GRPC] FILES names...): compiles flyball/v1/NAME.proto, and lists
-# the sources that result.
-function(flyball_generate out)
+# flyball_generate(OUT_VARIABLE ROOT FOLDER [GRPC] FILES names...): compiles ROOT/FOLDER/NAME.proto
+# into generated/FOLDER, and lists the sources that result.
+function(flyball_generate out root folder)
   cmake_parse_arguments(ARG "GRPC" "" "FILES" ${ARGN})
-  set(root ${PROJECT_SOURCE_DIR}/proto)
   set(generated ${CMAKE_BINARY_DIR}/generated)
   if(ARG_GRPC)
     set(suffix grpc.pb)
@@ -18,17 +17,18 @@ function(flyball_generate out)
     set(options --cpp_out=${generated})
   endif()
   foreach(name IN LISTS ARG_FILES)
-    set(stem ${generated}/flyball/v1/${name}.${suffix})
+    set(stem ${generated}/${folder}/${name}.${suffix})
     add_custom_command(OUTPUT ${stem}.cc ${stem}.h
-      COMMAND protobuf::protoc -I${root} ${options} ${root}/flyball/v1/${name}.proto
-      DEPENDS ${root}/flyball/v1/${name}.proto)
+      COMMAND protobuf::protoc -I${root} ${options} ${root}/${folder}/${name}.proto
+      DEPENDS ${root}/${folder}/${name}.proto)
     list(APPEND sources ${stem}.cc)
   endforeach()
   set(${out} ${sources} PARENT_SCOPE)
 endfunction()
 
-flyball_generate(messages FILES common experiment files samples ${services})
-flyball_generate(stubs GRPC FILES ${services})
+flyball_generate(messages ${CMAKE_CURRENT_SOURCE_DIR} flyball/v1
+  FILES common experiment files samples ${services})
+flyball_generate(stubs ${CMAKE_CURRENT_SOURCE_DIR} flyball/v1 GRPC FILES ${services})
 
 # Generated code only hands over to the libraries, so optimising it would cost minutes and gain
 # nothing. The stubs share most of their templates, and are compiled as one file.
@@ -37,7 +37,7 @@ target_include_directories(flyball_generated SYSTEM PUBLIC ${generated})
 target_link_libraries(flyball_generated PUBLIC gRPC::grpc++ protobuf::libprotobuf)
 target_compile_options(flyball_generated PRIVATE -O0 -w)
 target_precompile_headers(flyball_generated PRIVATE <google/protobuf/generated_message_bases.h>
-  <google/protobuf/map_field_inl.h> <google/protobuf/timestamp.pb.h> <google/protobuf/wire_format.h>)
+  <google/protobuf/map_field.h> <google/protobuf/timestamp.pb.h> <google/protobuf/wire_format.h>)
 set_target_properties(flyball_generated PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(${messages} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

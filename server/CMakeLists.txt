@@ -11,6 +11,6 @@ foreach(folder access history jobs process rigs services)
 endforeach()
 
 flyball_program(flyball-server SOURCES main.cc HEADERS api USES flyball_server)
-protobuf_generate_cpp(health_source health_header services/health.proto)
+flyball_generate(health_source ${CMAKE_CURRENT_SOURCE_DIR} services FILES health)
 target_sources(flyball-server PRIVATE ${health_source})
 target_compile_options(flyball-server PRIVATE -O1)

@@ -1,7 +1,7 @@
-find_package(SQLite3 REQUIRED)
+pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(xxHash REQUIRED IMPORTED_TARGET libxxhash)
 
-flyball_library(flyball_sqlite SOURCES sqlite.cc USES SQLite::SQLite3)
+flyball_library(flyball_sqlite SOURCES sqlite.cc USES PkgConfig::sqlite)
 flyball_library(flyball_spool SOURCES spool.cc spool_file.cc USES flyball_sqlite PkgConfig::xxHash)
 
 flyball_library(flyball_store

@@ -1,5 +1,5 @@
-pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
+find_package(tomlplusplus CONFIG REQUIRED)
 pkg_check_modules(muparser REQUIRED IMPORTED_TARGET muparser)
 
 flyball_library(flyball_rig SOURCES *.cc)
-target_link_libraries(flyball_rig PRIVATE PkgConfig::toml PkgConfig::muparser)
+target_link_libraries(flyball_rig PRIVATE tomlplusplus::tomlplusplus PkgConfig::muparser)

@@ -48,7 +48,7 @@ function(_flyball_configure target)
   target_precompile_headers(${target} REUSE_FROM headers_${ARG_HEADERS})
 endfunction()
 
-# flyball_library(NAME SOURCES globs... [HEADERS std|eigen|grpc] [USES targets...])
+# flyball_library(NAME SOURCES globs... [HEADERS std|eigen|api] [USES targets...])
 # Files that end in main.cc are left to flyball_program.
 function(flyball_library name)
   add_library(${name} STATIC)

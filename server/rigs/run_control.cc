@@ -1,5 +1,7 @@
 #include "server/rigs/run_control.h"
 
+#include <google/protobuf/text_format.h>
+
 #include <cmath>
 #include <optional>
 
@@ -59,8 +61,13 @@ absl::Status CheckSpec(const v1::RunSpec& spec) {
 
 // For the audit log.
 std::string Brief(const google::protobuf::Message& message, const ReferenceList& references) {
-  return CountPoints(references) > kMaxLoggedPoints ? "with a long profile"
-                                                    : message.ShortDebugString();
+  google::protobuf::TextFormat::Printer printer;
+  printer.SetSingleLineMode(true);
+  std::string text;
+  if (CountPoints(references) > kMaxLoggedPoints || !printer.PrintToString(message, &text)) {
+    return "with a long profile";
+  }
+  return std::string(absl::StripTrailingAsciiWhitespace(text));
 }
 
 // Replaces `reference` by the policy's id, and fetches its file. An empty one gives an empty item.
