@@ -33,18 +33,6 @@ void Write(const Plot& plot, v1::Plot& out) {
   }
 }
 
-Plot Read(const v1::Plot& plot) {
-  Plot out{.title = plot.title(),
-           .x_label = plot.x_label(),
-           .y_label = plot.y_label(),
-           .x = {plot.x().begin(), plot.x().end()},
-           .logarithmic = plot.logarithmic()};
-  for (const v1::Plot::Series& series : plot.series()) {
-    out.series.push_back({series.name(), {series.y().begin(), series.y().end()}});
-  }
-  return out;
-}
-
 }  // namespace
 
 v1::Signature ToProto(const Signature& signature) {
@@ -108,16 +96,6 @@ v1::Report ToProto(const Report& report) {
   for (const std::string& note : report.notes) out.add_notes(note);
   for (const std::string& warning : report.warnings) out.add_warnings(warning);
   for (const Plot& plot : report.plots) Write(plot, *out.add_plots());
-  return out;
-}
-
-Report FromProto(const v1::Report& report) {
-  Report out{.notes = {report.notes().begin(), report.notes().end()},
-             .warnings = {report.warnings().begin(), report.warnings().end()}};
-  for (const v1::Figure& f : report.figures()) {
-    out.figures.push_back({f.name(), f.value(), f.unit()});
-  }
-  for (const v1::Plot& plot : report.plots()) out.plots.push_back(Read(plot));
   return out;
 }
 

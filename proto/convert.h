@@ -24,7 +24,6 @@ std::vector<Track> FromProto(const TrackList& tracks);
 
 v1::Figure ToProto(const Figure& figure);
 v1::Report ToProto(const Report& report);
-Report FromProto(const v1::Report& report);
 
 v1::Verdict ToProto(const Verdict& verdict);
 Verdict FromProto(const v1::Verdict& verdict);

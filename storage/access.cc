@@ -19,18 +19,15 @@ absl::Status SaveToken(Database& db, const TokenRecord& token) {
 }
 
 absl::StatusOr<std::vector<TokenRecord>> LoadTokens(Database& db) {
-  std::vector<TokenRecord> tokens;
-  RETURN_IF_ERROR(
-      db.Query("SELECT sha256, name, role, rig, created, revoked IS NOT NULL, revoked FROM tokens "
-               "ORDER BY rowid",
-               {}, [&](const Row& row) {
-                 tokens.push_back({row.Text(0), row.Text(1), static_cast<int>(row.Integer(2)),
-                                   row.Text(3), absl::FromUnixMicros(row.Integer(4))});
-                 if (row.Integer(5) != 0) {
-                   tokens.back().revoked = absl::FromUnixMicros(row.Integer(6));
-                 }
-               }));
-  return tokens;
+  return db.Select(
+      "SELECT sha256, name, role, rig, created, revoked IS NOT NULL, revoked FROM tokens "
+      "ORDER BY rowid",
+      {}, [](const Row& row) {
+        TokenRecord token{row.Text(0), row.Text(1), static_cast<int>(row.Integer(2)), row.Text(3),
+                          absl::FromUnixMicros(row.Integer(4))};
+        if (row.Integer(5) != 0) token.revoked = absl::FromUnixMicros(row.Integer(6));
+        return token;
+      });
 }
 
 absl::Status SaveAudit(Database& db, AuditRecord& record) {

@@ -2,8 +2,6 @@
 
 #include <xxhash.h>
 
-#include <algorithm>
-
 #include "control/rig/status.h"
 
 namespace flyball {
@@ -43,30 +41,17 @@ absl::Status AddToJournal(Database& db, ItemKey key, std::string_view topic,
   return db.Run("INSERT INTO journal VALUES (NULL, ?, ?, ?)", {key, topic, Blob{body}});
 }
 
-absl::StatusOr<std::int64_t> JournalCutoff(Database& db, ItemKey key, std::string_view topic,
-                                           int limit, std::int64_t max_bytes) {
-  std::int64_t cutoff = 0;
-  RETURN_IF_ERROR(db.Query(
-      "SELECT id, length(body) FROM journal WHERE item = ? AND topic = ? ORDER BY id DESC LIMIT ?",
-      {key, topic, limit}, [&](const Row& row) {
-        max_bytes -= row.Integer(1);
-        if (max_bytes < 0) cutoff = std::max(cutoff, row.Integer(0));
-      }));
-  return cutoff;
-}
-
 absl::StatusOr<std::vector<JournalEntry>> ReadJournal(Database& db, ItemKey key,
                                                       std::string_view topic, int limit,
-                                                      std::int64_t after) {
-  std::vector<JournalEntry> entries;
-  RETURN_IF_ERROR(
-      db.Query("SELECT id, body FROM journal WHERE item = ? AND topic = ? AND id > ? ORDER BY id "
-               "DESC LIMIT ?",
-               {key, topic, after, limit}, [&](const Row& row) {
-                 entries.push_back({row.Integer(0), row.Text(1)});
-               }));
-  std::ranges::reverse(entries);
-  return entries;
+                                                      std::int64_t after, std::int64_t max_bytes) {
+  return db.Select(R"sql(
+WITH last AS (SELECT id, length(body) AS size FROM journal
+              WHERE item = ? AND topic = ? AND id > ? ORDER BY id DESC LIMIT ?),
+  totals AS (SELECT id, sum(size) OVER (ORDER BY id DESC) AS total FROM last)
+SELECT id, body FROM totals CROSS JOIN journal USING (id) WHERE total <= ? ORDER BY id)sql",
+                   {key, topic, after, limit, max_bytes}, [](const Row& row) {
+                     return JournalEntry{row.Integer(0), row.Text(1)};
+                   });
 }
 
 }  // namespace flyball

@@ -25,12 +25,10 @@ struct JournalEntry {
 };
 
 absl::Status AddToJournal(Database& db, ItemKey key, std::string_view topic, std::string_view body);
-// The id after which the journal's last `limit` entries take at most `max_bytes`.
-absl::StatusOr<std::int64_t> JournalCutoff(Database& db, ItemKey key, std::string_view topic,
-                                           int limit, std::int64_t max_bytes);
-// The last `limit` entries with ids above `after`, oldest first.
+// The last `limit` entries with ids above `after`, or as many as fit in `max_bytes`, oldest first.
 absl::StatusOr<std::vector<JournalEntry>> ReadJournal(Database& db, ItemKey key,
                                                       std::string_view topic, int limit,
-                                                      std::int64_t after = 0);
+                                                      std::int64_t after = 0,
+                                                      std::int64_t max_bytes = INT64_MAX);
 
 }  // namespace flyball

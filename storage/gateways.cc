@@ -13,10 +13,8 @@ absl::StatusOr<std::string> LoadRig(Database& db, const std::string& name) {
 }
 
 absl::StatusOr<std::vector<std::string>> RigNames(Database& db) {
-  std::vector<std::string> names;
-  RETURN_IF_ERROR(db.Query("SELECT name FROM rigs ORDER BY name", {},
-                           [&](const Row& row) { names.push_back(row.Text(0)); }));
-  return names;
+  return db.Select("SELECT name FROM rigs ORDER BY name", {},
+                   [](const Row& row) { return row.Text(0); });
 }
 
 absl::StatusOr<std::string> MarkRunKey(Database& db, const std::string& random) {

@@ -249,12 +249,10 @@ absl::StatusOr<bool> HasMetric(Database& db, const std::string& name) {
 }
 
 absl::StatusOr<std::vector<std::string>> RecentMetrics(Database& db, const std::string& kind) {
-  std::vector<std::string> names;
-  RETURN_IF_ERROR(db.Query(
+  return db.Select(
       "SELECT name FROM metrics WHERE item = (SELECT key FROM items WHERE kind = ? AND hidden = 0 "
       "AND EXISTS (SELECT 1 FROM metrics WHERE item = key) ORDER BY created DESC LIMIT 1)",
-      {kind}, [&](const Row& row) { names.push_back(row.Text(0)); }));
-  return names;
+      {kind}, [](const Row& row) { return row.Text(0); });
 }
 
 }  // namespace flyball

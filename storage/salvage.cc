@@ -25,14 +25,12 @@ struct TableToCopy {
 };
 
 absl::StatusOr<std::vector<TableToCopy>> TablesOf(Database& db) {
-  std::vector<TableToCopy> tables;
-  RETURN_IF_ERROR(
-      db.Query("SELECT t.name, iif(wr, (SELECT c.name FROM pragma_table_info(t.name) c WHERE pk = "
-               "1), 'rowid') FROM pragma_table_list t WHERE t.name NOT LIKE 'sqlite%'",
-               {}, [&](const Row& row) {
-                 tables.push_back({row.Text(0), row.Text(1)});
-               }));
-  return tables;
+  return db.Select(
+      "SELECT t.name, iif(wr, (SELECT c.name FROM pragma_table_info(t.name) c WHERE pk = "
+      "1), 'rowid') FROM pragma_table_list t WHERE t.name NOT LIKE 'sqlite%'",
+      {}, [](const Row& row) {
+        return TableToCopy{row.Text(0), row.Text(1)};
+      });
 }
 
 // The row's first column is its key, which is not copied.

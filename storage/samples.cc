@@ -225,12 +225,10 @@ absl::StatusOr<bool> PurgeSamples(Database& db, ItemKey key) {
 }
 
 absl::StatusOr<std::vector<ItemKey>> FindUnpurged(Database& db) {
-  std::vector<ItemKey> keys;
-  RETURN_IF_ERROR(
-      db.Query("SELECT key FROM items WHERE hidden = 1 AND (number IS NULL OR EXISTS (SELECT 1 "
-               "FROM blocks WHERE item = key))",
-               {}, [&](const Row& row) { keys.push_back(row.Integer(0)); }));
-  return keys;
+  return db.Select(
+      "SELECT key FROM items WHERE hidden = 1 AND (number IS NULL OR EXISTS (SELECT 1 "
+      "FROM blocks WHERE item = key))",
+      {}, [](const Row& row) { return row.Integer(0); });
 }
 
 }  // namespace flyball

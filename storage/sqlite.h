@@ -11,9 +11,11 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "control/rig/status.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -87,6 +89,14 @@ class Database {
   absl::Status Run(std::string_view sql, SqlValues values = {});
   absl::Status Query(std::string_view sql, SqlValues values,
                      absl::FunctionRef<void(const Row&)> each);
+  // What `convert` makes of each row.
+  template <typename Convert, typename Value = std::invoke_result_t<Convert, const Row&>>
+  absl::StatusOr<std::vector<Value>> Select(std::string_view sql, SqlValues values,
+                                            Convert convert) {
+    std::vector<Value> all;
+    RETURN_IF_ERROR(Query(sql, values, [&](const Row& row) { all.push_back(convert(row)); }));
+    return all;
+  }
   // The first column of the last row, or zero or empty if there is no row.
   absl::StatusOr<std::int64_t> Integer(std::string_view sql, SqlValues values = {});
   absl::StatusOr<std::string> Bytes(std::string_view sql, SqlValues values = {});

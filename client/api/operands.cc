@@ -14,12 +14,13 @@
 namespace flyball {
 namespace {
 
-absl::StatusOr<std::string> FetchFile(const Arguments& arguments, v1::Model::Kind kind,
-                                      const std::string& id) {
+// With its file. An empty `rig` stands for all.
+absl::StatusOr<v1::Model> FetchModel(const Arguments& arguments, v1::Model::Kind kind,
+                                     const std::string& id, const std::string& rig = "") {
   ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
-  const absl::StatusOr<v1::Model> model = GetModel(server, kind, id, true);
+  absl::StatusOr<v1::Model> model = GetModel(server, kind, id, true, rig);
   if (!model.ok()) return NeitherFile(model.status());
-  return model->file();
+  return model;
 }
 
 }  // namespace
@@ -74,21 +75,22 @@ absl::StatusOr<v1::Run> FindRun(const Connection& server, const std::string& wor
 
 absl::StatusOr<Policy> LoadPolicy(const Arguments& arguments, const std::string& word) {
   if (NamesFile(word)) return ReadPolicy(word);
-  ASSIGN_OR_RETURN(const std::string file, FetchFile(arguments, v1::Model::POLICY, word));
-  return DecodePolicy(file, word);
+  ASSIGN_OR_RETURN(const v1::Model model, FetchModel(arguments, v1::Model::POLICY, word));
+  return DecodePolicy(model.file(), word);
 }
 
 absl::StatusOr<Twin> LoadTwin(const Arguments& arguments, const std::string& word) {
   if (NamesFile(word)) return ReadTwin(word);
-  ASSIGN_OR_RETURN(const std::string file, FetchFile(arguments, v1::Model::TWIN, word));
-  return DecodeTwin(file, word);
+  ASSIGN_OR_RETURN(const v1::Model model, FetchModel(arguments, v1::Model::TWIN, word));
+  return DecodeTwin(model.file(), word);
 }
 
 absl::StatusOr<v1::Model> GetModel(const Connection& server, v1::Model::Kind kind,
-                                   const std::string& id, bool with_file) {
+                                   const std::string& id, bool with_file, const std::string& rig) {
   v1::GetModelRequest request;
   request.set_id(id);
   request.set_kind(kind);
+  request.set_rig(rig);
   request.set_with_file(with_file);
   return server.Call(&v1::Models::Stub::Get, request);
 }
@@ -99,16 +101,10 @@ absl::StatusOr<ChosenPolicy> ChoosePolicy(const Arguments& arguments, const std:
   if (NamesFile(word)) {
     ASSIGN_OR_RETURN(chosen.policy, ReadPolicy(word));
   } else {
-    ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
-    v1::GetModelRequest request;
-    request.set_id(word);
-    request.set_rig(rig);
-    request.set_with_file(true);
-    const absl::StatusOr<v1::Model> model = server.Call(&v1::Models::Stub::Get, request);
-    if (!model.ok()) return NeitherFile(model.status());
-    ASSIGN_OR_RETURN(chosen.policy, DecodePolicy(model->file(), word));
-    const std::string& name = model->meta().labels().name();
-    chosen.word = model->meta().id();
+    ASSIGN_OR_RETURN(const v1::Model model, FetchModel(arguments, v1::Model::POLICY, word, rig));
+    ASSIGN_OR_RETURN(chosen.policy, DecodePolicy(model.file(), word));
+    const std::string& name = model.meta().labels().name();
+    chosen.word = model.meta().id();
     chosen.description = name.empty() ? chosen.word : absl::StrCat(chosen.word, " \"", name, "\"");
   }
   absl::StrAppend(&chosen.description, " (", chosen.policy.method, ", trained for ",

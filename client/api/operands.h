@@ -38,7 +38,8 @@ absl::StatusOr<Policy> LoadPolicy(const Arguments& arguments, const std::string&
 absl::StatusOr<Twin> LoadTwin(const Arguments& arguments, const std::string& word);
 
 absl::StatusOr<v1::Model> GetModel(const Connection& server, v1::Model::Kind kind,
-                                   const std::string& id, bool with_file = false);
+                                   const std::string& id, bool with_file = false,
+                                   const std::string& rig = "");
 
 struct ChosenPolicy {
   Policy policy;

@@ -27,11 +27,12 @@ constexpr std::pair<const char*, const char*> kGoals[] = {{"--settling-time", "s
                                                           {"--move-weight", "move_weight"},
                                                           {"--preview", "preview"}};
 
-absl::StatusOr<v1::CreateJobRequest> RequestFrom(const Arguments& arguments) {
+absl::StatusOr<v1::CreateJobRequest> RequestFrom(const Arguments& arguments,
+                                                 const std::string& method) {
   v1::CreateJobRequest request;
   *request.mutable_labels() = LabelsFrom(arguments);
   v1::JobSpec& spec = *request.mutable_spec();
-  spec.set_method(arguments.Text("--method"));
+  spec.set_method(method);
   spec.set_seed(arguments.Count("--seed").value_or(0));
   spec.set_time_limit_s(arguments.Seconds("--time-limit").value_or(0));
   spec.set_memory_limit_mb(arguments.Count("--memory-limit").value_or(0));
@@ -145,7 +146,8 @@ absl::Status FinishSweep(const Arguments& arguments, const Connection& server,
   return absl::OkStatus();
 }
 
-absl::Status Learn(const Arguments& arguments, v1::CreateJobRequest request) {
+absl::Status Learn(const Arguments& arguments, const std::string& method) {
+  ASSIGN_OR_RETURN(v1::CreateJobRequest request, RequestFrom(arguments, method));
   if (arguments.Has("--out") && (arguments.Has("--detach") || arguments.Has("--sweep"))) {
     return absl::InvalidArgumentError(
         "--out needs a single job to wait for. Save the result later, with `flyball policy save` "
@@ -173,15 +175,10 @@ absl::Status Learn(const Arguments& arguments, v1::CreateJobRequest request) {
 }
 
 absl::Status Train(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(v1::CreateJobRequest request, RequestFrom(arguments));
-  return Learn(arguments, std::move(request));
+  return Learn(arguments, arguments.Text("--method"));
 }
 
-absl::Status Identify(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(v1::CreateJobRequest request, RequestFrom(arguments));
-  request.mutable_spec()->set_method(kTwinMethod);
-  return Learn(arguments, std::move(request));
-}
+absl::Status Identify(const Arguments& arguments) { return Learn(arguments, kTwinMethod); }
 
 std::vector<Parameter> LearningParameters(const char* product, const std::vector<Parameter>& own) {
   return Join(

@@ -27,10 +27,10 @@ absl::Status Ui(const Arguments& arguments) {
   if (port > 65535) return absl::InvalidArgumentError("--port is at most 65535.");
   ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
   std::signal(SIGPIPE, SIG_IGN);
-  ASSIGN_OR_RETURN(const auto dashboard, Dashboard::Start(server, static_cast<int>(port)));
+  ASSIGN_OR_RETURN(const Dashboard dashboard, Dashboard::Start(server, static_cast<int>(port)));
   const std::stop_token stop = CatchInterrupts();
 
-  arguments.json() ? PrintJson(Json::Object({{"url", dashboard->url()}})) : Print(dashboard->url());
+  arguments.json() ? PrintJson(Json::Object({{"url", dashboard.url}})) : Print(dashboard.url);
   RETURN_IF_ERROR(FlushOutput());
   Note(
       "Whoever has this address on this machine can act as you. Ctrl-C closes the dashboard; "
@@ -38,7 +38,7 @@ absl::Status Ui(const Arguments& arguments) {
   const bool has_desktop =
       std::getenv("DISPLAY") != nullptr || std::getenv("WAYLAND_DISPLAY") != nullptr;
   if (has_desktop && !arguments.Has("--no-browser")) {
-    if (const absl::Status opened = OpenBrowser(dashboard->url()); !opened.ok()) {
+    if (const absl::Status opened = OpenBrowser(dashboard.url); !opened.ok()) {
       Warn(std::string(opened.message()));
     }
   }

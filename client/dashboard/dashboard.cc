@@ -88,7 +88,7 @@ HttpResponse Answer(const Connection& server, Bridge& bridge, const HttpRequest&
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Dashboard>> Dashboard::Start(const Connection& server, int port) {
+absl::StatusOr<Dashboard> Dashboard::Start(const Connection& server, int port) {
   ASSIGN_OR_RETURN(const v1::Identity user, server.Call(&v1::Admin::Stub::WhoAmI, {}));
   const auto bridge = std::make_shared<Bridge>(server, user.role());
   const std::string secret = RandomHex();
@@ -104,14 +104,8 @@ absl::StatusOr<std::unique_ptr<Dashboard>> Dashboard::Start(const Connection& se
     return absl::InvalidArgumentError(absl::StrCat(
         "Cannot listen on port ", port, ". Choose another with --port, or leave that out."));
   }
-  std::unique_ptr<Dashboard> dashboard(new Dashboard);
-  dashboard->secret_ = secret;
-  dashboard->http_ = *std::move(http);
-  return dashboard;
-}
-
-std::string Dashboard::url() const {
-  return absl::StrCat("http://", kHost, ":", http_->port(), "/#secret=", secret_);
+  return Dashboard{absl::StrCat("http://", kHost, ":", (*http)->port(), "/#secret=", secret),
+                   *std::move(http)};
 }
 
 }  // namespace flyball

@@ -12,19 +12,12 @@ namespace flyball {
 
 // The page's files are public. A call needs the secret in a header, which no other site can read
 // or make the browser send, and which no other local user knows.
-class Dashboard {
- public:
+struct Dashboard {
   // Port 0 is any free one. `server` must outlive the dashboard.
-  static absl::StatusOr<std::unique_ptr<Dashboard>> Start(const Connection& server, int port);
+  static absl::StatusOr<Dashboard> Start(const Connection& server, int port);
 
-  // With the secret in its fragment.
-  std::string url() const;
-
- private:
-  Dashboard() = default;
-
-  std::string secret_;
-  std::unique_ptr<HttpServer> http_;
+  std::string url;  // With the secret in its fragment.
+  std::unique_ptr<HttpServer> http;
 };
 
 }  // namespace flyball

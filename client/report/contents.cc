@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "client/api/data_report.h"
 #include "client/api/operands.h"
 #include "client/views/item.h"
 #include "client/views/run.h"
@@ -109,9 +110,7 @@ absl::Status AddSignals(const Connection& server, const std::string& id, const s
 }
 
 absl::Status AddDataReport(const Connection& server, const std::string& id, Chapter& chapter) {
-  v1::InspectRequest request;
-  request.add_sources(id);
-  ASSIGN_OR_RETURN(const v1::Report report, server.Call(&v1::History::Stub::Inspect, request));
+  ASSIGN_OR_RETURN(const v1::Report report, Inspect(server, {id}));
   AddReport(report, chapter);
   return absl::OkStatus();
 }

@@ -1,7 +1,6 @@
 // What a report says, before it takes the form of a page.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"

@@ -10,7 +10,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "control/rig/status.h"
 #include "control/rig/suggest.h"
 
 namespace flyball {

@@ -26,14 +26,6 @@ std::vector<std::string> OutcomesOf(const std::string& kind) {
   return {"accepted", "rejected"};
 }
 
-// A misspelt filter would otherwise look like an empty history.
-absl::Status CheckChoice(const char* what, const std::string& given,
-                         const std::vector<std::string>& choices) {
-  if (given.empty() || std::ranges::count(choices, given) > 0) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(
-      "There is no ", what, " \"", given, "\". Choose from ", absl::StrJoin(choices, ", "), "."));
-}
-
 absl::Status CheckMetric(Database& db, const std::string& kind, const std::string& name) {
   ASSIGN_OR_RETURN(const bool known, HasMetric(db, name));
   if (known) return absl::OkStatus();
@@ -53,6 +45,13 @@ absl::StatusOr<ItemPage> FindPage(Database& db, const ItemQuery& query) {
 }
 
 }  // namespace
+
+absl::Status CheckChoice(const char* what, const std::string& given,
+                         const std::vector<std::string>& choices) {
+  if (given.empty() || std::ranges::count(choices, given) > 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "There is no ", what, " \"", given, "\". Choose from ", absl::StrJoin(choices, ", "), "."));
+}
 
 v1::Meta MetaOf(const Item& item) {
   v1::Meta meta;

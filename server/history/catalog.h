@@ -25,6 +25,15 @@ inline constexpr char kDetailRole[] = "detail";    // More of the item's message
 inline constexpr char kQueued[] = "queued";
 inline constexpr char kRunning[] = "running";
 
+inline bool HasEnded(const Item& item) {
+  return item.outcome != kQueued && item.outcome != kRunning;
+}
+
+// InvalidArgument unless `given` is empty or a choice, so that a misspelt filter does not look like
+// an empty history.
+absl::Status CheckChoice(const char* what, const std::string& given,
+                         const std::vector<std::string>& choices);
+
 v1::Meta MetaOf(const Item& item);
 
 absl::Status MergeStored(const std::string& bytes, google::protobuf::Message& message);

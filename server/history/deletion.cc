@@ -9,8 +9,6 @@
 namespace flyball {
 namespace {
 
-bool IsActive(const Item& item) { return item.outcome == kRunning || item.outcome == kQueued; }
-
 absl::Status Refuse(const Item& item, const std::string& reason) {
   return absl::FailedPreconditionError(
       absl::StrCat(item.id(), " was not deleted, because ", reason));
@@ -24,14 +22,14 @@ absl::Status CheckDeletion(Database& db, const Item& item, const Caller& caller,
     return absl::PermissionDeniedError(
         absl::StrCat(item.id(), " is ", item.user, "'s, so only they or an admin can delete it."));
   }
-  if (IsActive(item) && (item.kind != kRun || gateway_connected)) {
+  if (!HasEnded(item) && (item.kind != kRun || gateway_connected)) {
     return Refuse(item, absl::StrCat("it is ", item.outcome, ". End it first."));
   }
-  if (IsActive(item) && !force) {
+  if (!HasEnded(item) && !force) {
     return Refuse(item, "its gateway is away and may yet deliver samples. --force discards those.");
   }
   ASSIGN_OR_RETURN(const std::vector<Item> children, ChildrenOf(db, item.key));
-  if (const auto user = std::ranges::find_if(children, IsActive); user != children.end()) {
+  if (const auto user = std::ranges::find_if_not(children, HasEnded); user != children.end()) {
     return Refuse(item, absl::StrCat(user->id(), " is using it. End that first."));
   }
   if (children.empty() || force) return absl::OkStatus();

@@ -23,9 +23,8 @@ constexpr std::int64_t kMaxJournalBytes = 20 << 20;
 template <typename Message>
 absl::Status LoadJournal(Database& db, ItemKey key, const char* topic,
                          google::protobuf::RepeatedPtrField<Message>& messages) {
-  ASSIGN_OR_RETURN(const std::int64_t after,
-                   JournalCutoff(db, key, topic, kMaxJournalEntries, kMaxJournalBytes));
-  ASSIGN_OR_RETURN(const auto entries, ReadJournal(db, key, topic, kMaxJournalEntries, after));
+  ASSIGN_OR_RETURN(const auto entries,
+                   ReadJournal(db, key, topic, kMaxJournalEntries, 0, kMaxJournalBytes));
   for (const JournalEntry& entry : entries) {
     RETURN_IF_ERROR(MergeStored(entry.body, *messages.Add()));
   }

@@ -105,8 +105,6 @@ absl::Status LoadJob(Database& db, const Item& item, v1::Job& job) {
   return MergeAttachment(db, item.key, kReportRole, *job.mutable_report());
 }
 
-bool HasEnded(const Item& job) { return job.outcome != kQueued && job.outcome != kRunning; }
-
 absl::StatusOr<bool> MarkRunning(Database& db, ItemKey key) {
   return Advance(db, key, [](const Item&, v1::Job& job) {
     *job.mutable_start_time() = ToProto(absl::Now());

@@ -30,8 +30,6 @@ absl::StatusOr<std::vector<Item>> AddJobs(Database& db, const std::string& user,
 // All of it, as Get returns it.
 absl::Status LoadJob(Database& db, const Item& item, v1::Job& job);
 
-bool HasEnded(const Item& job);
-
 // These three do nothing to a job that has already ended. MarkRunning then returns false.
 absl::StatusOr<bool> MarkRunning(Database& db, ItemKey key);
 absl::Status MarkCancelled(Database& db, ItemKey key);

@@ -166,12 +166,7 @@ absl::Status Fleet::Describe(Database& db, const std::string& name, v1::Rig& rig
   return rig.run().empty() ? NameUnfinishedRun(db, rig) : absl::OkStatus();
 }
 
-absl::Status Fleet::Describe(const std::string& name, v1::Rig& rig) {
-  return store_.Read([&](Database& db) { return Describe(db, name, rig); });
-}
-
-absl::Status Fleet::DescribeStopped(const std::string& name, const std::string& run_key,
-                                    v1::Rig& rig) {
+absl::Status Fleet::Describe(const std::string& name, v1::Rig& rig, const std::string& run_key) {
   return store_.Read([&](Database& db) -> absl::Status {
     RETURN_IF_ERROR(Describe(db, name, rig));
     ASSIGN_OR_RETURN(const std::optional<Receipt> receipt, FindReceipt(db, run_key));

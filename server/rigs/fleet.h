@@ -38,9 +38,8 @@ class Fleet {
   // delivered late. The server's start counts as activity.
   bool QuietFor(const std::string& rig, std::chrono::seconds time) const;
 
-  absl::Status Describe(const std::string& name, v1::Rig& rig);
-  // As Describe, but names the run with this key although it has ended.
-  absl::Status DescribeStopped(const std::string& name, const std::string& run_key, v1::Rig& rig);
+  // Given a run's key, it names that run although it has ended.
+  absl::Status Describe(const std::string& name, v1::Rig& rig, const std::string& run_key = "");
   absl::Status List(v1::RigList& list);
   // Sets `gateway_offline`.
   void MarkOffline(v1::Run& run) const;

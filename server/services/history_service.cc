@@ -1,7 +1,4 @@
-#include <algorithm>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "flyball/v1/history.pb.h"
 #include "server/access/audit.h"
 #include "server/history/catalog.h"
@@ -18,11 +15,7 @@ namespace {
 
 absl::StatusOr<Item> FindAny(Database& db, const v1::ItemRequest& request) {
   if (request.kind().empty()) return FindItem(db, request.id(), AllKinds());
-  if (std::ranges::count(AllKinds(), request.kind()) == 0) {
-    return absl::InvalidArgumentError(absl::StrCat("There is no kind of thing \"", request.kind(),
-                                                   "\". Choose from ",
-                                                   absl::StrJoin(AllKinds(), ", "), "."));
-  }
+  RETURN_IF_ERROR(CheckChoice("kind of thing", request.kind(), AllKinds()));
   return FindItem(db, request.id(), {request.kind()});
 }
 

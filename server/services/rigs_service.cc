@@ -41,7 +41,7 @@ absl::Status StopRig(Rpc& rpc, const v1::RigRequest& request, v1::Rig& rig) {
   const std::string run_key = session->status().run_key();
   session->OverruleStarts();
   absl::Status status = session->Stop(rpc.caller.user);
-  LogFailure("stop", rpc.backend.fleet.DescribeStopped(request.rig(), run_key, rig));
+  LogFailure("stop", rpc.backend.fleet.Describe(request.rig(), rig, run_key));
   AuditAfterwards(rpc.backend.store, rpc.caller, {"stop", request.rig(), rig.run()}, status);
   return status;
 }

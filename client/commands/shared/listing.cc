@@ -11,6 +11,7 @@
 #include "client/api/operands.h"
 #include "client/views/item.h"
 #include "control/rig/number.h"
+#include "proto/convert.h"
 
 namespace flyball {
 namespace {
@@ -37,9 +38,7 @@ absl::Status ReadMoment(const std::string& text, google::protobuf::Timestamp& st
         "\"", text,
         "\" is not a time. Write 2025-03-31, \"2025-03-31 14:00\", or an age such as 2h or 7d."));
   }
-  const timespec parts = absl::ToTimespec(*time);
-  stamp.set_seconds(parts.tv_sec);
-  stamp.set_nanos(static_cast<int>(parts.tv_nsec));
+  stamp = ToProto(*time);
   return absl::OkStatus();
 }
 
