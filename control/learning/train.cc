@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "control/learning/data/inspect.h"
 #include "control/learning/design/goals.h"
@@ -11,30 +12,56 @@
 #include "control/learning/design/pid_tuning.h"
 #include "control/learning/h2/neural_h2.h"
 #include "control/learning/irl/esn_irl.h"
-#include "control/learning/options.h"
-#include "control/learning/problem.h"
+#include "control/learning/validation/coverage.h"
 #include "control/learning/validation/forecast.h"
+#include "control/learning/validation/release_course.h"
 #include "control/learning/validation/verdict.h"
-#include "control/rig/status.h"
 
 namespace flyball {
 namespace {
 
-using Method = absl::StatusOr<Learner> (*)(Options&, const Rig&);
+// What training does differently for each kind of task.
+struct TaskKind {
+  const char* name;
+  std::map<std::string, absl::StatusOr<Method> (*)(Options&, const Rig&)> methods;
+  Outcome<Goal> (*goal)(const Rig&, const Twin&);
+  std::unique_ptr<Course> (*course)(const Rig&, const Twin&, std::uint64_t seed);
+};
 
-const std::map<std::string, Method>& Methods() {
-  static const std::map<std::string, Method> kMethods = {
-      {kDefaultMethod, LookAheadLearner}, {"actor", ActorLearner}, {"esn-irl", EsnIrlLearner},
-      {"neural-h2", NeuralH2Learner},     {"pid", PidLearner},
-  };
-  return kMethods;
+template <typename Kind>
+std::unique_ptr<Course> Make(const Rig& rig, const Twin& twin, std::uint64_t seed) {
+  return std::make_unique<Kind>(rig, twin, seed);
 }
+
+TaskKind KindOf(const Task& task) {
+  if (task.irl) {
+    return {"the problem in [task.irl]",
+            {{"esn-irl", IrlTrackingMethod}},
+            [](const Rig&, const Twin&) -> Outcome<Goal> { return Goal{}; },
+            Make<ReleaseCourse>};
+  }
+  return {"the rig's task",
+          {{kDefaultMethod, LookAheadMethod},
+           {"actor", ActorMethod},
+           {"esn-irl", IrlServoMethod},
+           {"neural-h2", NeuralH2Method},
+           {"pid", PidMethod}},
+          SetpointGoal,
+          Make<SetpointCourse>};
+}
+
+// The ladder of ever gentler designs.
+struct Rung {
+  double haste;
+  double move_factor;
+};
+constexpr Rung kLadder[] = {{1, 1},     {0.55, 1},   {0.3, 1},   {0.2, 10},
+                            {0.1, 100}, {0.03, 1e3}, {0.01, 1e4}};
 
 // A request with its options read.
 struct Recipe {
-  Rig rig;          // With the options' goals in its task.
-  Learner learner;  // Empty if only a twin is wanted.
-  Purpose purpose = Purpose::kControl;
+  Rig rig;        // With the options' goals in its task.
+  Method method;  // With no design if only a twin is wanted.
   std::map<std::string, std::string> options;
 };
 
@@ -61,110 +88,139 @@ absl::Status OverrideTask(const std::map<std::string, std::string>& given, Optio
   return absl::OkStatus();
 }
 
-absl::StatusOr<Method> FindMethod(const std::string& method, const Rig& rig) {
-  if (!Methods().contains(method)) {
-    const auto name = [](std::string* text, const auto& entry) { text->append(entry.first); };
-    return absl::InvalidArgumentError(absl::StrCat("There is no method \"", method,
-                                                   "\". Choose from ",
-                                                   absl::StrJoin(Methods(), ", ", name), "."));
+absl::StatusOr<Method> ReadMethod(const std::string& name, Options& options, const Rig& rig) {
+  const TaskKind kind = KindOf(rig.task);
+  if (!kind.methods.contains(name)) {
+    const auto key = [](std::string* text, const auto& entry) { text->append(entry.first); };
+    return absl::InvalidArgumentError(absl::StrCat("There is no method \"", name, "\" for ",
+                                                   kind.name, ". Train with --method ",
+                                                   absl::StrJoin(kind.methods, " or ", key), "."));
   }
   if (rig.task.tracks.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(
         "The rig file of ", rig.name,
         " does not say what to control. Add a [[task.track]] table with output, min and max."));
   }
-  if (rig.task.irl && method != "esn-irl") {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "The rig file of ", rig.name,
-        " poses the [task.irl] problem. Train with --method esn-irl, or remove that table."));
-  }
-  return Methods().at(method);
+  return kind.methods.at(name)(options, rig);
 }
 
 absl::StatusOr<Recipe> ReadRecipe(const std::string& name,
                                   const std::map<std::string, std::string>& given, const Rig& rig) {
   Recipe recipe{.rig = rig};
   Options options(given);
-  if (name != kTwinMethod) {
-    ASSIGN_OR_RETURN(const Method method, FindMethod(name, rig));
+  if (name == kTwinMethod) {
+    const bool control = options.Choice("purpose", {"simulation", "control"}) == "control";
+    recipe.method.identify = [control](const Study& study) {
+      const Purpose purpose = control ? Purpose::kControl : Purpose::kSimulation;
+      return Refusable(Identify(study.rig, study.segments, purpose, study.seed, study.context));
+    };
+  } else {
     RETURN_IF_ERROR(OverrideTask(given, options, recipe.rig));
-    ASSIGN_OR_RETURN(recipe.learner, method(options, recipe.rig));
-  } else if (options.Choice("purpose", {"simulation", "control"}) == "simulation") {
-    recipe.purpose = Purpose::kSimulation;
+    ASSIGN_OR_RETURN(recipe.method, ReadMethod(name, options, recipe.rig));
   }
   RETURN_IF_ERROR(options.Check());
   recipe.options = options.resolved();
   return recipe;
 }
 
-// Turns the task's goal, if it has one, into its move weight.
-absl::Status ResolveGoal(Problem& problem) {
-  Task& task = problem.rig.task;
-  if (task.settling_time_s) {
-    ASSIGN_OR_RETURN(const Identification* identification, problem.Identified());
-    ASSIGN_OR_RETURN(task.move_weight,
-                     MoveWeightForSettlingTime(problem.rig, identification->twin, problem.report));
-  } else if (task.aggressiveness) {
-    task.move_weight = MoveWeightForAggressiveness(*task.aggressiveness);
+struct Choice {
+  Design design;
+  Judgement judgement;
+};
+
+// The first design on the ladder that passes, or the task's own if none does.
+Outcome<Choice> Boldest(const Method& method, const Study& study, const Course& course,
+                        const Identification& identification) {
+  const double asked = study.rig.task.move_weight;
+  std::optional<Choice> first;
+  for (const auto [haste, factor] : kLadder) {
+    const double move_weight = factor > 1 ? factor * std::max(asked, 1e-3) : asked;
+    ASSIGN_OR_RETURN(Design design,
+                     method.design(study, identification.twin, {move_weight, haste}));
+    ASSIGN_OR_RETURN(const Judgement judgement,
+                     Judge(design.policy, course, identification, study.context));
+    Choice choice{std::move(design), judgement};
+    if (judgement.verdict.accepted && first) {
+      choice.design.report.notes.push_back(absl::StrFormat(
+          "The controller was made gentler (move weight %g, load estimate at %g of its usual "
+          "pace), because otherwise %s",
+          move_weight, haste, first->judgement.verdict.reason));
+    }
+    if (judgement.verdict.accepted || !method.tunable) return choice;
+    if (!first) first = std::move(choice);
   }
-  if (!task.irl) problem.report.figures.push_back({"task.move_weight", task.move_weight});
-  return absl::OkStatus();
+  return *std::move(first);
 }
 
-bool SameTask(const Policy& a, const Policy& b) {
-  return std::ranges::equal(a.tracks, b.tracks, {}, &Track::output, &Track::output);
-}
-
-// Judges the policy, and reports its figures beside a PID's and the previous policy's.
-absl::Status Validate(Problem& problem, const std::optional<Policy>& previous, Policy& policy) {
-  ASSIGN_OR_RETURN(const Identification* identification, problem.Identified());
-  if (!problem.judgement) {
-    ASSIGN_OR_RETURN(problem.judgement,
-                     Judge(policy, problem.rig, *identification, problem.seed, problem.context));
-  }
-  const Judgement& judgement = *problem.judgement;
-  policy.verdict = judgement.verdict;
-  policy.twin = identification->twin;
-
-  const Course course(problem.rig, identification->twin, problem.seed);
+// The policy's figures, beside a tuned PID's and the previous policy's.
+absl::StatusOr<Report> Compare(const Policy& policy, const std::optional<Policy>& previous,
+                               const Course& course, int hold, const Context& context) {
   std::vector<Contender> contenders = {{"policy", &policy}};
   std::optional<Policy> pid;
-  if (policy.kernel != "pid" && !problem.rig.task.irl) {
-    contenders.push_back({"pid", &pid.emplace(TunePid(course, judgement.hold))});
+  if (const auto* setpoints = dynamic_cast<const SetpointCourse*>(&course);
+      setpoints && policy.kernel != "pid") {
+    contenders.push_back({"pid", &pid.emplace(TunePid(*setpoints, hold))});
   }
-  if (previous && SameTask(*previous, policy)) {
-    contenders.push_back({"previous", &*previous});
-  } else if (previous) {
-    problem.report.warnings.emplace_back(
+  const bool comparable = previous && std::ranges::equal(previous->tracks, policy.tracks, {},
+                                                         &Track::output, &Track::output);
+  if (comparable) contenders.push_back({"previous", &*previous});
+  ASSIGN_OR_RETURN(Report report, Forecast(contenders, course, hold, context));
+  if (previous && !comparable) {
+    report.warnings.emplace_back(
         "The previous policy tracks other outputs, so the two are not compared.");
   }
-  return Forecast(contenders, course, judgement.hold, problem.context, problem.report);
+  return report;
 }
 
-absl::Status LearnPolicy(const TrainingRequest& request, const Learner& learner, Problem& problem,
-                         TrainingResult& result) {
-  RETURN_IF_ERROR(ResolveGoal(problem));
-  ASSIGN_OR_RETURN(Policy policy, learner(problem));
+// Recordings → twin → goal → design and judgement → figures. What each stage returns is put in
+// `result` at once, so that a refusal comes with all that was found before it.
+Outcome<Verdict> RunStages(const TrainingRequest& request, const Recipe& recipe,
+                           const Context& context, TrainingResult& result) {
+  RETURN_IF_ERROR(context.Checkpoint("checking the data", 0));
+  result.report = InspectData(request.rig, request.recordings);
+  ASSIGN_OR_RETURN(const std::vector<Segment> segments,
+                   CutSegments(request.rig, request.recordings));
+  if (const absl::Status informative = CheckInformative(request.rig, request.recordings);
+      !informative.ok()) {
+    return Refusal{std::string(informative.message())};
+  }
+
+  ASSIGN_OR_RETURN(const Identification identification,
+                   recipe.method.identify({recipe.rig, segments, request.seed, context}));
+  const Twin& twin = result.twin.emplace(identification.twin);
+  Append(identification.report, result.report);
+  if (!recipe.method.design) return Verdict{.accepted = true};
+  if (const auto refusal = CheckExplained(recipe.rig, identification)) return *refusal;
+
+  const TaskKind kind = KindOf(recipe.rig.task);
+  ASSIGN_OR_RETURN(const Goal goal, kind.goal(recipe.rig, twin));
+  Append(goal.report, result.report);
+  Rig rig = recipe.rig;
+  rig.task.move_weight = goal.move_weight;
+
+  const std::unique_ptr<Course> course = kind.course(rig, twin, request.seed);
+  ASSIGN_OR_RETURN(
+      const Choice choice,
+      Boldest(recipe.method, {rig, segments, request.seed, context}, *course, identification));
+  Append(choice.design.report, result.report);
+  Policy& policy = result.policy.emplace(choice.design.policy);
   policy.method = request.method;
-  RETURN_IF_ERROR(Validate(problem, request.previous, policy));
-  const Verdict& verdict = result.policy.emplace(std::move(policy)).verdict;
-  return verdict.accepted ? absl::OkStatus() : absl::FailedPreconditionError(verdict.reason);
-}
+  policy.twin = twin;
 
-absl::Status Learn(const TrainingRequest& request, const Recipe& recipe, Problem& problem,
-                   TrainingResult& result) {
-  RETURN_IF_ERROR(problem.context.Checkpoint("checking the data", 0));
-  problem.report = InspectData(request.rig, request.recordings);
-  RETURN_IF_ERROR(CheckInformative(request.rig, request.recordings));
-  ASSIGN_OR_RETURN(problem.segments, CutSegments(request.rig, request.recordings));
-  if (recipe.learner) return LearnPolicy(request, recipe.learner, problem, result);
-  ASSIGN_OR_RETURN(problem.identification, Identify(problem.rig, problem.segments, recipe.purpose,
-                                                    problem.seed, problem.context));
-  Append(problem.identification->report, problem.report);
-  return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Report figures,
+                   Compare(policy, request.previous, *course, choice.judgement.hold, context));
+  Append(figures, result.report);
+  return choice.judgement.verdict;
 }
 
 }  // namespace
+
+Outcome<Identification> FitTwin(const Study& study) {
+  const auto& [rig, segments, seed, context] = study;
+  ASSIGN_OR_RETURN(Identification fitted,
+                   Refusable(Identify(rig, segments, Purpose::kControl, seed, context)));
+  return AllowForUncoveredRange(rig, segments, std::move(fitted));
+}
 
 absl::Status CheckMethod(const std::string& method,
                          const std::map<std::string, std::string>& options, const Rig& rig) {
@@ -174,21 +230,21 @@ absl::Status CheckMethod(const std::string& method,
 absl::StatusOr<TrainingResult> Train(const TrainingRequest& request, const Context& context) {
   ASSIGN_OR_RETURN(const Recipe recipe, ReadRecipe(request.method, request.options, request.rig));
   if (request.previous) RETURN_IF_ERROR(CheckSameRig(request.previous->signature, request.rig));
-  Problem problem{.rig = recipe.rig, .seed = request.seed, .context = context};
-  TrainingResult result;
-  const absl::Status status = Learn(request, recipe, problem, result);
-  if (!status.ok() && !absl::IsFailedPrecondition(status)) return status;
-
-  result.verdict.accepted = status.ok();
-  if (!status.ok()) {
-    result.verdict.reason = absl::StrCat(
-        request.method == kTwinMethod ? "No twin" : "No acceptable controller", ", because ",
-        status.message(), absl::EndsWith(status.message(), ".") ? "" : ".");
+  TrainingResult result{.options = recipe.options};
+  const Outcome<Verdict> outcome = RunStages(request, recipe, context, result);
+  if (outcome.ok()) {
+    result.verdict = *outcome;
+  } else if (const Refusal* refusal = outcome.refusal()) {
+    result.verdict.reason = refusal->because;
+    Append(refusal->report, result.report);
+  } else {
+    return std::get<absl::Status>(outcome.status());
+  }
+  if (std::string& reason = result.verdict.reason; !result.verdict.accepted) {
+    reason = absl::StrCat(recipe.method.design ? "No acceptable controller" : "No twin",
+                          ", because ", reason, absl::EndsWith(reason, ".") ? "" : ".");
   }
   if (result.policy) result.policy->verdict = result.verdict;
-  if (problem.identification) result.twin = std::move(problem.identification->twin);
-  result.report = std::move(problem.report);
-  result.options = recipe.options;
   return result;
 }
 

@@ -19,12 +19,20 @@ struct Signal {
   int column_number = 0;  // Or its place in logs, from 1.
 
   double span() const { return max - min; }
+  bool contains(double value) const { return value >= min && value <= max; }
 };
 
-// An actuator. Commands never leave [min, max].
+// The values origin + n·step for whole n, or every value if the step is 0.
+struct Resolution {
+  double step = 0;
+  double origin = 0;
+};
+
+// An actuator. Commands never leave [min, max]; actuator.h says what becomes of them.
 struct Input : Signal {
   std::optional<double> safe;      // Written on every stop.
   std::optional<double> max_rate;  // Per second.
+  Resolution resolution;           // Its wire's. A coil's step is its whole range.
 };
 
 // A sensor. Leaving [min, max] trips the run.

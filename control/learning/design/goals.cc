@@ -5,28 +5,22 @@
 
 #include "absl/strings/str_format.h"
 #include "control/learning/design/policies.h"
-#include "control/learning/validation/forecast.h"
-#include "control/rig/status.h"
+#include "control/learning/validation/coverage.h"
+#include "control/learning/validation/setpoint_course.h"
 #include "control/runtime/policy_controller.h"
 
 namespace flyball {
+namespace {
 
-double MoveWeightForAggressiveness(double aggressiveness) {
-  return std::pow(10.0, 1 - 4 * aggressiveness);
-}
-
-absl::StatusOr<double> MoveWeightForSettlingTime(const Rig& rig, const Twin& twin, Report& report) {
+Outcome<double> MoveWeightForSettlingTime(const Rig& rig, const Twin& twin, Report& report) {
   const double wanted = *rig.task.settling_time_s / rig.period_s;
   const int hold = static_cast<int>(std::clamp(3 * wanted, 200.0, 20'000.0));
-  const Course course(rig, twin, 0);
-  Scenario step = course.Tour(hold);
-  step.references.conservativeResize(Eigen::NoChange, hold);
-  step.noise_seed.reset();
-  const auto settling = [&](double exponent) -> absl::StatusOr<int> {
+  const SetpointCourse course(rig, twin, 0);
+  const auto settling = [&](double exponent) -> Outcome<int> {
     ASSIGN_OR_RETURN(Policy policy,
                      LookAhead(rig, twin, {.move_weight = std::pow(10.0, exponent)}));
     ASSIGN_OR_RETURN(const auto controller, PolicyController::Create(std::move(policy)));
-    return SettlingSamples(course.Run(*controller, step), 0, hold);
+    return SettlingSamples(course.Rise(*controller, hold), hold);
   };
 
   double low = -3, high = 7;
@@ -44,6 +38,20 @@ absl::StatusOr<double> MoveWeightForSettlingTime(const Rig& rig, const Twin& twi
     (samples <= aim ? low : high) = middle;
   }
   return std::pow(10.0, low);
+}
+
+}  // namespace
+
+Outcome<Goal> SetpointGoal(const Rig& rig, const Twin& twin) {
+  ASSIGN_OR_RETURN(Report report, CheckReach(rig, twin));
+  double move_weight = rig.task.move_weight;
+  if (rig.task.settling_time_s) {
+    ASSIGN_OR_RETURN(move_weight, MoveWeightForSettlingTime(rig, twin, report));
+  } else if (rig.task.aggressiveness) {
+    move_weight = std::pow(10.0, 1 - 4 * *rig.task.aggressiveness);
+  }
+  report.figures.push_back({"task.move_weight", move_weight});
+  return Goal{move_weight, std::move(report)};
 }
 
 }  // namespace flyball

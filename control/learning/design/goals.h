@@ -1,17 +1,21 @@
 #pragma once
 
-#include "absl/status/statusor.h"
-#include "control/rig/report.h"
+#include "control/learning/outcome.h"
 #include "control/rig/rig.h"
 #include "control/runtime/twin.h"
 
 namespace flyball {
 
-// From 10 for an aggressiveness of 0, through the default 0.1, to 0.001 for 1.
-double MoveWeightForAggressiveness(double aggressiveness);
+struct Goal {
+  double move_weight = 0;
+  Report report;
+};
 
-// The largest move weight with which look-ahead settles a step of half the range on the twin within
-// the task's settling time. If none does, the report says how close it comes.
-absl::StatusOr<double> MoveWeightForSettlingTime(const Rig& rig, const Twin& twin, Report& report);
+// The ordinary task as a move weight, or a refusal if the twin cannot reach its range.
+//
+// An aggressiveness of 0 gives 10, and one of 1 gives 0.001. A settling time gives the largest with
+// which look-ahead settles a step of half the range in that time; if none does, the report says how
+// close it comes.
+Outcome<Goal> SetpointGoal(const Rig& rig, const Twin& twin);
 
 }  // namespace flyball

@@ -154,8 +154,9 @@ Policy WithReadout(Policy actor, const Matrix& gains, const Matrix& blend) {
 
 }  // namespace
 
-absl::StatusOr<Policy> Imitate(const Policy& teacher, const Course& course, int hold, int units,
-                               std::uint64_t seed, const Context& context) {
+absl::StatusOr<Policy> Imitate(const Policy& teacher, const SetpointCourse& course, int hold,
+                               int units, const Context& context) {
+  const std::uint64_t seed = course.seed();
   const Matrix linear = ToMatrix(teacher.tables[FB_ACTOR_READOUT]).transpose();
   const Matrix blend = Blend(units, linear.rows(), Random(seed, 1 + kRounds * kLessonsPerRound));
   Matrix prior = Matrix::Zero(linear.rows() * blend.rows(), linear.cols());

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <cstdint>
-
 #include "absl/status/statusor.h"
 #include "control/learning/context.h"
-#include "control/learning/validation/course.h"
+#include "control/learning/validation/setpoint_course.h"
 #include "control/runtime/policy.h"
 
 namespace flyball {
@@ -13,7 +11,7 @@ namespace flyball {
 // the look-ahead policy `teacher`: first on the teacher's own runs on the twin, then on the
 // actor's, so that it also learns to recover from its mistakes (dataset aggregation; Ross et al.,
 // 2011).
-absl::StatusOr<Policy> Imitate(const Policy& teacher, const Course& course, int hold, int units,
-                               std::uint64_t seed, const Context& context);
+absl::StatusOr<Policy> Imitate(const Policy& teacher, const SetpointCourse& course, int hold,
+                               int units, const Context& context);
 
 }  // namespace flyball

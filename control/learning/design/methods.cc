@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "control/learning/design/caution.h"
 #include "control/learning/design/imitation.h"
 #include "control/learning/design/pid_tuning.h"
-#include "control/rig/status.h"
 #include "control/runtime/kernels/look_ahead.h"
 #include "control/runtime/policy_controller.h"
 
@@ -15,63 +13,51 @@ namespace {
 constexpr int kActorUnits = 24;
 constexpr int kMostUnits = 1000;
 
-absl::StatusOr<int> HoldOf(const Policy& policy, const Course& course) {
-  ASSIGN_OR_RETURN(const auto controller, PolicyController::Create(policy));
-  return course.FindHold(*controller);
+// With `planning`, look-ahead that starts from the actor's plan. Otherwise the actor alone.
+Outcome<Design> DesignActor(const Study& study, const Twin& twin, const Tuning& tuning, int units,
+                            bool planning) {
+  const auto linear = planning || units > 0 ? LookAhead : LinearActor;
+  ASSIGN_OR_RETURN(Policy policy, linear(study.rig, twin, tuning));
+  if (units == 0) return Design{std::move(policy)};
+  ASSIGN_OR_RETURN(const auto teacher, PolicyController::Create(policy));
+  const SetpointCourse course(study.rig, twin, study.seed);
+  ASSIGN_OR_RETURN(Policy actor,
+                   Imitate(policy, course, course.FindHold(*teacher), units, study.context));
+  if (!planning) return Design{std::move(actor)};
+  std::ranges::copy(actor.tables, policy.tables.begin());
+  return Design{std::move(policy)};
 }
 
-absl::StatusOr<Policy> TrainActor(const Problem& problem, const Course& course,
-                                  const Policy& teacher, int units) {
-  ASSIGN_OR_RETURN(const int hold, HoldOf(teacher, course));
-  return Imitate(teacher, course, hold, units, problem.seed, problem.context);
-}
-
-absl::StatusOr<Policy> LearnLookAhead(Problem& problem, Tuning tuning, int units) {
-  return Boldest(problem, [&](const Course& course, Tuning gentle) -> absl::StatusOr<Policy> {
-    tuning.move_weight = gentle.move_weight;
-    tuning.haste = gentle.haste;
-    ASSIGN_OR_RETURN(Policy policy, LookAhead(problem.rig, course.model().twin(), tuning));
-    if (units > 0) {
-      ASSIGN_OR_RETURN(const Policy actor, TrainActor(problem, course, policy, units));
-      std::ranges::copy(actor.tables, policy.tables.begin());
-    }
-    return policy;
-  });
-}
-
-absl::StatusOr<Policy> LearnActor(Problem& problem, int units) {
-  return Boldest(problem, [&](const Course& course, Tuning tuning) -> absl::StatusOr<Policy> {
-    if (units == 0) return LinearActor(problem.rig, course.model().twin(), tuning);
-    ASSIGN_OR_RETURN(const Policy teacher, LookAhead(problem.rig, course.model().twin(), tuning));
-    return TrainActor(problem, course, teacher, units);
-  });
-}
-
-absl::StatusOr<Policy> LearnPid(Problem& problem) {
-  ASSIGN_OR_RETURN(const Identification* identification, problem.Identified());
-  const Course course(problem.rig, identification->twin, problem.seed);
-  ASSIGN_OR_RETURN(const Policy pace, LookAhead(problem.rig, identification->twin,
-                                                {.move_weight = problem.rig.task.move_weight}));
-  ASSIGN_OR_RETURN(const int hold, HoldOf(pace, course));
-  return TunePid(course, hold);
+Outcome<Design> DesignPid(const Study& study, const Twin& twin, const Tuning& tuning) {
+  ASSIGN_OR_RETURN(Policy teacher, LookAhead(study.rig, twin, tuning));
+  ASSIGN_OR_RETURN(const auto pace, PolicyController::Create(std::move(teacher)));
+  const SetpointCourse course(study.rig, twin, study.seed);
+  return Design{TunePid(course, course.FindHold(*pace))};
 }
 
 }  // namespace
 
-absl::StatusOr<Learner> LookAheadLearner(Options& options, const Rig& /*rig*/) {
-  Tuning tuning;
-  tuning.horizon = options.Integer("horizon", tuning.horizon, 1, FB_PLAN_MAX_HORIZON);
-  tuning.iterations = options.Integer("iterations", tuning.iterations, 1, FB_PLAN_MAX_ITERATIONS);
-  tuning.critic = options.Choice("critic", {"on", "off"}) == "on";
+absl::StatusOr<Method> LookAheadMethod(Options& options, const Rig& /*rig*/) {
+  const int horizon = options.Integer("horizon", Tuning().horizon, 1, FB_PLAN_MAX_HORIZON);
+  const int iterations =
+      options.Integer("iterations", Tuning().iterations, 1, FB_PLAN_MAX_ITERATIONS);
+  const bool critic = options.Choice("critic", {"on", "off"}) == "on";
   const int units = options.Integer("units", 0, 0, kMostUnits);
-  return [=](Problem& problem) { return LearnLookAhead(problem, tuning, units); };
+  return Method{[=](const Study& study, const Twin& twin, const Tuning& asked) {
+    const Tuning tuning = {asked.move_weight, asked.haste, horizon, iterations, critic};
+    return DesignActor(study, twin, tuning, units, /*planning=*/true);
+  }};
 }
 
-absl::StatusOr<Learner> ActorLearner(Options& options, const Rig& /*rig*/) {
+absl::StatusOr<Method> ActorMethod(Options& options, const Rig& /*rig*/) {
   const int units = options.Integer("units", kActorUnits, 0, kMostUnits);
-  return [=](Problem& problem) { return LearnActor(problem, units); };
+  return Method{[=](const Study& study, const Twin& twin, const Tuning& tuning) {
+    return DesignActor(study, twin, tuning, units, /*planning=*/false);
+  }};
 }
 
-absl::StatusOr<Learner> PidLearner(Options& /*options*/, const Rig& /*rig*/) { return LearnPid; }
+absl::StatusOr<Method> PidMethod(Options& /*options*/, const Rig& /*rig*/) {
+  return Method{.design = DesignPid, .tunable = false};
+}
 
 }  // namespace flyball

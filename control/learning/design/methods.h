@@ -2,13 +2,13 @@
 #pragma once
 
 #include "absl/status/statusor.h"
+#include "control/learning/method.h"
 #include "control/learning/options.h"
-#include "control/learning/problem.h"
 
 namespace flyball {
 
-absl::StatusOr<Learner> LookAheadLearner(Options& options, const Rig& rig);
-absl::StatusOr<Learner> ActorLearner(Options& options, const Rig& rig);
-absl::StatusOr<Learner> PidLearner(Options& options, const Rig& rig);
+absl::StatusOr<Method> LookAheadMethod(Options& options, const Rig& rig);
+absl::StatusOr<Method> ActorMethod(Options& options, const Rig& rig);
+absl::StatusOr<Method> PidMethod(Options& options, const Rig& rig);
 
 }  // namespace flyball

@@ -70,7 +70,7 @@ double Score(const Trace& trace, int hold) {
 }
 
 // Lengthens each loop's lead for as long as that improves an announced path.
-Policy WithBestLead(Policy pid, const Course& course, int hold) {
+Policy WithBestLead(Policy pid, const SetpointCourse& course, int hold) {
   const Scenario path = course.Path(hold);
   const auto cost = [&] { return course.Run(**PolicyController::Create(pid), path).Cost(hold); };
   const int stride = 1 + hold / 200;
@@ -92,8 +92,9 @@ Policy WithBestLead(Policy pid, const Course& course, int hold) {
 
 }  // namespace
 
-Policy TunePid(const Course& course, int hold) {
-  const Scenario tour = course.Tour(hold), stressed = course.Nudge(hold, kStress);
+Policy TunePid(const SetpointCourse& course, int hold) {
+  Scenario tour = course.Tour(hold), stressed = course.Nudge(hold);
+  stressed.mismatch = kStress;
   struct {
     Matrix mix;
     Settings settings;

@@ -6,7 +6,7 @@
 #include "control/learning/design/linear_quadratic.h"
 #include "control/learning/design/observer.h"
 #include "control/learning/model/band.h"
-#include "control/rig/status.h"
+#include "control/rig/actuator.h"
 #include "control/runtime/kernels/look_ahead.h"
 
 namespace flyball {
@@ -18,15 +18,15 @@ constexpr int kShortestSummary = 30;
 constexpr int kLongestSummary = 100;
 constexpr double kBandWeight = 300;  // Against 1 for a tracking error of the same size.
 
-absl::StatusOr<TrackingLaw> CentralLaw(const Rig& rig, const TwinModel& model, double move_weight) {
+Outcome<TrackingLaw> CentralLaw(const Rig& rig, const TwinModel& model, double move_weight) {
   const int preview =
       std::clamp(rig.task.preview - model.twin().delay(), kShortestSummary, kLongestSummary);
   std::optional<TrackingLaw> law =
       SolveTracking(rig, model, model.OperatingPoint(rig, 0.5), move_weight, preview);
   if (law) return *std::move(law);
-  return absl::FailedPreconditionError(
+  return Refusal{
       "the twin has an unstable motion that the inputs cannot reach. Record for longer, with "
-      "larger moves of every input.");
+      "larger moves of every input."};
 }
 
 // Orthonormal rows that span the preview gains in the middle and near the ends of the range.
@@ -53,7 +53,7 @@ Table InputTable(const Rig& rig, const TwinModel& model, double move_weight) {
   Matrix rows(model.inputs(), FB_INPUT_COLUMNS);
   for (int i = 0; i < rows.rows(); ++i) {
     const Input& input = rig.inputs[i];
-    const double move = input.max_rate ? *input.max_rate * rig.period_s : 2 * input.span();
+    const double move = Actuator(input, rig.period_s).max_move();
     rows.row(i) << model.NormalInput(i, input.min), model.NormalInput(i, input.max),
         move / model.InputScale(i), R[i], input.min, input.max;
   }
@@ -96,13 +96,13 @@ Policy ActorFor(const Rig& rig, const TwinModel& model, const Tuning& tuning,
 
 }  // namespace
 
-absl::StatusOr<Policy> LinearActor(const Rig& rig, const Twin& twin, const Tuning& tuning) {
+Outcome<Policy> LinearActor(const Rig& rig, const Twin& twin, const Tuning& tuning) {
   const TwinModel model(twin);
   ASSIGN_OR_RETURN(const TrackingLaw law, CentralLaw(rig, model, tuning.move_weight));
   return ActorFor(rig, model, tuning, law);
 }
 
-absl::StatusOr<Policy> LookAhead(const Rig& rig, const Twin& twin, const Tuning& tuning) {
+Outcome<Policy> LookAhead(const Rig& rig, const Twin& twin, const Tuning& tuning) {
   const TwinModel model(twin);
   ASSIGN_OR_RETURN(const TrackingLaw law, CentralLaw(rig, model, tuning.move_weight));
   Policy policy = ActorFor(rig, model, tuning, law);

@@ -1,7 +1,7 @@
 // Turns a twin and a few settings into policies for the actor and look-ahead kernels.
 #pragma once
 
-#include "absl/status/statusor.h"
+#include "control/learning/outcome.h"
 #include "control/rig/rig.h"
 #include "control/runtime/policy.h"
 
@@ -16,10 +16,10 @@ struct Tuning {
 };
 
 // An actor with no reservoir: the linear-quadratic preview law for the middle of the task's range.
-// FailedPrecondition if there is none.
-absl::StatusOr<Policy> LinearActor(const Rig& rig, const Twin& twin, const Tuning& tuning);
+// Refused if there is none.
+Outcome<Policy> LinearActor(const Rig& rig, const Twin& twin, const Tuning& tuning);
 
 // Look-ahead that starts from the linear actor's plan.
-absl::StatusOr<Policy> LookAhead(const Rig& rig, const Twin& twin, const Tuning& tuning);
+Outcome<Policy> LookAhead(const Rig& rig, const Twin& twin, const Tuning& tuning);
 
 }  // namespace flyball

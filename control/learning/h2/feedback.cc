@@ -1,5 +1,7 @@
 #include "control/learning/h2/feedback.h"
 
+#include "control/rig/actuator.h"
+
 namespace flyball {
 namespace {
 
@@ -10,8 +12,7 @@ Table Row(std::string name, std::vector<double> values) {
 Matrix Limits(const Rig& rig) {
   Matrix limits(rig.inputs.size(), 3);
   for (int i = 0; const Input& input : rig.inputs) {
-    limits.row(i++) << input.min, input.max,
-        input.max_rate ? *input.max_rate * rig.period_s : input.span();
+    limits.row(i++) << input.min, input.max, Actuator(input, rig.period_s).max_move();
   }
   return limits;
 }

@@ -6,8 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "control/learning/h2/excitation.h"
-#include "control/learning/validation/course.h"
-#include "control/rig/status.h"
+#include "control/learning/validation/setpoint_course.h"
 #include "control/runtime/kernels/neural_h2.h"
 #include "control/runtime/kernels/neural_h2_paper.h"
 #include "control/runtime/policy_controller.h"
@@ -23,37 +22,17 @@ constexpr int kPlottedWeights = 10;
 using Values = Eigen::Map<const Vector>;
 using Rows = Eigen::Map<const RowMatrix>;
 
-// Calls `watch` after every step of a controller.
-class Watched final : public Controller {
- public:
-  Watched(Controller& controller, std::function<void(int step)> watch)
-      : controller_(controller), watch_(std::move(watch)) {}
-
-  void Reset() noexcept override { controller_.Reset(); }
-  int preview() const noexcept override { return controller_.preview(); }
-
-  void Step(const Observation& seen, std::span<double> command) noexcept override {
-    controller_.Step(seen, command);
-    watch_(steps_++);
-  }
-
- private:
-  Controller& controller_;
-  std::function<void(int step)> watch_;
-  int steps_ = 0;
-};
-
 // Shows the probe the longest segment under a constant reference. The first quarter lets the
 // identifier settle. Returns d = e⁺ − Ae − BU₂ for each later sample.
-Matrix Replay(const Problem& problem, Controller& probe, const fb_feedback& feedback,
+Matrix Replay(const Study& study, Controller& probe, const fb_feedback& feedback,
               const std::function<void(bool settled)>& watch) {
   const Segment& segment =
-      *std::ranges::max_element(problem.segments, {}, [](const Segment& s) { return s.y.cols(); });
+      *std::ranges::max_element(study.segments, {}, [](const Segment& s) { return s.y.cols(); });
   const int samples = std::min<int>(segment.y.cols(), kLongestReplay), settled = samples / 4 + 1;
   const int n = feedback.lqr.n, m = feedback.lqr.m;
   std::vector<double> reference, command(m);
   for (int k = 0; k <= probe.preview(); ++k) {
-    for (const Track& track : problem.rig.task.tracks)
+    for (const Track& track : study.rig.task.tracks)
       reference.push_back(track.min + track.span() / 2);
   }
   Matrix d(n, samples), A, B;
@@ -61,7 +40,7 @@ Matrix Replay(const Problem& problem, Controller& probe, const fb_feedback& feed
   for (int k = 0; k < samples; ++k) {
     A = Rows(feedback.lqr.A, n, n);
     B = Rows(feedback.lqr.B, n, m);
-    probe.Step({{segment.y.col(k).data(), problem.rig.outputs.size()},
+    probe.Step({{segment.y.col(k).data(), study.rig.outputs.size()},
                 {segment.u.col(std::max(k - 1, 0)).data(), command.size()},
                 reference},
                command);
@@ -84,24 +63,24 @@ Plot WeightsPlot(const Matrix& theta, double period_s) {
 }
 
 // Definition 1 and Theorem 4. Leaves the probe where the tour ends, in the middle of the range.
-absl::Status ReportCritic(Problem& problem, Controller& probe, const fb_feedback& feedback) {
-  ASSIGN_OR_RETURN(const Identification* identification, problem.Identified());
-  const Course course(problem.rig, identification->twin, problem.seed);
-  const int hold = course.FindHold(probe), samples = Course::kTourHolds * hold;
+void ReportCritic(const Study& study, const Twin& twin, Controller& probe,
+                  const fb_feedback& feedback, Report& report) {
+  const SetpointCourse course(study.rig, twin, study.seed);
+  const int hold = course.FindHold(probe);
+  Scenario tour = course.Tour(hold);
+  const int samples = tour.references.cols();
   const int features = feedback.features <= kMostFeatures ? feedback.features : 0;
   Matrix q = Matrix::Zero(features, samples), theta(features, samples);
   Vector costs = Vector::Zero(samples);
-  Watched watched(probe, [&](int k) {
+  tour.watch = [&](int k) {
     theta.col(k) = Values(feedback.theta, features);
     if (k == 0 || features == 0) return;
     fb_critic_follow(&feedback);
     costs[k] = fb_critic_observe(&feedback);
     q.col(k) = Values(feedback.q, features);
-  });
-  const bool completed = !course.Run(watched, course.Tour(hold)).escaped;
-  if (!completed || features == 0 || !q.allFinite()) return absl::OkStatus();
+  };
+  if (course.Run(probe, tour).escaped || features == 0 || !q.allFinite()) return;
 
-  Report& report = problem.report;
   const Excitation excitation = MeasureExcitation(q, 2 * hold);
   const double residual = LargestResidual(q, costs);
   report.figures.insert(report.figures.end(), {{"h2.excitation.beta1", excitation.beta1},
@@ -118,8 +97,7 @@ absl::Status ReportCritic(Problem& problem, Controller& probe, const fb_feedback
     report.notes.emplace_back(
         "Setpoint steps do not excite every weight of the critic, so Theorem 4 gives no bound.");
   }
-  if (acts) report.plots.push_back(WeightsPlot(theta, problem.rig.period_s));
-  return absl::OkStatus();
+  if (acts) report.plots.push_back(WeightsPlot(theta, study.rig.period_s));
 }
 
 double LargestNorm(const Matrix& columns) {
@@ -141,12 +119,13 @@ std::optional<double> ReachableError(const Matrix& closed, const Matrix& d, int 
 
 }  // namespace
 
-absl::Status ReportPaperGuarantees(const Policy& policy, const PaperSettings& s, Problem& problem) {
+Outcome<Design> WithPaperGuarantees(const Policy& policy, const PaperSettings& s,
+                                    const Study& study, const Twin& twin) {
   ASSIGN_OR_RETURN(const auto probe, PolicyController::Create(policy));
   const fb_paper paper = probe->Inspect(fb_paper_bind);
   double kappa = 0, xi = 0;
   Vector miss = Vector::Zero(paper.n);
-  const double d = LargestNorm(Replay(problem, *probe, paper.feedback, [&](bool settled) {
+  const double d = LargestNorm(Replay(study, *probe, paper.feedback, [&](bool settled) {
     kappa = std::max(kappa, *paper.kappa);
     if (settled) xi = std::max(xi, (Values(paper.miss, paper.n) - s.A * miss).norm());
     miss = Values(paper.miss, paper.n);
@@ -157,7 +136,7 @@ absl::Status ReportPaperGuarantees(const Policy& policy, const PaperSettings& s,
   const double Xi = s.Q - 1 / (s.beta * s.beta) - s.eta * kappa / (1 + kappa), Pi = P * P - 2 * P;
   const double Upsilon = s.Qc + 1 / (s.Rc + Pc) - std::pow(s.A * Pc / (s.Rc + Pc), 2);
   const double Omega = Pc + Pc * Pc;
-  Report& report = problem.report;
+  Report report;
   report.figures.insert(report.figures.end(), {{"h2.P", P},
                                                {"h2.Pc", Pc},
                                                {"h2.theorem2.kappa", kappa},
@@ -172,23 +151,25 @@ absl::Status ReportPaperGuarantees(const Policy& policy, const PaperSettings& s,
   if (!(-1 / s.beta < s.A && s.A < 0)) {
     report.notes.emplace_back("A lies outside (−1/β, 0), against the paper's Assumption 2.");
   }
-  return ReportCritic(problem, *probe, paper.feedback);
+  ReportCritic(study, twin, *probe, paper.feedback, report);
+  return Design{policy, std::move(report)};
 }
 
-absl::Status ReportPracticalGuarantees(const Policy& policy, Problem& problem) {
+Outcome<Design> WithPracticalGuarantees(const Policy& policy, const Study& study,
+                                        const Twin& twin) {
   ASSIGN_OR_RETURN(const auto probe, PolicyController::Create(policy));
   const fb_h2 h2 = probe->Inspect(fb_h2_bind);
-  RETURN_IF_ERROR(ReportCritic(problem, *probe, h2.feedback));
+  Report report;
+  ReportCritic(study, twin, *probe, h2.feedback, report);
   const Matrix closed = Rows(h2.feedback.lqr.closed, h2.nz, h2.nz);
 
   const fb_observer& observer = h2.identifier.observer;
   Vector miss = Vector::Zero(observer.p);
-  const Matrix d = Replay(problem, *probe, h2.feedback, [&](bool settled) {
+  const Matrix d = Replay(study, *probe, h2.feedback, [&](bool settled) {
     if (settled) miss = miss.cwiseMax(Values(observer.innovation, observer.p).cwiseAbs());
   });
-  const TwinModel model(problem.identification->twin);
-  Report& report = problem.report;
-  for (int i = 0; const Output& output : problem.rig.outputs) {
+  const TwinModel model(twin);
+  for (int i = 0; const Output& output : study.rig.outputs) {
     report.figures.push_back({absl::StrCat("h2.theorem2.", output.name, ".identification_error"),
                               miss[i] * model.OutputScale(i), output.unit});
     ++i;
@@ -199,7 +180,7 @@ absl::Status ReportPracticalGuarantees(const Policy& policy, Problem& problem) {
     report.notes.emplace_back(
         "Theorem 2 gives no bound on the tracking error, since some part of it does not decay.");
   }
-  return absl::OkStatus();
+  return Design{policy, std::move(report)};
 }
 
 }  // namespace flyball

@@ -3,15 +3,14 @@
 // steps on the twin. Figures are named "h2.".
 #pragma once
 
-#include "absl/status/status.h"
 #include "control/learning/h2/paper_form.h"
-#include "control/learning/problem.h"
+#include "control/learning/method.h"
 
 namespace flyball {
 
-absl::Status ReportPaperGuarantees(const Policy& policy, const PaperSettings& settings,
-                                   Problem& problem);
+Outcome<Design> WithPaperGuarantees(const Policy& policy, const PaperSettings& settings,
+                                    const Study& study, const Twin& twin);
 
-absl::Status ReportPracticalGuarantees(const Policy& policy, Problem& problem);
+Outcome<Design> WithPracticalGuarantees(const Policy& policy, const Study& study, const Twin& twin);
 
 }  // namespace flyball

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "absl/status/statusor.h"
+#include "control/learning/method.h"
 #include "control/learning/options.h"
-#include "control/learning/problem.h"
 
 namespace flyball {
 
 // The option `form` chooses the practical form, which is the default, or the paper's.
 // docs/neural-h2.md lists the other options.
-absl::StatusOr<Learner> NeuralH2Learner(Options& options, const Rig& rig);
+absl::StatusOr<Method> NeuralH2Method(Options& options, const Rig& rig);
 
 }  // namespace flyball

@@ -49,13 +49,12 @@ absl::StatusOr<PaperSettings> ReadPaperSettings(Options& options) {
   return s;
 }
 
-absl::StatusOr<Policy> PaperForm(const Rig& rig, const PaperSettings& settings,
-                                 std::uint64_t seed) {
+Outcome<Policy> PaperForm(const Rig& rig, const PaperSettings& settings, std::uint64_t seed) {
   const int n = rig.outputs.size(), m = rig.inputs.size();
   if (!TracksEveryOutputInOrder(rig) || m > n) {
-    return absl::FailedPreconditionError(
+    return Refusal{
         "the paper's form takes the outputs as the state, so it must track all of them, in the rig "
-        "file's order, with at most one input for each. Leave out form=paper.");
+        "file's order, with at most one input for each. Leave out form=paper."};
   }
 
   Random random(seed);

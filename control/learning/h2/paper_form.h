@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "control/learning/h2/feedback.h"
+#include "control/learning/outcome.h"
 #include "control/runtime/policy.h"
 
 namespace flyball {
@@ -31,8 +32,8 @@ struct PaperSettings {
 // InvalidArgument if (7) has no solution.
 absl::StatusOr<PaperSettings> ReadPaperSettings(Options& options);
 
-// FailedPrecondition unless every output is tracked, in order, by no more inputs than there are
+// Refused unless every output is tracked, in order, by no more inputs than there are
 // outputs.
-absl::StatusOr<Policy> PaperForm(const Rig& rig, const PaperSettings& settings, std::uint64_t seed);
+Outcome<Policy> PaperForm(const Rig& rig, const PaperSettings& settings, std::uint64_t seed);
 
 }  // namespace flyball

@@ -134,22 +134,22 @@ PracticalSettings ReadPracticalSettings(Options& options, const Rig& rig) {
   return s;
 }
 
-absl::StatusOr<Policy> PracticalForm(const Rig& rig, const TwinModel& model,
-                                     const PracticalSettings& settings, const Tuning& tuning,
-                                     std::uint64_t seed) {
+Outcome<Policy> PracticalForm(const Rig& rig, const TwinModel& model,
+                              const PracticalSettings& settings, const Tuning& tuning,
+                              std::uint64_t seed) {
   const int weights = model.inputs() * (2 * (1 + rig.task.tracks.size()) + settings.units);
   if (weights > FB_IDENTIFIER_MAX_WEIGHTS) {
-    return absl::FailedPreconditionError(
+    return Refusal{
         absl::StrFormat("neural-h2 would adapt %d weights on every sample, and its limit is %d. "
                         "Use fewer units, or the default method.",
-                        weights, FB_IDENTIFIER_MAX_WEIGHTS));
+                        weights, FB_IDENTIFIER_MAX_WEIGHTS)};
   }
   const std::optional<TrackingLaw> law = SolveTracking(rig, model, model.OperatingPoint(rig, 0.5),
                                                        tuning.move_weight, kLongestHorizon);
   if (!law) {
-    return absl::FailedPreconditionError(
+    return Refusal{
         "the twin's Riccati equation has no stabilising solution in the middle of the task's "
-        "range. Record larger moves of every input there.");
+        "range. Record larger moves of every input there."};
   }
   Random random(seed);
   Policy policy = PolicyFor(rig, "neural_h2");

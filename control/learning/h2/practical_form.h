@@ -3,7 +3,6 @@
 
 #include <cstdint>
 
-#include "absl/status/statusor.h"
 #include "control/learning/design/policies.h"
 #include "control/learning/h2/feedback.h"
 #include "control/learning/model/twin_model.h"
@@ -18,9 +17,9 @@ struct PracticalSettings {
 
 PracticalSettings ReadPracticalSettings(Options& options, const Rig& rig);
 
-// FailedPrecondition if the inputs cannot stabilise the twin, or there are too many weights.
-absl::StatusOr<Policy> PracticalForm(const Rig& rig, const TwinModel& model,
-                                     const PracticalSettings& settings, const Tuning& tuning,
-                                     std::uint64_t seed);
+// Refused if the inputs cannot stabilise the twin, or there are too many weights.
+Outcome<Policy> PracticalForm(const Rig& rig, const TwinModel& model,
+                              const PracticalSettings& settings, const Tuning& tuning,
+                              std::uint64_t seed);
 
 }  // namespace flyball

@@ -4,19 +4,15 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "control/learning/irl/settings.h"
-#include "control/learning/problem.h"
-#include "control/runtime/policy.h"
+#include "control/learning/method.h"
+#include "control/learning/options.h"
 
 namespace flyball {
 
-// The method, which is one of the two below.
-absl::StatusOr<Learner> EsnIrlLearner(Options& options, const Rig& rig);
-
 // The paper's problem, as posed by [task.irl].
-absl::StatusOr<Policy> LearnTracking(Problem& problem, const IrlSettings& settings);
+absl::StatusOr<Method> IrlTrackingMethod(Options& options, const Rig& rig);
 
 // The ordinary task, on rollouts of the twin.
-absl::StatusOr<Policy> LearnServo(Problem& problem, const IrlSettings& settings);
+absl::StatusOr<Method> IrlServoMethod(Options& options, const Rig& rig);
 
 }  // namespace flyball

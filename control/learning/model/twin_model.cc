@@ -11,6 +11,7 @@ namespace {
 constexpr double kRestWeight = 1e3;
 constexpr double kLimitWeight = 1e2;
 constexpr double kCentreWeight = 1e-3;  // Chooses among equally good points.
+constexpr int kSlowestRig = 10'000;     // Samples.
 
 // Least squares in [x; u] for a point of rest. Each row is a slope followed by its residual.
 Matrix RestEquations(const TwinModel& model, const Rig& rig, const Linearisation& point,
@@ -86,6 +87,32 @@ Linearisation TwinModel::OperatingPoint(const Rig& rig, const Vector& position,
 
 Linearisation TwinModel::OperatingPoint(const Rig& rig, double position, double reserve) const {
   return OperatingPoint(rig, Vector::Constant(rig.task.tracks.size(), position), reserve);
+}
+
+Vector TwinModel::Tracked(const Rig& rig, const Linearisation& point) const {
+  return Vector::NullaryExpr(rig.task.tracks.size(), [&](Eigen::Index j) {
+    return TrueOutput(rig.task.tracks[j].output, point.y[rig.task.tracks[j].output]);
+  });
+}
+
+int TwinModel::TimeScale(const Rig& rig) const {
+  const Linearisation point = OperatingPoint(rig, 0.5);
+  const Vector steps = Vector::NullaryExpr(
+      inputs(), [&](Eigen::Index i) { return rig.inputs[i].span() / 2 / InputScale(i); });
+  int slowest = 1;
+  for (const Track& track : rig.task.tracks) {
+    const double enough = track.span() / 3 / OutputScale(track.output);
+    Matrix seen = point.C.row(track.output), response = Matrix::Zero(1, inputs());
+    std::vector<double> moved = {0};  // At most, by each sample.
+    while (moved.size() < kSlowestRig && 0.63 * moved.back() < enough) {
+      response += Product(seen, point.B);
+      seen = Product(seen, point.A);
+      moved.push_back(std::max(moved.back(), response.row(0).cwiseAbs().dot(steps)));
+    }
+    const auto reached = std::ranges::lower_bound(moved, std::min(enough, 0.63 * moved.back()));
+    slowest = std::max<int>(slowest, reached - moved.begin());
+  }
+  return slowest;
 }
 
 Vector TypicalMotion(const Linearisation& point) {

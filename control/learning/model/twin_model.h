@@ -56,6 +56,12 @@ class TwinModel {
   Linearisation OperatingPoint(const Rig& rig, const Vector& position, double reserve = 0) const;
   // The same for one position on every track.
   Linearisation OperatingPoint(const Rig& rig, double position, double reserve = 0) const;
+  // The tracked outputs at a point, in engineering units.
+  Vector Tracked(const Rig& rig, const Linearisation& point) const;
+
+  // The samples in which the rig responds: how long steps of half of the inputs' spans take to move
+  // the slowest track through a third of its range, or most of as far as they can move it.
+  int TimeScale(const Rig& rig) const;
 
  private:
   const Twin& twin_;

@@ -1,61 +1,76 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "control/learning/validation/trial.h"
+#include "control/rig/report.h"
 
 namespace flyball {
 
-// The trials that a controller must pass on one twin. Setpoints are ones that this twin can hold,
-// and each is held for `hold` samples. Refers to the rig and the twin, which must outlive it.
+// The trials that a controller must pass on one twin. Each kind of task has a course of its own.
+// Every trial is made of holds of `hold` samples. Refers to the rig and the twin, which must
+// outlive it.
 class Course {
  public:
-  // The tour's holds: a rise, a fall across the range, a rise with the tracks apart, a load, and a
-  // return to the middle.
-  static constexpr int kTourHolds = 5;
-
-  Course(const Rig& rig, const Twin& twin, std::uint64_t seed);
+  virtual ~Course() = default;
 
   const Rig& rig() const { return rig_; }
   const TwinModel& model() const { return model_; }
+  std::uint64_t seed() const { return seed_; }
 
-  Scenario Tour(int hold) const;
-  // A small step from the middle, and back.
-  Scenario Nudge(int hold, Mismatch mismatch = {}) const;
-  // A smooth, announced reference under a load. Its first hold is for settling.
-  Scenario Path(int hold) const;
+  // The same kind of course on another twin.
+  virtual std::unique_ptr<Course> On(const Twin& twin, std::uint64_t seed) const = 0;
+  // The whole task, and the small part of it on which margins are found.
+  virtual Scenario Tour(int hold) const = 0;
+  virtual Scenario Nudge(int hold) const = 0;
+  // How well a controller that made this tour does the task. The names start with `name`.
+  virtual std::vector<Figure> Figures(const std::string& /*name*/, Controller& /*controller*/,
+                                      const Trace& /*tour*/, int /*hold*/) const {
+    return {};
+  }
 
   Trace Run(Controller& controller, const Scenario& scenario) const {
     return RunTrial(controller, rig_, model_, scenario);
   }
 
-  // The logarithm of a mean of the costs on the tour and on the path, for comparing controllers.
-  double Score(Controller& controller, int hold) const;
-
   // The shortest hold in which the controller completes the tour, or the longest that is tried.
   int FindHold(Controller& controller) const;
 
-  // What went wrong, such as "level leaves its limits", or nothing. A slow controller gets a second
-  // try with longer holds.
-  std::optional<std::string> TourFault(Controller& controller, int hold) const;
-  std::optional<std::string> NudgeFault(Controller& controller, int hold, Mismatch mismatch) const;
+  // What went wrong, such as "level leaves its limits", or nothing: on the tour, or with a mismatch
+  // on the nudge. A slow controller gets a second try with longer holds.
+  std::optional<std::string> Attempt(Controller& controller, int hold,
+                                     std::optional<Mismatch> mismatch = {}) const;
 
- private:
-  Vector Tracked(const Linearisation& point) const;
-  Scenario Steps(const std::vector<Vector>& setpoints, int hold) const;
-  Scenario Release(int hold, Mismatch mismatch) const;
-  std::optional<std::string> Fault(const Trace& trace, int hold, double tolerance) const;
-  template <typename MakeScenario>
-  std::optional<std::string> Attempt(Controller& controller, int hold, MakeScenario make) const;
+ protected:
+  // Of an input's span: what a point of rest keeps free for control.
+  static constexpr double kReserve = 0.08;
+
+  Course(const Rig& rig, const Twin& twin, std::uint64_t seed)
+      : rig_(rig), model_(twin), seed_(seed) {}
+
+  // Whether track j ends each hold as the task wants, to within a share `tolerance`.
+  virtual bool Settles(const Trace& trace, int j, int hold, double tolerance) const = 0;
+  // Whether longer holds would let it end better.
+  virtual bool Approaching(const Trace& /*trace*/, int /*hold*/) const { return true; }
 
   const Rig& rig_;
-  TwinModel model_;
-  std::uint64_t seed_;
-  Linearisation middle_;
-  Vector high_, low_, apart_, near_;
+  const TwinModel model_;
+  const std::uint64_t seed_;
+
+ private:
+  std::optional<std::string> Fault(const Trace& trace, int hold, double tolerance) const;
 };
+
+// The standard deviation.
+inline double Spread(const Vector& values) {
+  return std::sqrt((values.array() - values.mean()).square().mean());
+}
+
+inline Vector Alternating(int size, double first, double second) {
+  return Vector::NullaryExpr(size, [=](Eigen::Index i) { return i % 2 == 0 ? first : second; });
+}
 
 }  // namespace flyball

@@ -1,13 +1,16 @@
 #include "control/learning/validation/coverage.h"
 
 #include <algorithm>
+#include <tuple>
 
+#include "absl/strings/str_format.h"
 #include "control/learning/model/twin_model.h"
 
 namespace flyball {
 namespace {
 
 constexpr double kEnoughCoverage = 0.8;
+constexpr double kLeastReach = 0.2;
 
 double Share(const Track& track, double low, double high) {
   return std::max(0.0, std::min(high, track.max) - std::max(low, track.min)) / track.span();
@@ -27,18 +30,22 @@ double Coverage(const Rig& rig, std::span<const Segment> segments) {
   return least;
 }
 
-// The least share of a track's range over which the twin can be held.
-double Reach(const Rig& rig, const Twin& twin) {
-  const TwinModel model(twin);
-  const Vector low = model.OperatingPoint(rig, 0.0).y, high = model.OperatingPoint(rig, 1.0).y;
-  double least = 1;
-  for (const Track& track : rig.task.tracks) {
-    const int i = track.output;
-    least =
-        std::min(least, Share(track, model.TrueOutput(i, low[i]), model.TrueOutput(i, high[i])));
+// Where the twin can be held, for the track that has the least share of its range there.
+struct Reach {
+  Reach(const Rig& rig, const Twin& twin) {
+    const TwinModel model(twin);
+    const Vector lows = model.Tracked(rig, model.OperatingPoint(rig, 0.0));
+    const Vector highs = model.Tracked(rig, model.OperatingPoint(rig, 1.0));
+    for (int j = 0; j < lows.size(); ++j) {
+      const double own = Share(rig.task.tracks[j], lows[j], highs[j]);
+      if (own < share)
+        std::tie(track, low, high, share) = std::tuple(rig.task.tracks[j], lows[j], highs[j], own);
+    }
   }
-  return least;
-}
+
+  Track track;
+  double low = 0, high = 0, share = 1;
+};
 
 // The twin's tangent in the middle of the recordings.
 Twin Linearised(Twin twin) {
@@ -56,18 +63,30 @@ Twin Linearised(Twin twin) {
 
 }  // namespace
 
-void AllowForUncoveredRange(const Rig& rig, std::span<const Segment> segments,
-                            Identification& identification, Report& report) {
+Identification AllowForUncoveredRange(const Rig& rig, std::span<const Segment> segments,
+                                      Identification identification) {
   const double coverage = Coverage(rig, segments);
-  if (rig.task.irl || coverage >= kEnoughCoverage) return;
+  if (coverage >= kEnoughCoverage) return identification;
   identification.doubt = 1 - coverage / kEnoughCoverage;
   Twin other = Linearised(identification.twin);
-  if (Reach(rig, other) > Reach(rig, identification.twin) + 0.1) {
+  if (Reach(rig, other).share > Reach(rig, identification.twin).share + 0.1) {
     std::swap(other, identification.twin);
-    report.notes.emplace_back(
+    identification.report.notes.emplace_back(
         "Outside the recorded range the twin flattens out, so the controller uses its tangent.");
   }
   identification.ensemble.push_back(std::move(other));
+  return identification;
+}
+
+Outcome<Report> CheckReach(const Rig& rig, const Twin& twin) {
+  const auto [track, low, high, share] = Reach(rig, twin);
+  if (share >= 0.9 || rig.task.tracks.size() > rig.inputs.size()) return Report{};
+  const std::string fact = absl::StrFormat(
+      "twin says that the inputs can hold %s only from %.3g to %.3g, where the task asks for %g to "
+      "%g. Narrow the task's range, widen the limits and bands, or record a wider range.",
+      rig.outputs[track.output].name, low, high, track.min, track.max);
+  if (share < kLeastReach) return Refusal{"the " + fact};
+  return Report{.warnings = {"The " + fact}};
 }
 
 }  // namespace flyball

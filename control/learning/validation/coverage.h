@@ -3,6 +3,7 @@
 #include <span>
 
 #include "control/learning/identification/identify.h"
+#include "control/learning/outcome.h"
 
 namespace flyball {
 
@@ -10,7 +11,10 @@ namespace flyball {
 // the identification's doubt, which widens the margins that validation asks for, and adds to the
 // ensemble the other obvious guess, that the rig goes on linearly. That guess becomes the twin if
 // the twin's own curve flattens out before the ends of the range.
-void AllowForUncoveredRange(const Rig& rig, std::span<const Segment> segments,
-                            Identification& identification, Report& report);
+Identification AllowForUncoveredRange(const Rig& rig, std::span<const Segment> segments,
+                                      Identification identification);
+
+// Refuses a task over most of whose range the inputs cannot hold the twin, and warns of the rest.
+Outcome<Report> CheckReach(const Rig& rig, const Twin& twin);
 
 }  // namespace flyball

@@ -4,10 +4,9 @@
 #include <span>
 #include <string>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "control/learning/context.h"
 #include "control/learning/validation/course.h"
-#include "control/rig/report.h"
 #include "control/runtime/policy.h"
 
 namespace flyball {
@@ -17,12 +16,9 @@ struct Contender {
   const Policy* policy;
 };
 
-// Samples from the start of a hold until every error stays within 5 % of its step.
-int SettlingSamples(const Trace& trace, int start, int hold);
-
-// Adds each contender's errors, settling time, overshoot, effort and margins on the course to the
-// report, with a plot of their tours. The first contender is the policy in question.
-absl::Status Forecast(std::span<const Contender> contenders, const Course& course, int hold,
-                      const Context& context, Report& report);
+// Each contender's figures and margins on the course, with a plot of their tours. The first
+// contender is the policy in question.
+absl::StatusOr<Report> Forecast(std::span<const Contender> contenders, const Course& course,
+                                int hold, const Context& context);
 
 }  // namespace flyball

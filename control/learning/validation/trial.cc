@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "control/rig/actuator.h"
 #include "control/rig/random.h"
 
 namespace flyball {
@@ -28,11 +29,15 @@ class StandIn {
 
   double Output(int i) const { return model_.TrueOutput(i, y_[i]); }
 
-  void Measure(Vector& measured) {
+  // Returns an output whose reading would trip the run.
+  std::optional<int> Measure(Vector& measured) {
+    std::optional<int> tripped;
     for (int i = 0; i < y_.size(); ++i) {
       if (scenario_.noise_seed) noise_[i] = model_.Noise(i) * random_.Normal();
       measured[i] = model_.TrueOutput(i, y_[i] + noise_[i]);
+      if (!rig_.outputs[i].contains(measured[i])) tripped = i;
     }
+    return tripped;
   }
 
   void Apply(int k, const Vector& inputs) {
@@ -65,12 +70,6 @@ class StandIn {
   Matrix sent_;
 };
 
-// What the supervisor would let through.
-double Limited(const Input& input, double period_s, double command, double last) {
-  const double move = input.max_rate ? *input.max_rate * period_s : input.span();
-  return std::clamp(std::clamp(command, last - move, last + move), input.min, input.max);
-}
-
 std::span<double> Span(Eigen::Ref<Vector> values) {
   return {values.data(), values.data() + values.size()};
 }
@@ -90,33 +89,32 @@ Trace RunTrial(Controller& controller, const Rig& rig, const TwinModel& model,
   };
   Trace trace{Matrix(m, samples), Matrix(p, samples), Matrix(t, samples), Vector::Zero(samples)};
   StandIn stand_in(rig, model, scenario);
-  Vector measured(p), applied(m), command(m), references(t * window);
+  Vector measured(p), limited(m), applied(m), command(m), references(t * window);
+  std::vector<Actuator> actuators;
   for (int i = 0; i < m; ++i) {
-    applied[i] =
-        std::clamp(model.TrueInput(i, scenario.u[i]), rig.inputs[i].min, rig.inputs[i].max);
+    actuators.emplace_back(rig.inputs[i], rig.period_s);
+    limited[i] = applied[i] = actuators[i].Round(model.TrueInput(i, scenario.u[i]));
   }
   controller.Reset();
+  stand_in.Measure(measured);
   int k = 0;
   for (; k < samples && !trace.escaped; ++k) {
     for (int ahead = 0; ahead < window; ++ahead) {
       for (int j = 0; j < t; ++j) references[ahead * t + j] = reference(j, k, ahead);
     }
-    stand_in.Measure(measured);
     controller.Step({Span(measured), Span(applied), Span(references)}, Span(command));
+    if (scenario.watch) scenario.watch(k);
     for (int i = 0; i < m; ++i) {
       const Input& input = rig.inputs[i];
-      const double u = Limited(input, rig.period_s, command[i], applied[i]);
+      limited[i] = actuators[i].Limit(command[i], limited[i]);
+      const double u = actuators[i].Round(limited[i]);
       trace.costs[k] += rig.task.move_weight * std::pow((u - applied[i]) / input.span(), 2);
       trace.inputs(i, k) = (u - input.min) / input.span();
       applied[i] = u;
     }
     stand_in.Apply(k, applied);
-    for (int i = 0; i < p; ++i) {
-      const double y = trace.outputs(i, k) = stand_in.Output(i);
-      // A rig may rest on a limit, as an empty tank does, and a twin is not exact there.
-      const double slack = 0.01 * rig.outputs[i].span();
-      if (!(y >= rig.outputs[i].min - slack && y <= rig.outputs[i].max + slack)) trace.escaped = i;
-    }
+    trace.escaped = stand_in.Measure(measured);
+    for (int i = 0; i < p; ++i) trace.outputs(i, k) = stand_in.Output(i);
     for (int j = 0; j < t; ++j) {
       const Track& track = rig.task.tracks[j];
       trace.errors(j, k) = (trace.outputs(track.output, k) - reference(j, k, 1)) / track.span();

@@ -1,7 +1,9 @@
-// One closed-loop run of a controller on a twin that stands in for the rig.
+// One closed-loop run of a controller on a twin that stands in for the rig. Commands are limited
+// and rounded, and readings trip, as in the gateway.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "control/learning/model/twin_model.h"
@@ -24,9 +26,10 @@ struct Scenario {
   int load_from = 0;
   std::optional<std::uint64_t> noise_seed;  // No seed, no noise.
   Mismatch mismatch;
+  std::function<void(int sample)> watch;  // Called after each step of the controller, if set.
 };
 
-// Column k holds input k and what follows from it. A run ends where an output leaves its limits.
+// Column k holds input k and what follows from it. A run ends where a reading leaves its limits.
 struct Trace {
   Matrix inputs;               // As shares of their ranges.
   Matrix outputs;              // Without sensor noise, in engineering units.

@@ -1,18 +1,17 @@
 #include "control/learning/validation/verdict.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_format.h"
 #include "control/learning/numerics/parallel.h"
-#include "control/learning/validation/course.h"
-#include "control/rig/status.h"
 #include "control/runtime/policy_controller.h"
 
 namespace flyball {
 namespace {
 
 constexpr double kLeastExplained = 0.5;
-constexpr double kLeastReach = 0.2;  // Share of a track's range that the inputs must command.
+constexpr double kFewLevels = 20;
 
 struct RequiredMargin {
   Mismatch mismatch;
@@ -29,52 +28,43 @@ std::vector<RequiredMargin> RequiredMargins(double doubt) {
            absl::StrFormat("if the rig has %.1f samples more delay than the twin", later)}};
 }
 
-}  // namespace
-
-absl::Status CheckControllable(const Rig& rig, const Identification& identification,
-                               Report& report) {
-  const TwinModel model(identification.twin);
-  const int t = rig.task.tracks.size();
-  for (int j = 0; j < t; ++j) {
-    const Track& track = rig.task.tracks[j];
-    const std::string& name = rig.outputs[track.output].name;
-    if (const double explained = identification.explained[track.output];
-        !(explained >= kLeastExplained)) {
-      return absl::FailedPreconditionError(absl::StrFormat(
-          "the inputs explain only %.0f %% of the motion of %s in held-out data, so it seems "
-          "unrelated to them. Check the wiring and the columns, or record with larger moves.",
-          100 * std::max(0.0, explained), name));
-    }
-    if (rig.task.irl || t > model.inputs()) continue;
-    const auto reach = [&](double position) {
-      const Linearisation point = model.OperatingPoint(rig, position);
-      return model.TrueOutput(track.output, point.y[track.output]);
-    };
-    const double low = std::max(reach(0), track.min), high = std::min(reach(1), track.max);
-    const std::string fact = absl::StrFormat(
-        "the twin says that the inputs can hold %s only from %.3g to %.3g, where the task asks for "
-        "%g to %g. Narrow the task's range, widen the limits and bands, or record a wider range.",
-        name, reach(0), reach(1), track.min, track.max);
-    if (high - low < kLeastReach * track.span()) return absl::FailedPreconditionError(fact);
-    if (high - low < 0.9 * track.span()) report.warnings.push_back("T" + fact.substr(1));
+// Rounding swallows the small moves of a gentle controller.
+std::string Advice(const Rig& rig) {
+  for (const Input& input : rig.inputs) {
+    const double levels = 1 + std::round(input.span() / input.resolution.step);
+    if (levels > kFewLevels) continue;
+    return absl::StrFormat(
+        "The link gives %s only %.0f levels, so small moves of it are lost. Ask for a more "
+        "aggressive response, or give it a register with finer steps.",
+        input.name, levels);
   }
-  return absl::OkStatus();
+  return "Record for longer and over the whole of the task's range, or ask for a gentler response.";
 }
 
-absl::StatusOr<Judgement> Judge(const Policy& policy, const Rig& rig,
-                                const Identification& identification, std::uint64_t seed,
-                                const Context& context) {
+}  // namespace
+
+std::optional<Refusal> CheckExplained(const Rig& rig, const Identification& identification) {
+  for (const Track& track : rig.task.tracks) {
+    const double explained = identification.explained[track.output];
+    if (explained >= kLeastExplained) continue;
+    return Refusal{absl::StrFormat(
+        "the inputs explain only %.0f %% of the motion of %s in held-out data, so it seems "
+        "unrelated to them. Check the wiring and the columns, or record with larger moves.",
+        100 * std::max(0.0, explained), rig.outputs[track.output].name)};
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<Judgement> Judge(const Policy& policy, const Course& course,
+                                const Identification& identification, const Context& context) {
   RETURN_IF_ERROR(context.Checkpoint("validating", 0));
   ASSIGN_OR_RETURN(const auto nominal, PolicyController::Create(policy));
-  const Course course(rig, identification.twin, seed);
   const int hold = course.FindHold(*nominal);
   const auto rejected = [&](const std::string& fault, const std::string& where) {
-    return Judgement{{false, absl::StrFormat("%s %s. Record for longer and over the whole of the "
-                                             "task's range, or ask for a gentler response.",
-                                             fault, where)},
+    return Judgement{{false, absl::StrFormat("%s %s. %s", fault, where, Advice(course.rig()))},
                      hold};
   };
-  if (const auto fault = course.TourFault(*nominal, hold)) {
+  if (const auto fault = course.Attempt(*nominal, hold)) {
     return rejected(*fault, "in closed loop on the twin");
   }
 
@@ -83,10 +73,9 @@ absl::StatusOr<Judgement> Judge(const Policy& policy, const Rig& rig,
   std::vector<std::optional<std::string>> faults(members + margins.size());
   ParallelFor(context, faults.size(), [&](int i) {
     const auto controller = *PolicyController::Create(policy);
-    faults[i] =
-        i < members
-            ? Course(rig, identification.ensemble[i], seed + i + 1).TourFault(*controller, hold)
-            : course.NudgeFault(*controller, hold, margins[i - members].mismatch);
+    faults[i] = i < members ? course.On(identification.ensemble[i], course.seed() + i + 1)
+                                  ->Attempt(*controller, hold)
+                            : course.Attempt(*controller, hold, margins[i - members].mismatch);
   });
   for (int i = 0; i < faults.size(); ++i) {
     if (!faults[i]) continue;

@@ -8,7 +8,6 @@
 #include "control/learning/irl/iteration/experience.h"
 #include "control/learning/irl/iteration/model_improver.h"
 #include "control/learning/numerics/batch.h"
-#include "control/rig/status.h"
 
 namespace flyball {
 namespace {
@@ -137,9 +136,9 @@ std::vector<std::string> WeightNames(const char* letter, int weights) {
 
 }  // namespace
 
-absl::StatusOr<Learned> IteratePolicy(const AugmentedSystem& system, const FirstPolicy& first,
-                                      const Evidence& evidence, const IrlSettings& settings,
-                                      Random& random, const Context& context) {
+Outcome<Learned> IteratePolicy(const AugmentedSystem& system, const FirstPolicy& first,
+                               const Evidence& evidence, const IrlSettings& settings,
+                               Random& random, const Context& context) {
   Search search(system, evidence, settings, context,
                 system.Trials(evidence.rounds > 1 ? kWideTrials : kTrials, random), first);
   std::optional<Approximation> approximation;
@@ -161,8 +160,8 @@ absl::StatusOr<Learned> IteratePolicy(const AugmentedSystem& system, const First
     if (search.best().regret > before - kAstray) break;
   }
   if (search.best().history.empty()) {
-    return absl::FailedPreconditionError(
-        "the Bellman equations overflow. Lower spectral_radius or degree, or check the cost.");
+    return Refusal{
+        "the Bellman equations overflow. Lower spectral_radius or degree, or check the cost."};
   }
   return search.best();
 }

@@ -3,9 +3,8 @@
 #include <functional>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "control/learning/irl/iteration/rollouts.h"
-#include "control/rig/report.h"
+#include "control/learning/outcome.h"
 
 namespace flyball {
 
@@ -41,9 +40,9 @@ struct Learned {
 //
 // With approximation, a step can make things worse. So with safeguards each actor is tried in
 // closed loop and the best is kept; an iteration that goes astray is repeated with a stiffer ridge.
-absl::StatusOr<Learned> IteratePolicy(const AugmentedSystem& system, const FirstPolicy& first,
-                                      const Evidence& evidence, const IrlSettings& settings,
-                                      Random& random, const Context& context);
+Outcome<Learned> IteratePolicy(const AugmentedSystem& system, const FirstPolicy& first,
+                               const Evidence& evidence, const IrlSettings& settings,
+                               Random& random, const Context& context);
 
 // Adds the "irl." figures, and plots of the iteration.
 void Describe(const Learned& learned, const IrlSettings& settings, Report& report);

@@ -2,7 +2,6 @@
 #include <cmath>
 #include <optional>
 
-#include "control/learning/design/caution.h"
 #include "control/learning/design/observer.h"
 #include "control/learning/irl/esn_irl.h"
 #include "control/learning/irl/iteration/experience.h"
@@ -10,8 +9,8 @@
 #include "control/learning/irl/servo/servo_system.h"
 #include "control/learning/irl/tracking/state_log.h"
 #include "control/learning/numerics/batch.h"
+#include "control/learning/validation/setpoint_course.h"
 #include "control/learning/validation/verdict.h"
-#include "control/rig/status.h"
 #include "control/runtime/policy_controller.h"
 
 namespace flyball {
@@ -20,13 +19,6 @@ namespace {
 constexpr int kLawPreview = 1000;
 constexpr int kRounds = 3;
 constexpr int kSamplesPerUnknown = 20;
-
-struct Design {
-  double move_weight;
-  ReferenceShape shape;
-  Learned learned;
-  double error_limit;
-};
 
 // The linear-quadratic laws of the twin across the task's range, the middle's first.
 std::vector<TrackingLaw> LocalLaws(const Rig& rig, const TwinModel& model, double move_weight) {
@@ -70,22 +62,23 @@ Policy ToPolicy(const Rig& rig, const Twin& twin, const ReferenceShape& shape,
   return policy;
 }
 
-absl::StatusOr<Design> Learn(const Problem& problem, const Course& course,
-                             const IrlSettings& settings, const Tuning& tuning) {
+Outcome<Design> DesignServo(const Study& study, const Twin& twin, const Tuning& tuning,
+                            const IrlSettings& settings) {
+  const SetpointCourse course(study.rig, twin, study.seed);
   const TwinModel& model = course.model();
   const double move_weight = tuning.move_weight;
-  const Rig& rig = problem.rig;
+  const Rig& rig = study.rig;
   const std::vector<TrackingLaw> laws = LocalLaws(rig, model, move_weight);
   if (laws.empty()) {
-    return absl::FailedPreconditionError(
-        "the inputs cannot stabilise the twin, so there is no first policy. Record for longer.");
+    return Refusal{
+        "the inputs cannot stabilise the twin, so there is no first policy. Record for longer."};
   }
   const ReferenceShape shape(laws.front());
-  ServoSystem system(rig, model, EstimateStates(rig, model, problem.segments), shape, move_weight);
+  ServoSystem system(rig, model, EstimateStates(rig, model, study.segments), shape, move_weight);
   const double unknowns = system.CountUnknowns(settings);
   RETURN_IF_ERROR(CheckUnknowns(unknowns));
 
-  Random random(problem.seed, 2);
+  Random random(study.seed, 2);
   const StateLayout layout(settings, kSamplesPerUnknown * static_cast<int>(unknowns), kLawPreview);
   std::vector<FirstPolicy> candidates;
   for (const TrackingLaw& law : laws) candidates.push_back({system.Gain(law)});
@@ -104,46 +97,34 @@ absl::StatusOr<Design> Learn(const Problem& problem, const Course& course,
       .window = layout.window,
       .rounds = kRounds};
   ASSIGN_OR_RETURN(Learned learned,
-                   IteratePolicy(system, first, evidence, settings, random, problem.context));
+                   IteratePolicy(system, first, evidence, settings, random, study.context));
   const double error_limit = ChooseErrorLimit(system, learned.actor, random);
-  return Design{move_weight, shape, std::move(learned), error_limit};
+  Report report{
+      .figures = {{"irl.algorithm", 2}, {"irl.data_only", 0}},
+      .notes = {"Algorithm 2 ran on rollouts of the twin, and the policy reads its observer."}};
+  Describe(learned, settings, report);
+  return Design{ToPolicy(rig, twin, shape, learned.actor, error_limit, tuning.haste), report};
 }
 
 // Experiments can be too short to show a twin's free run, and still pin down its next state.
-absl::Status FindTwin(Problem& problem) {
-  const Report before = problem.report;
-  const absl::Status identified = problem.Identified().status();
-  if (!absl::IsFailedPrecondition(identified)) return identified;
-  const absl::StatusOr<StateLog> log = ExamineStateLog(problem.rig, problem.segments, problem.seed);
-  if (!log.ok() || !log->whole_state) return identified;
-  problem.report = before;
-  problem.report.notes.emplace_back("The twin's states are the measured outputs.");
-  problem.identification = log->predictor;
-  return problem.controllable = CheckControllable(problem.rig, log->predictor, problem.report);
+Outcome<Identification> ServoTwin(const Study& study) {
+  Outcome<Identification> fitted = FitTwin(study);
+  if (fitted.ok() ? !CheckExplained(study.rig, *fitted) : !fitted.refusal()) return fitted;
+  const Outcome<StateLog> log = ExamineStateLog(study);
+  if (!log.ok() || !log->whole_state) return fitted;
+  Identification measured = log->predictor;
+  measured.report.notes.emplace_back("The twin's states are the measured outputs.");
+  return measured;
 }
 
 }  // namespace
 
-absl::StatusOr<Policy> LearnServo(Problem& problem, const IrlSettings& settings) {
-  RETURN_IF_ERROR(FindTwin(problem));
-  std::vector<Design> designs;
-  const auto design = [&](const Course& course, Tuning tuning) -> absl::StatusOr<Policy> {
-    if (designs.empty() || designs.back().move_weight != tuning.move_weight) {
-      ASSIGN_OR_RETURN(Design next, Learn(problem, course, settings, tuning));
-      designs.push_back(std::move(next));
-    }
-    const Design& last = designs.back();
-    return ToPolicy(problem.rig, course.model().twin(), last.shape, last.learned.actor,
-                    last.error_limit, tuning.haste);
+absl::StatusOr<Method> IrlServoMethod(Options& options, const Rig& rig) {
+  ASSIGN_OR_RETURN(const IrlSettings settings, ReadIrlSettings(options, rig));
+  const auto design = [=](const Study& study, const Twin& twin, const Tuning& tuning) {
+    return DesignServo(study, twin, tuning, settings);
   };
-  ASSIGN_OR_RETURN(Policy policy, Boldest(problem, design));
-  problem.report.notes.emplace_back(
-      "Algorithm 2 ran on rollouts of the twin, and the policy reads its observer.");
-  problem.report.figures.insert(problem.report.figures.end(),
-                                {{"irl.algorithm", 2}, {"irl.data_only", 0}});
-  Describe((problem.judgement->verdict.accepted ? designs.back() : designs.front()).learned,
-           settings, problem.report);
-  return policy;
+  return Method{.design = design, .identify = ServoTwin};
 }
 
 }  // namespace flyball

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "control/learning/numerics/batch.h"
+#include "control/rig/actuator.h"
 
 namespace flyball {
 namespace {
@@ -31,7 +32,7 @@ ServoSystem::ServoSystem(const Rig& rig, const TwinModel& model, Matrix recorded
       weights_(t_) {
   for (const Input& input : rig.inputs) {
     const double span = input.span();
-    const double most = input.max_rate ? std::min(span, *input.max_rate * rig.period_s) : span;
+    const double most = Actuator(input, rig.period_s).max_move();
     laws_.emplace_back(-most, most, std::max(move_weight, kLeastMoveWeight) / (span * span));
   }
   for (int j = 0; j < t_; ++j) {

@@ -7,7 +7,6 @@
 #include "control/learning/irl/network/basis.h"
 #include "control/learning/irl/settings.h"
 #include "control/learning/numerics/batch.h"
-#include "control/rig/status.h"
 
 namespace flyball {
 namespace {
@@ -60,20 +59,20 @@ Matrix Steps(std::span<const Segment> segments, int n, int m) {
 }
 
 // Each input must move in some way that the states and the other inputs do not account for.
-absl::Status CheckProbed(const Rig& rig, const Matrix& scaled) {
+std::optional<Refusal> CheckProbed(const Rig& rig, const Matrix& scaled) {
   const int n = rig.outputs.size();
   for (int i = n; i < scaled.cols(); ++i) {
     Matrix others = scaled;
     others.col(i).setOnes();
     const Vector own = scaled.col(i) - Product(others, LeastSquares(others, scaled.col(i)));
     if (own.norm() > kLeastProbing * scaled.col(i).norm()) continue;
-    return absl::FailedPreconditionError(absl::StrFormat(
+    return Refusal{absl::StrFormat(
         "the log has too little excitation: %s only follows the other signals, as it does under "
         "pure feedback or a single sinusoid, so its own effect cannot be seen. Record again with "
         "probing added to each input: random steps, or at least %d sinusoids.",
-        rig.inputs[i - n].name, 2 * scaled.cols()));
+        rig.inputs[i - n].name, 2 * scaled.cols())};
   }
-  return absl::OkStatus();
+  return std::nullopt;
 }
 
 Conditioning Excitation(const Matrix& points, int n) {
@@ -138,27 +137,27 @@ Twin ToTwin(const Rig& rig, const Matrix& standardiser, const Prediction& predic
 
 }  // namespace
 
-absl::StatusOr<StateLog> ExamineStateLog(const Rig& rig, std::span<const Segment> segments,
-                                         std::uint64_t seed) {
+Outcome<StateLog> ExamineStateLog(const Study& study) {
+  const Rig& rig = study.rig;
   const int n = rig.outputs.size(), m = rig.inputs.size();
   RETURN_IF_ERROR(CheckUnknowns(CountMonomials(2 * n + m, 2)));
-  StateLog log{.segments = CutAtJumps(segments)};
+  StateLog log{.segments = CutAtJumps(study.segments)};
   const Matrix steps = Steps(log.segments, n, m);
   if (const int needed = (n + m + 1) * (n + m + 2); steps.rows() < needed) {
-    return absl::FailedPreconditionError(absl::StrFormat(
+    return Refusal{absl::StrFormat(
         "the log has too little excitation: %d usable samples, where this rig needs at least %d. "
         "Record for longer.",
-        steps.rows(), needed));
+        steps.rows(), needed)};
   }
   log.points = steps.leftCols(n + m);
   const Matrix standardiser = Standardiser(log.points, true);
   if (standardiser.diagonal().minCoeff() == 0) {
-    return absl::FailedPreconditionError(
+    return Refusal{
         "the log has too little excitation: one of its signals never moves. Record again with "
-        "random steps on every input.");
+        "random steps on every input."};
   }
   const Matrix scaled = Affine(standardiser, log.points);
-  RETURN_IF_ERROR(CheckProbed(rig, scaled));
+  if (const auto refusal = CheckProbed(rig, scaled)) return *refusal;
   log.excitation = Excitation(log.points, n);
 
   const Matrix motion =
@@ -166,7 +165,7 @@ absl::StatusOr<StateLog> ExamineStateLog(const Rig& rig, std::span<const Segment
   const auto unexplained = [&](const Prediction& prediction) {
     return (Standardiser(motion, false).leftCols(n) * prediction.error).maxCoeff();
   };
-  Random random(seed, 1);
+  Random random(study.seed, 1);
   Prediction prediction = Predict(scaled, motion, 0, random);
   const double linear_miss = unexplained(prediction);
   log.linear = true;

@@ -1,11 +1,9 @@
 // Logs whose outputs may be the plant's whole state, and whether they can be learned from directly.
 #pragma once
 
-#include <span>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "control/learning/identification/identify.h"
+#include "control/learning/method.h"
 #include "control/learning/numerics/regression.h"
 
 namespace flyball {
@@ -25,8 +23,7 @@ struct StateLog {
   bool linear = false;  // Whether it needs no curvature.
 };
 
-// FailedPrecondition, with a clause, if the inputs do not excite the plant.
-absl::StatusOr<StateLog> ExamineStateLog(const Rig& rig, std::span<const Segment> segments,
-                                         std::uint64_t seed);
+// Refused if the inputs do not excite the plant.
+Outcome<StateLog> ExamineStateLog(const Study& study);
 
 }  // namespace flyball

@@ -9,7 +9,6 @@
 #include "control/learning/irl/tracking/state_log.h"
 #include "control/learning/irl/tracking/tracking_system.h"
 #include "control/learning/numerics/batch.h"
-#include "control/rig/status.h"
 #include "control/runtime/kernels/observer.h"
 
 namespace flyball {
@@ -22,16 +21,15 @@ constexpr int kRolloutRounds = 3;
 
 enum class Source { kData, kPredictor, kTwin, kModel };
 
-absl::StatusOr<Source> ChooseSource(const Rig& rig, const IrlSettings& settings,
-                                    const StateLog& log) {
+Outcome<Source> ChooseSource(const Rig& rig, const IrlSettings& settings, const StateLog& log) {
   const bool automatic = settings.source == "auto";
   if (settings.source == "model" || (automatic && !rig.model.empty())) return Source::kModel;
   const bool excited = log.excitation.rank == log.excitation.unknowns;
   if (settings.source == "data" && !excited) {
-    return absl::FailedPreconditionError(absl::StrFormat(
+    return Refusal{absl::StrFormat(
         "the log has too little excitation: its Bellman equations have rank %d, "
         "where %d is needed. Record again with random steps, or more sinusoids, on every input.",
-        log.excitation.rank, log.excitation.unknowns));
+        log.excitation.rank, log.excitation.unknowns)};
   }
   if (settings.source == "data") return Source::kData;
   if (!log.whole_state) return Source::kTwin;
@@ -55,12 +53,11 @@ std::string Explain(Source source, const StateLog& log) {
   return "";
 }
 
-absl::StatusOr<TrackingSystem> SystemFor(Source source, const Problem& problem, const StateLog& log,
+absl::StatusOr<TrackingSystem> SystemFor(Source source, const Study& study, const StateLog& log,
                                          const TwinModel& model) {
-  const Rig& rig = problem.rig;
+  const Rig& rig = study.rig;
   if (source == Source::kTwin) {
-    return TrackingSystem::Create(rig, TwinPlant(model),
-                                  EstimateStates(rig, model, problem.segments),
+    return TrackingSystem::Create(rig, TwinPlant(model), EstimateStates(rig, model, study.segments),
                                   model.twin().delay(), false);
   }
   if (source != Source::kModel) {
@@ -112,7 +109,9 @@ void ReportTheorem(const Rig& rig, const TrackingSystem& system, const Learned& 
 }
 
 // Tight limits can make a start hopeless. But a policy must not lose what doing nothing would hold.
-absl::Status CheckLosses(const TrackingSystem& system, const Rollouts& rollouts, Report& report) {
+// Returns the reason to refuse one that does.
+std::optional<std::string> CheckLosses(const TrackingSystem& system, const Rollouts& rollouts,
+                                       Report& report) {
   constexpr double kFew = 0.1, kHardlyAny = 0.03;
   const Matrix starts = rollouts.visited.topRows(rollouts.costs.size());
   const FirstPolicy nothing{Matrix::Zero(system.laws().size(), starts.cols() + 1)};
@@ -122,16 +121,16 @@ absl::Status CheckLosses(const TrackingSystem& system, const Rollouts& rollouts,
   const double lost = rollouts.costs.array().isInf().cast<double>().mean();
   report.figures.push_back({"irl.runs_lost", 100 * lost, "%"});
   if (lost == 1) {
-    return absl::FailedPreconditionError(
-        "no policy was found that keeps the plant bounded. Lower gamma, widen the inputs' limits, "
-        "narrow the task's range, or record over more of it.");
+    return "no policy was found that keeps the plant bounded. Lower gamma, widen the inputs' "
+           "limits, "
+           "narrow the task's range, or record over more of it.";
   }
   if (thrown_away > kHardlyAny) {
-    return absl::FailedPreconditionError(absl::StrFormat(
+    return absl::StrFormat(
         "the best policy drives the plant away in %.0f %% of trial runs that would stay bounded "
         "without control. That happens when an input's effect changes sign. Narrow the task's "
         "range and the log to where it does not, or record with larger inputs.",
-        100 * thrown_away));
+        100 * thrown_away);
   }
   if (lost > kFew) {
     report.warnings.push_back(absl::StrFormat(
@@ -140,7 +139,7 @@ absl::Status CheckLosses(const TrackingSystem& system, const Rollouts& rollouts,
         "of it.",
         100 * lost));
   }
-  return absl::OkStatus();
+  return std::nullopt;
 }
 
 // In the paper's problem the plant may start in motion, and the inputs' limits may be far wider
@@ -156,16 +155,15 @@ std::vector<Table> FreeObserver(Rig rig, const TwinModel& model) {
   return tables;
 }
 
-absl::StatusOr<Learned> Solve(const TrackingSystem& system, Source source, const StateLog& log,
-                              const IrlSettings& settings, Problem& problem) {
-  const int m = problem.rig.inputs.size(), n = system.plant_states();
-  const int size = n + static_cast<int>(problem.rig.outputs.size()),
-            units = settings.reservoir.units;
+Outcome<Learned> Solve(const TrackingSystem& system, Source source, const StateLog& log,
+                       const IrlSettings& settings, const Study& study, Report& report) {
+  const int m = study.rig.inputs.size(), n = system.plant_states();
+  const int size = n + static_cast<int>(study.rig.outputs.size()), units = settings.reservoir.units;
   const double features = CountMonomials(size, settings.actor_degree()) + units;
   RETURN_IF_ERROR(
       CheckUnknowns(CountMonomials(size, std::max(2, settings.degree)) + units + m * features));
   const StateLayout layout = LayoutFor(source, log, settings, features);
-  Random random(problem.seed, 2);
+  Random random(study.seed, 2);
   Evidence evidence{.window = layout.window, .use_model = source == Source::kModel};
   FirstPolicy policy{Matrix::Zero(m, size + 1)};
   std::vector<Episodes> first;
@@ -181,18 +179,24 @@ absl::StatusOr<Learned> Solve(const TrackingSystem& system, Source source, const
     };
   }
   if (settings.safeguards) {
-    RETURN_IF_ERROR(problem.context.Checkpoint("finding a first policy", 0));
-    policy = FindFirstPolicy(system, first, layout.window, random, problem.context, problem.report);
+    RETURN_IF_ERROR(study.context.Checkpoint("finding a first policy", 0));
+    policy = FindFirstPolicy(system, first, layout.window, random, study.context, report);
   }
-  return IteratePolicy(system, policy, evidence, settings, random, problem.context);
+  return IteratePolicy(system, policy, evidence, settings, random, study.context);
 }
 
-}  // namespace
+// A noisy log needs a proper twin for validation, whatever the iteration runs on.
+Outcome<Identification> TrackingTwin(const Study& study) {
+  ASSIGN_OR_RETURN(const StateLog log, ExamineStateLog(study));
+  if (log.whole_state) return log.predictor;
+  return Refusable(
+      Identify(study.rig, study.segments, Purpose::kControl, study.seed, study.context));
+}
 
-absl::StatusOr<Policy> LearnTracking(Problem& problem, const IrlSettings& settings) {
-  const Rig& rig = problem.rig;
-  Report& report = problem.report;
-  ASSIGN_OR_RETURN(const StateLog log, ExamineStateLog(rig, problem.segments, problem.seed));
+Outcome<Design> DesignTracking(const Study& study, const Twin& twin, const IrlSettings& settings) {
+  const Rig& rig = study.rig;
+  Report report;
+  ASSIGN_OR_RETURN(const StateLog log, ExamineStateLog(study));
   ASSIGN_OR_RETURN(const Source source, ChooseSource(rig, settings, log));
   report.notes.push_back(Explain(source, log));
   report.figures.insert(report.figures.end(),
@@ -203,20 +207,28 @@ absl::StatusOr<Policy> LearnTracking(Problem& problem, const IrlSettings& settin
                          {"irl.excitation.needed", static_cast<double>(log.excitation.unknowns)},
                          {"irl.excitation.condition_number", log.excitation.condition}});
 
-  // A noisy log needs a proper twin for validation, whatever the iteration runs on.
-  if (log.whole_state) problem.identification = log.predictor;
-  ASSIGN_OR_RETURN(const Identification* identification, problem.Identified());
-  const TwinModel model(source == Source::kTwin ? identification->twin : log.predictor.twin);
-  ASSIGN_OR_RETURN(const TrackingSystem system, SystemFor(source, problem, log, model));
-  ASSIGN_OR_RETURN(const Learned learned, Solve(system, source, log, settings, problem));
+  const TwinModel model(source == Source::kTwin ? twin : log.predictor.twin);
+  ASSIGN_OR_RETURN(const TrackingSystem system, SystemFor(source, study, log, model));
+  ASSIGN_OR_RETURN(const Learned learned, Solve(system, source, log, settings, study, report));
   Describe(learned, settings, report);
   ReportTheorem(rig, system, learned, report);
-  RETURN_IF_ERROR(CheckLosses(system, learned.rollouts, report));
+  if (const auto loss = CheckLosses(system, learned.rollouts, report))
+    return Refusal{*loss, report};
 
   Policy policy = PolicyFor(rig, source == Source::kTwin ? "esn_observed" : "esn");
   if (source == Source::kTwin) policy.tables = FreeObserver(rig, model);
   std::ranges::move(learned.actor.Tables(), std::back_inserter(policy.tables));
-  return policy;
+  return Design{std::move(policy), std::move(report)};
+}
+
+}  // namespace
+
+absl::StatusOr<Method> IrlTrackingMethod(Options& options, const Rig& rig) {
+  ASSIGN_OR_RETURN(const IrlSettings settings, ReadIrlSettings(options, rig));
+  const auto design = [=](const Study& study, const Twin& twin, const Tuning&) {
+    return DesignTracking(study, twin, settings);
+  };
+  return Method{.design = design, .tunable = false, .identify = TrackingTwin};
 }
 
 }  // namespace flyball

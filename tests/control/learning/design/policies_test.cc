@@ -5,6 +5,7 @@
 
 #include "control/runtime/policy_controller.h"
 #include "tests/control/learning/design/lag_rig.h"
+#include "tests/control/learning/design/refusal.h"
 #include "tests/support/allocations.h"
 #include "tests/support/status_matchers.h"
 
@@ -22,9 +23,9 @@ struct Response {
 };
 
 // From rest at zero, with the whole reference announced.
-Response Follow(const absl::StatusOr<Policy>& policy, const Plant& plant,
+Response Follow(const Outcome<Policy>& policy, const Plant& plant,
                 const std::vector<double>& reference) {
-  const auto controller = PolicyController::Create(policy.value()).value();
+  const auto controller = PolicyController::Create(*policy).value();
   std::vector<double> padded = reference;
   padded.resize(reference.size() + policy->preview, reference.back());
   std::deque<double> pending(plant.delay);
@@ -76,7 +77,7 @@ std::vector<double> StepAt(int sample, double value, int count = 70) {
   return reference;
 }
 
-void ExpectOptimal(const absl::StatusOr<Policy>& policy, const Rig& rig, const Plant& plant,
+void ExpectOptimal(const Outcome<Policy>& policy, const Rig& rig, const Plant& plant,
                    double tolerance) {
   const std::vector<double> reference = StepAt(10, 0.8);
   const std::vector<double> best = BestInputs(rig, plant, reference);
@@ -158,7 +159,7 @@ TEST(DesignTest, StaysInsideABandThatTheReferenceLeaves) {
 TEST(DesignTest, AStepAllocatesNothing) {
   const Rig rig = LagRig();
   const auto controller =
-      PolicyController::Create(LookAhead(rig, LagTwin(rig, 0.8, 0.3, 2), {}).value()).value();
+      PolicyController::Create(*LookAhead(rig, LagTwin(rig, 0.8, 0.3, 2), {})).value();
   const std::vector<double> reference(rig.task.preview + 1, 0.5);
   double y = 0, applied = 0, u = 0;
   const auto run = [&] {
@@ -171,13 +172,13 @@ TEST(DesignTest, AStepAllocatesNothing) {
 
 TEST(DesignTest, RefusesAnUnstableTwinThatTheInputCannotMove) {
   const Rig rig = LagRig();
-  EXPECT_THAT(LookAhead(rig, LagTwin(rig, 1.2, 0), {}),
-              FailsWith(absl::StatusCode::kFailedPrecondition, "cannot reach"));
+  EXPECT_THAT(RefusalOf(LookAhead(rig, LagTwin(rig, 1.2, 0), {})),
+              testing::HasSubstr("cannot reach"));
 }
 
 TEST(DesignTest, APolicyWithAMisshapenTableIsRefused) {
   const Rig rig = LagRig();
-  const Policy sound = LookAhead(rig, LagTwin(rig, 0.8, 0.3), {}).value();
+  const Policy sound = *LookAhead(rig, LagTwin(rig, 0.8, 0.3), {});
   for (int i = 0; i < sound.tables.size(); ++i) {
     Policy policy = sound;
     Table& table = policy.tables[i];

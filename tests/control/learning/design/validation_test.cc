@@ -7,6 +7,7 @@
 #include "control/learning/validation/verdict.h"
 #include "control/runtime/kernels/pid.h"
 #include "tests/control/learning/design/lag_rig.h"
+#include "tests/control/learning/design/refusal.h"
 #include "tests/support/status_matchers.h"
 
 namespace flyball {
@@ -24,10 +25,15 @@ Policy Proportional(const Rig& rig, double gain) {
 
 double Forecasted(const Policy& policy, const Rig& rig, const Twin& twin, const std::string& name) {
   const Contender contender = {"policy", &policy};
-  Report report;
-  EXPECT_OK(Forecast({&contender, 1}, Course(rig, twin, 1), 200, {}, report));
+  const Report report = Forecast({&contender, 1}, SetpointCourse(rig, twin, 1), 200, {}).value();
   const auto found = std::ranges::find(report.figures, "policy." + name, &Figure::name);
   return found == report.figures.end() ? NAN : found->value;
+}
+
+Verdict Judged(const Policy& policy, const Rig& rig, const Identification& identification) {
+  return Judge(policy, SetpointCourse(rig, identification.twin, 1), identification, {})
+      .value()
+      .verdict;
 }
 
 // Under u = k(r − y), the integrator y⁺ = y + bu has its pole at 1 − bk.
@@ -43,27 +49,22 @@ TEST(ValidationTest, RejectsALoopWithoutMarginAndOneThatAnotherTwinBreaks) {
   const Rig rig = LagRig();
   const Identification sure = {.twin = LagTwin(rig, 1, 0.5)};
   const Identification unsure = {.twin = sure.twin, .ensemble = {LagTwin(rig, 1, 0.5, 3)}};
-  EXPECT_TRUE(Judge(Proportional(rig, 2), rig, sure, 1, {})->verdict.accepted);
-  EXPECT_THAT(Judge(Proportional(rig, 3.4), rig, sure, 1, {})->verdict.reason,
-              HasSubstr("gain is 30 % above"));
-  EXPECT_THAT(Judge(Proportional(rig, 2), rig, unsure, 1, {})->verdict.reason,
-              HasSubstr("cannot rule out"));
-  EXPECT_THAT(Judge(Proportional(rig, -1), rig, sure, 1, {})->verdict.reason,
-              HasSubstr("y leaves its limits"));
+  EXPECT_TRUE(Judged(Proportional(rig, 2), rig, sure).accepted);
+  EXPECT_THAT(Judged(Proportional(rig, 3.4), rig, sure).reason, HasSubstr("gain is 30 % above"));
+  EXPECT_THAT(Judged(Proportional(rig, 2), rig, unsure).reason, HasSubstr("cannot rule out"));
+  EXPECT_THAT(Judged(Proportional(rig, -1), rig, sure).reason, HasSubstr("y leaves its limits"));
 }
 
 TEST(ValidationTest, RefusesATaskThatTheInputsCannotReach) {
   const Rig rig = LagRig(0.01);
-  Report report;
-  EXPECT_THAT(CheckControllable(rig, {.twin = LagTwin(rig, 0.9, 0.1), .explained = {1}}, report),
-              FailsWith(absl::StatusCode::kFailedPrecondition, "only from -0.01"));
+  EXPECT_THAT(RefusalOf(SetpointGoal(rig, LagTwin(rig, 0.9, 0.1))), HasSubstr("only from -0.01"));
 }
 
 TEST(ValidationTest, TheTunedPidHoldsAnUnstableRig) {
   const Rig rig = LagRig();
   const Identification identification = {.twin = LagTwin(rig, 1.05, 0.1, 1)};
-  const Policy pid = TunePid(Course(rig, identification.twin, 1), 60);
-  EXPECT_EQ(Judge(pid, rig, identification, 1, {})->verdict.reason, "");
+  const Policy pid = TunePid(SetpointCourse(rig, identification.twin, 1), 60);
+  EXPECT_EQ(Judged(pid, rig, identification).reason, "");
 }
 
 TEST(GoalsTest, ASettlingTimeIsMetWithoutMuchToSpare) {
@@ -71,10 +72,9 @@ TEST(GoalsTest, ASettlingTimeIsMetWithoutMuchToSpare) {
   const Twin twin = LagTwin(rig, 0.95, 0.05);
   for (const double seconds : {1.0, 6.0}) {
     rig.task.settling_time_s = seconds;
-    Report report;
-    ASSERT_OK_AND_ASSIGN(const double weight, MoveWeightForSettlingTime(rig, twin, report));
-    const double settling = Forecasted(LookAhead(rig, twin, {.move_weight = weight}).value(), rig,
-                                       twin, "settling_time");
+    const auto [weight, report] = *SetpointGoal(rig, twin);
+    const double settling =
+        Forecasted(*LookAhead(rig, twin, {.move_weight = weight}), rig, twin, "settling_time");
     EXPECT_LE(settling, seconds + 1e-9);
     EXPECT_GE(settling, 0.6 * seconds);
     EXPECT_THAT(report.warnings, testing::IsEmpty());

@@ -2,6 +2,7 @@
 
 #include "control/runtime/kernels/neural_h2_paper.h"
 #include "control/runtime/policy_controller.h"
+#include "tests/control/learning/design/refusal.h"
 #include "tests/control/learning/h2/surge_tank.h"
 #include "tests/support/allocations.h"
 #include "tests/support/status_matchers.h"
@@ -84,8 +85,7 @@ TEST(PaperFormTest, RefusesWhatItCannotDo) {
               FailsWith(absl::StatusCode::kInvalidArgument, "no positive solution"));
   Rig rig = TankRig(1);
   rig.outputs.push_back({{.name = "flow", .max = 1}});
-  EXPECT_THAT(PaperForm(rig, {}, 0),
-              FailsWith(absl::StatusCode::kFailedPrecondition, "must track all of them"));
+  EXPECT_THAT(RefusalOf(PaperForm(rig, {}, 0)), testing::HasSubstr("must track all of them"));
 }
 
 }  // namespace

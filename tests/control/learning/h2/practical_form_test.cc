@@ -2,7 +2,7 @@
 
 #include "control/learning/design/linear_quadratic.h"
 #include "control/learning/train.h"
-#include "control/learning/validation/course.h"
+#include "control/learning/validation/setpoint_course.h"
 #include "control/runtime/kernels/neural_h2.h"
 #include "control/runtime/policy_controller.h"
 #include "tests/control/learning/design/lag_rig.h"
@@ -86,7 +86,7 @@ TEST(PracticalFormTest, LearnsTheInputsGain) {
   const Rig rig = LagRig();
   const Twin believed = LagTwin(rig, 0.9, 0.05, 2), real = LagTwin(rig, 0.9, 0.08, 2);
   const auto controller = Running(*PracticalForm(rig, TwinModel(believed), {.units = 0}, {}, 0));
-  const Course course(rig, real, 0);
+  const SetpointCourse course(rig, real, 0);
   Scenario tours = course.Tour(60);
   tours.references = tours.references.replicate(1, 10).eval();
   course.Run(*controller, tours);
@@ -97,7 +97,7 @@ TEST(PracticalFormTest, LearnsTheInputsGain) {
 TEST(PracticalFormTest, CostsWhatTheLinearQuadraticLawCosts) {
   const Rig rig = LagRig(100);
   const Twin twin = LagTwin(rig, 1.02, 0.01, 3);
-  const Course course(rig, twin, 0);
+  const SetpointCourse course(rig, twin, 0);
   Scenario scenario = course.Tour(100);
   scenario.announced = true;
   scenario.noise_seed.reset();
