@@ -19,7 +19,7 @@ struct Study {
   const Context& context;
 };
 
-// The twin for control, with what it must guess beyond the recorded range allowed for.
+// The twin for control, with the doubt that a partly covered range leaves.
 Outcome<Identification> FitTwin(const Study& study);
 
 struct Design {

@@ -14,31 +14,23 @@
 #include "control/learning/irl/esn_irl.h"
 #include "control/learning/validation/coverage.h"
 #include "control/learning/validation/forecast.h"
-#include "control/learning/validation/release_course.h"
 #include "control/learning/validation/verdict.h"
 
 namespace flyball {
 namespace {
 
-// What training does differently for each kind of task.
+// The methods that suit a kind of task, and how its goal is read. CourseFor gives its trials.
 struct TaskKind {
   const char* name;
   std::map<std::string, absl::StatusOr<Method> (*)(Options&, const Rig&)> methods;
   Outcome<Goal> (*goal)(const Rig&, const Twin&);
-  std::unique_ptr<Course> (*course)(const Rig&, const Twin&, std::uint64_t seed);
 };
-
-template <typename Kind>
-std::unique_ptr<Course> Make(const Rig& rig, const Twin& twin, std::uint64_t seed) {
-  return std::make_unique<Kind>(rig, twin, seed);
-}
 
 TaskKind KindOf(const Task& task) {
   if (task.irl) {
     return {"the problem in [task.irl]",
             {{"esn-irl", IrlTrackingMethod}},
-            [](const Rig&, const Twin&) -> Outcome<Goal> { return Goal{}; },
-            Make<ReleaseCourse>};
+            [](const Rig&, const Twin&) -> Outcome<Goal> { return Goal{}; }};
   }
   return {"the rig's task",
           {{kDefaultMethod, LookAheadMethod},
@@ -46,8 +38,7 @@ TaskKind KindOf(const Task& task) {
            {"esn-irl", IrlServoMethod},
            {"neural-h2", NeuralH2Method},
            {"pid", PidMethod}},
-          SetpointGoal,
-          Make<SetpointCourse>};
+          SetpointGoal};
 }
 
 // The ladder of ever gentler designs.
@@ -129,7 +120,7 @@ struct Choice {
 };
 
 // The first design on the ladder that passes, or the task's own if none does.
-Outcome<Choice> Boldest(const Method& method, const Study& study, const Course& course,
+Outcome<Choice> Boldest(const Method& method, const Study& study,
                         const Identification& identification) {
   const double asked = study.rig.task.move_weight;
   std::optional<Choice> first;
@@ -138,7 +129,7 @@ Outcome<Choice> Boldest(const Method& method, const Study& study, const Course& 
     ASSIGN_OR_RETURN(Design design,
                      method.design(study, identification.twin, {move_weight, haste}));
     ASSIGN_OR_RETURN(const Judgement judgement,
-                     Judge(design.policy, course, identification, study.context));
+                     Judge(design.policy, study.rig, identification, study.seed, study.context));
     Choice choice{std::move(design), judgement};
     if (judgement.verdict.accepted && first) {
       choice.design.report.notes.push_back(absl::StrFormat(
@@ -192,23 +183,21 @@ Outcome<Verdict> RunStages(const TrainingRequest& request, const Recipe& recipe,
   if (!recipe.method.design) return Verdict{.accepted = true};
   if (const auto refusal = CheckExplained(recipe.rig, identification)) return *refusal;
 
-  const TaskKind kind = KindOf(recipe.rig.task);
-  ASSIGN_OR_RETURN(const Goal goal, kind.goal(recipe.rig, twin));
+  ASSIGN_OR_RETURN(const Goal goal, KindOf(recipe.rig.task).goal(recipe.rig, twin));
   Append(goal.report, result.report);
   Rig rig = recipe.rig;
   rig.task.move_weight = goal.move_weight;
 
-  const std::unique_ptr<Course> course = kind.course(rig, twin, request.seed);
-  ASSIGN_OR_RETURN(
-      const Choice choice,
-      Boldest(recipe.method, {rig, segments, request.seed, context}, *course, identification));
+  ASSIGN_OR_RETURN(const Choice choice,
+                   Boldest(recipe.method, {rig, segments, request.seed, context}, identification));
   Append(choice.design.report, result.report);
   Policy& policy = result.policy.emplace(choice.design.policy);
   policy.method = request.method;
   policy.twin = twin;
 
   ASSIGN_OR_RETURN(const Report figures,
-                   Compare(policy, request.previous, *course, choice.judgement.hold, context));
+                   Compare(policy, request.previous, *CourseFor(rig, twin, request.seed),
+                           choice.judgement.hold, context));
   Append(figures, result.report);
   return choice.judgement.verdict;
 }
@@ -219,7 +208,8 @@ Outcome<Identification> FitTwin(const Study& study) {
   const auto& [rig, segments, seed, context] = study;
   ASSIGN_OR_RETURN(Identification fitted,
                    Refusable(Identify(rig, segments, Purpose::kControl, seed, context)));
-  return AllowForUncoveredRange(rig, segments, std::move(fitted));
+  fitted.doubt = Doubt(rig, segments);
+  return fitted;
 }
 
 absl::Status CheckMethod(const std::string& method,

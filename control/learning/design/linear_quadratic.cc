@@ -56,7 +56,6 @@ std::optional<TrackingLaw> SolveTracking(const Rig& rig, const TwinModel& model,
                   .preview = Matrix(m * t, preview),
                   .critic = *P - Q};
   const Matrix closed = A + Product(B, law.feedback);
-  law.pole = SpectralRadius(closed);
   Matrix costate = P->rightCols(t) * std::sqrt(kDiscount);
   for (int j = 0; j < preview; ++j) {
     law.preview.col(j) = Product(*pull, costate).reshaped<Eigen::RowMajor>();

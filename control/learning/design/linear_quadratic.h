@@ -17,8 +17,7 @@ struct TrackingLaw {
   // ... + Σⱼ preview[j]·wΔrⱼ over the reference's coming increments. Row i·tracks + k holds the
   // gains from track k to input i, and column j those of the j-th increment.
   Matrix preview;
-  Matrix critic;    // The cost after this sample is vᵀ·critic·v.
-  double pole = 0;  // The closed loop's slowest, of those that show in the error.
+  Matrix critic;  // The cost after this sample is vᵀ·critic·v.
 };
 
 // The cost's weights in the twin's normalised units.

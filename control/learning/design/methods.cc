@@ -38,7 +38,7 @@ Outcome<Design> DesignPid(const Study& study, const Twin& twin, const Tuning& tu
 }  // namespace
 
 absl::StatusOr<Method> LookAheadMethod(Options& options, const Rig& /*rig*/) {
-  const int horizon = options.Integer("horizon", Tuning().horizon, 1, FB_PLAN_MAX_HORIZON);
+  const int horizon = options.Integer("horizon", Tuning().horizon, 0, FB_PLAN_MAX_HORIZON);
   const int iterations =
       options.Integer("iterations", Tuning().iterations, 1, FB_PLAN_MAX_ITERATIONS);
   const bool critic = options.Choice("critic", {"on", "off"}) == "on";

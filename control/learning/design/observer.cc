@@ -10,6 +10,7 @@ namespace flyball {
 std::vector<Table> ObserverTables(const Rig& rig, const Twin& twin, double haste) {
   const TwinModel model(twin);
   const int n = model.states(), m = model.inputs(), p = model.outputs();
+  haste /= model.Slowness(rig);
   const Vector motion = TypicalMotion(model.OperatingPoint(rig, 0.5));
 
   // Standard deviations, in the order prior, drift, jump, cap.

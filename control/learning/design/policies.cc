@@ -12,6 +12,7 @@
 namespace flyball {
 namespace {
 
+constexpr int kLongestPlan = 120;  // Unless asked for: a step's time grows with it.
 constexpr int kMostSummaries = 6;
 // Samples of the reference that the actor reads, past the preview if that is short.
 constexpr int kShortestSummary = 30;
@@ -106,11 +107,15 @@ Outcome<Policy> LookAhead(const Rig& rig, const Twin& twin, const Tuning& tuning
   const TwinModel model(twin);
   ASSIGN_OR_RETURN(const TrackingLaw law, CentralLaw(rig, model, tuning.move_weight));
   Policy policy = ActorFor(rig, model, tuning, law);
+  const int horizon =
+      tuning.horizon > 0
+          ? tuning.horizon
+          : std::min<int>(kLongestPlan, std::lround(kUsualTimeScale * model.Slowness(rig)));
   policy.kernel = "look_ahead";
   policy.tables.insert(
       policy.tables.end(),
-      {Table{"plan_effort", 1, 2, {1.0 * tuning.horizon, 1.0 * tuning.iterations}},
-       BandTable(rig, model), ToTable("plan_critic", law.critic * (tuning.critic ? 1.0 : 0.0))});
+      {Table{"plan_effort", 1, 2, {1.0 * horizon, 1.0 * tuning.iterations}}, BandTable(rig, model),
+       ToTable("plan_critic", law.critic * (tuning.critic ? 1.0 : 0.0))});
   return policy;
 }
 

@@ -10,7 +10,7 @@ namespace flyball {
 struct Tuning {
   double move_weight = 0.1;
   double haste = 1;    // The observer's; see ObserverTables.
-  int horizon = 30;    // Samples that the look-ahead plans.
+  int horizon = 0;     // Samples that the look-ahead plans; 0 follows the rig's time scale.
   int iterations = 3;  // At most, per sample.
   bool critic = true;  // Without it, nothing counts beyond the horizon.
 };

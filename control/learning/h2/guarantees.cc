@@ -72,7 +72,7 @@ void ReportCritic(const Study& study, const Twin& twin, Controller& probe,
   const int features = feedback.features <= kMostFeatures ? feedback.features : 0;
   Matrix q = Matrix::Zero(features, samples), theta(features, samples);
   Vector costs = Vector::Zero(samples);
-  tour.watch = [&](int k) {
+  tour.watch = [&](int k, const Observation&, const Vector&) {
     theta.col(k) = Values(feedback.theta, features);
     if (k == 0 || features == 0) return;
     fb_critic_follow(&feedback);

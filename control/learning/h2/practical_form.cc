@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "control/learning/design/linear_quadratic.h"
 #include "control/learning/design/observer.h"
+#include "control/learning/numerics/batch.h"
 #include "control/runtime/kernels/neural_h2.h"
 
 namespace flyball {
@@ -26,15 +27,10 @@ Matrix Tracks(const Rig& rig, const TwinModel& model) {
   return tracks;
 }
 
-// Units whose steepest parts are spread over the task's range.
+// Units in random directions, with steepnesses from 1 to 2.5.
 Matrix Units(int count, int tracks, Random& random) {
-  Matrix units(count, tracks + 1);
-  for (int j = 0; j < count; ++j) {
-    for (double& value : units.row(j)) value = random.Normal();
-    const double steepness = random.Uniform(1, 2.5);
-    units.row(j) *= steepness / units.row(j).head(tracks).norm();
-    units(j, tracks) = -steepness * std::copysign(1.0, units(j, 0)) * (3 * (j + 0.5) / count - 1.5);
-  }
+  Matrix units = RandomNormal(count, tracks + 1, random);
+  for (auto unit : units.rowwise()) unit *= random.Uniform(1, 2.5) / unit.head(tracks).norm();
   return units;
 }
 
@@ -58,19 +54,6 @@ Matrix Bounds(int tracks, int units) {
   return bounds;
 }
 
-// The twin's mean slope in each input over the recorded range, which bridges any dead zone.
-Matrix UsualGain(const Rig& rig, const TwinModel& model) {
-  const Linearisation point = model.OperatingPoint(rig, 0.5);
-  Matrix B(model.inputs(), model.states());
-  for (int i = 0; i < B.rows(); ++i) {
-    Vector high = point.u, low = point.u;
-    high[i] = 1;
-    low[i] = -1;
-    B.row(i) = (model.Linearise(point.x, high).next - model.Linearise(point.x, low).next) / 2;
-  }
-  return B;
-}
-
 // The twin's, the observer's and the identifier's.
 std::vector<Table> IdentifierTables(const Rig& rig, const TwinModel& model,
                                     const PracticalSettings& settings, double haste,
@@ -92,11 +75,12 @@ std::vector<Table> IdentifierTables(const Rig& rig, const TwinModel& model,
         (settings.adaptation * haste * shares * spread.transpose()).cwiseAbs2();
   }
   table = ToTable(table.name, variance);
-  tables.insert(tables.end(), {ToTable("identifier_tracks", Tracks(rig, model)),
-                               ToTable("identifier_units", Units(settings.units, t, random)),
-                               ToTable("identifier_W", Matrix::Zero(m, features)),
-                               ToTable("identifier_bounds", Bounds(t, settings.units)),
-                               ToTable("identifier_usual_B", UsualGain(rig, model))});
+  tables.insert(tables.end(),
+                {ToTable("identifier_tracks", Tracks(rig, model)),
+                 ToTable("identifier_units", Units(settings.units, t, random)),
+                 ToTable("identifier_W", Matrix::Zero(m, features)),
+                 ToTable("identifier_bounds", Bounds(t, settings.units)),
+                 ToTable("identifier_usual_B", model.OperatingPoint(rig, 0.5).B.transpose())});
   return tables;
 }
 

@@ -95,11 +95,11 @@ Vector TwinModel::Tracked(const Rig& rig, const Linearisation& point) const {
   });
 }
 
-int TwinModel::TimeScale(const Rig& rig) const {
+double TwinModel::Slowness(const Rig& rig) const {
   const Linearisation point = OperatingPoint(rig, 0.5);
   const Vector steps = Vector::NullaryExpr(
       inputs(), [&](Eigen::Index i) { return rig.inputs[i].span() / 2 / InputScale(i); });
-  int slowest = 1;
+  int slowest = kUsualTimeScale;
   for (const Track& track : rig.task.tracks) {
     const double enough = track.span() / 3 / OutputScale(track.output);
     Matrix seen = point.C.row(track.output), response = Matrix::Zero(1, inputs());
@@ -112,7 +112,7 @@ int TwinModel::TimeScale(const Rig& rig) const {
     const auto reached = std::ranges::lower_bound(moved, std::min(enough, 0.63 * moved.back()));
     slowest = std::max<int>(slowest, reached - moved.begin());
   }
-  return slowest;
+  return 1.0 * slowest / kUsualTimeScale;
 }
 
 Vector TypicalMotion(const Linearisation& point) {

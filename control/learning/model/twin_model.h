@@ -8,6 +8,8 @@
 
 namespace flyball {
 
+inline constexpr int kUsualTimeScale = 30;  // Samples.
+
 // The twin near one point, in its normalised units.
 struct Linearisation {
   Vector x;
@@ -59,9 +61,12 @@ class TwinModel {
   // The tracked outputs at a point, in engineering units.
   Vector Tracked(const Rig& rig, const Linearisation& point) const;
 
-  // The samples in which the rig responds: how long steps of half of the inputs' spans take to move
-  // the slowest track through a third of its range, or most of as far as they can move it.
-  int TimeScale(const Rig& rig) const;
+  // The rig's time scale over kUsualTimeScale, and at least 1. Horizons, drifts and holds are
+  // stretched by it, so that a rig that is sampled faster gets the same ones in seconds.
+  //
+  // The time scale is how long steps of half of the inputs' spans take to move the slowest track
+  // through a third of its range, or most of as far as they can move it.
+  double Slowness(const Rig& rig) const;
 
  private:
   const Twin& twin_;

@@ -1,5 +1,8 @@
 #include "control/learning/validation/course.h"
 
+#include "control/learning/validation/release_course.h"
+#include "control/learning/validation/setpoint_course.h"
+
 namespace flyball {
 namespace {
 
@@ -8,10 +11,16 @@ constexpr double kChatter = 0.25;  // Of an input's span.
 constexpr double kSettled = 0.015;
 constexpr double kAcceptable = 0.04;
 
+// In samples, for a rig that is no slower than usual.
 constexpr int kShortestHold = 50;
 constexpr int kLongestHold = 3200;
 
 }  // namespace
+
+std::unique_ptr<Course> CourseFor(const Rig& rig, const Twin& twin, std::uint64_t seed) {
+  if (rig.task.irl) return std::make_unique<ReleaseCourse>(rig, twin, seed);
+  return std::make_unique<SetpointCourse>(rig, twin, seed);
+}
 
 std::optional<std::string> Course::Fault(const Trace& trace, int hold, double tolerance) const {
   if (trace.escaped) return rig_.outputs[*trace.escaped].name + " leaves its limits";
@@ -30,14 +39,14 @@ std::optional<std::string> Course::Fault(const Trace& trace, int hold, double to
 }
 
 int Course::FindHold(Controller& controller) const {
-  int hold = kShortestHold + 4 * model_.twin().delay();
-  // Longer holds only cost time once the error is acceptable, or has stopped shrinking.
-  for (int patience = 2; hold < kLongestHold; hold *= 2) {
+  int hold = static_cast<int>(kShortestHold * slowness_) + 4 * model_.twin().delay();
+  // Longer holds only cost time once the error is acceptable.
+  for (int patience = 2; hold < kLongestHold * slowness_; hold *= 2) {
     Scenario tour = Tour(hold);
     tour.noise_seed.reset();
     const Trace trace = Run(controller, tour);
     if (trace.escaped || !Fault(trace, hold, kSettled)) break;
-    if ((!Approaching(trace, hold) || !Fault(trace, hold, kAcceptable)) && --patience == 0) break;
+    if (!Fault(trace, hold, kAcceptable) && --patience == 0) break;
   }
   return hold;
 }
@@ -51,7 +60,7 @@ std::optional<std::string> Course::Attempt(Controller& controller, int hold,
   };
   const Trace trace = run(hold);
   std::optional<std::string> fault = Fault(trace, hold, kAcceptable);
-  if (!fault || trace.escaped || hold >= kLongestHold) return fault;
+  if (!fault || trace.escaped || hold >= kLongestHold * slowness_) return fault;
   return Fault(run(4 * hold), 4 * hold, kAcceptable);
 }
 

@@ -21,8 +21,6 @@ class Course {
   const TwinModel& model() const { return model_; }
   std::uint64_t seed() const { return seed_; }
 
-  // The same kind of course on another twin.
-  virtual std::unique_ptr<Course> On(const Twin& twin, std::uint64_t seed) const = 0;
   // The whole task, and the small part of it on which margins are found.
   virtual Scenario Tour(int hold) const = 0;
   virtual Scenario Nudge(int hold) const = 0;
@@ -37,6 +35,7 @@ class Course {
   }
 
   // The shortest hold in which the controller completes the tour, or the longest that is tried.
+  // They start from the rig's time scale.
   int FindHold(Controller& controller) const;
 
   // What went wrong, such as "level leaves its limits", or nothing: on the tour, or with a mismatch
@@ -49,12 +48,10 @@ class Course {
   static constexpr double kReserve = 0.08;
 
   Course(const Rig& rig, const Twin& twin, std::uint64_t seed)
-      : rig_(rig), model_(twin), seed_(seed) {}
+      : rig_(rig), model_(twin), seed_(seed), slowness_(model_.Slowness(rig)) {}
 
   // Whether track j ends each hold as the task wants, to within a share `tolerance`.
   virtual bool Settles(const Trace& trace, int j, int hold, double tolerance) const = 0;
-  // Whether longer holds would let it end better.
-  virtual bool Approaching(const Trace& /*trace*/, int /*hold*/) const { return true; }
 
   const Rig& rig_;
   const TwinModel model_;
@@ -62,7 +59,12 @@ class Course {
 
  private:
   std::optional<std::string> Fault(const Trace& trace, int hold, double tolerance) const;
+
+  const double slowness_;
 };
+
+// The course of the rig's kind of task.
+std::unique_ptr<Course> CourseFor(const Rig& rig, const Twin& twin, std::uint64_t seed);
 
 // The standard deviation.
 inline double Spread(const Vector& values) {

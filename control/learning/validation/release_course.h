@@ -15,9 +15,6 @@ class ReleaseCourse final : public Course {
     rest_ = model_.OperatingPoint(rig, zero, kReserve);
   }
 
-  std::unique_ptr<Course> On(const Twin& twin, std::uint64_t seed) const override {
-    return std::make_unique<ReleaseCourse>(rig_, twin, seed);
-  }
   Scenario Tour(int hold) const override {
     return {.x = rest_.x + Alternating(rest_.x.size(), 0.1, -0.05),
             .u = rest_.u,

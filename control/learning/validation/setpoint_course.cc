@@ -70,19 +70,6 @@ bool SetpointCourse::Settles(const Trace& trace, int j, int hold, double toleran
   return true;
 }
 
-// The error still shrinks at the end of the hold that ends worst.
-bool SetpointCourse::Approaching(const Trace& trace, int hold) const {
-  const int tail = hold / 4;
-  double worst = 0, before = 0;
-  for (int end = hold; end <= trace.errors.cols(); end += hold) {
-    const double error = trace.errors.middleCols(end - tail, tail).norm();
-    if (error <= worst) continue;
-    worst = error;
-    before = trace.errors.middleCols(end - 2 * tail, tail).norm();
-  }
-  return worst < 0.995 * before;
-}
-
 std::vector<Figure> SetpointCourse::Figures(const std::string& name, Controller& controller,
                                             const Trace& tour, int hold) const {
   const Trace rise = Rise(controller, hold), path = Run(controller, Path(hold));

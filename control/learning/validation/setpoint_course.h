@@ -11,9 +11,6 @@ class SetpointCourse final : public Course {
  public:
   SetpointCourse(const Rig& rig, const Twin& twin, std::uint64_t seed);
 
-  std::unique_ptr<Course> On(const Twin& twin, std::uint64_t seed) const override {
-    return std::make_unique<SetpointCourse>(rig_, twin, seed);
-  }
   // A rise, a fall across the range, a rise with the tracks apart, a load, and a return.
   Scenario Tour(int hold) const override;
   // A small step from the middle, and back.
@@ -32,7 +29,6 @@ class SetpointCourse final : public Course {
  private:
   Scenario Steps(const std::vector<Vector>& setpoints, int hold) const;
   bool Settles(const Trace& trace, int j, int hold, double tolerance) const override;
-  bool Approaching(const Trace& trace, int hold) const override;
 
   Linearisation middle_;
   Vector centre_, high_, low_, apart_, near_;

@@ -102,8 +102,9 @@ Trace RunTrial(Controller& controller, const Rig& rig, const TwinModel& model,
     for (int ahead = 0; ahead < window; ++ahead) {
       for (int j = 0; j < t; ++j) references[ahead * t + j] = reference(j, k, ahead);
     }
-    controller.Step({Span(measured), Span(applied), Span(references)}, Span(command));
-    if (scenario.watch) scenario.watch(k);
+    const Observation seen = {Span(measured), Span(applied), Span(references)};
+    controller.Step(seen, Span(command));
+    if (scenario.watch) scenario.watch(k, seen, command);
     for (int i = 0; i < m; ++i) {
       const Input& input = rig.inputs[i];
       limited[i] = actuators[i].Limit(command[i], limited[i]);

@@ -26,7 +26,8 @@ struct Scenario {
   int load_from = 0;
   std::optional<std::uint64_t> noise_seed;  // No seed, no noise.
   Mismatch mismatch;
-  std::function<void(int sample)> watch;  // Called after each step of the controller, if set.
+  // If set, it is shown each step of the controller.
+  std::function<void(int sample, const Observation&, const Vector& command)> watch;
 };
 
 // Column k holds input k and what follows from it. A run ends where a reading leaves its limits.

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "control/learning/numerics/parallel.h"
+#include "control/learning/validation/course.h"
 #include "control/runtime/policy_controller.h"
 
 namespace flyball {
@@ -55,16 +56,17 @@ std::optional<Refusal> CheckExplained(const Rig& rig, const Identification& iden
   return std::nullopt;
 }
 
-absl::StatusOr<Judgement> Judge(const Policy& policy, const Course& course,
-                                const Identification& identification, const Context& context) {
+absl::StatusOr<Judgement> Judge(const Policy& policy, const Rig& rig,
+                                const Identification& identification, std::uint64_t seed,
+                                const Context& context) {
   RETURN_IF_ERROR(context.Checkpoint("validating", 0));
   ASSIGN_OR_RETURN(const auto nominal, PolicyController::Create(policy));
-  const int hold = course.FindHold(*nominal);
+  const std::unique_ptr<Course> course = CourseFor(rig, identification.twin, seed);
+  const int hold = course->FindHold(*nominal);
   const auto rejected = [&](const std::string& fault, const std::string& where) {
-    return Judgement{{false, absl::StrFormat("%s %s. %s", fault, where, Advice(course.rig()))},
-                     hold};
+    return Judgement{{false, absl::StrFormat("%s %s. %s", fault, where, Advice(rig))}, hold};
   };
-  if (const auto fault = course.Attempt(*nominal, hold)) {
+  if (const auto fault = course->Attempt(*nominal, hold)) {
     return rejected(*fault, "in closed loop on the twin");
   }
 
@@ -73,9 +75,10 @@ absl::StatusOr<Judgement> Judge(const Policy& policy, const Course& course,
   std::vector<std::optional<std::string>> faults(members + margins.size());
   ParallelFor(context, faults.size(), [&](int i) {
     const auto controller = *PolicyController::Create(policy);
-    faults[i] = i < members ? course.On(identification.ensemble[i], course.seed() + i + 1)
-                                  ->Attempt(*controller, hold)
-                            : course.Attempt(*controller, hold, margins[i - members].mismatch);
+    faults[i] =
+        i < members
+            ? CourseFor(rig, identification.ensemble[i], seed + i + 1)->Attempt(*controller, hold)
+            : course->Attempt(*controller, hold, margins[i - members].mismatch);
   });
   for (int i = 0; i < faults.size(); ++i) {
     if (!faults[i]) continue;

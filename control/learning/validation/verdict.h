@@ -1,10 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "control/learning/identification/identify.h"
 #include "control/learning/outcome.h"
-#include "control/learning/validation/course.h"
 #include "control/runtime/policy.h"
 
 namespace flyball {
@@ -17,9 +17,10 @@ struct Judgement {
   int hold = 0;     // Samples in which the policy completes a step on the twin.
 };
 
-// Accepts a policy that completes the course, on its twin and on every member of the ensemble, and
-// on its twin with errors of gain and delay.
-absl::StatusOr<Judgement> Judge(const Policy& policy, const Course& course,
-                                const Identification& identification, const Context& context);
+// Accepts a policy that completes its task's course on the twin and on every member of the
+// ensemble, and on the twin with errors of gain and delay.
+absl::StatusOr<Judgement> Judge(const Policy& policy, const Rig& rig,
+                                const Identification& identification, std::uint64_t seed,
+                                const Context& context);
 
 }  // namespace flyball

@@ -2,19 +2,17 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include "control/learning/irl/iteration/system.h"
 
 namespace flyball {
 
-// ν = a + Σⱼ stiffnessⱼ·p(bⱼ), where a and the bⱼ are linear policies: blocks of gains·[Z; 1], with
-// b₁ = a. p holds the square and the cube in the series of the input law's inverse. So a stiffness
-// makes tanh saturate sooner, and one for a alone comes close to plain clipping.
+// ν = a + stiffness·p(a), where a = gains·[Z; 1]. p holds the square and the cube in the series of
+// the input law's inverse, so a stiffness makes tanh saturate sooner, and one comes close to
+// clipping.
 struct FirstPolicy {
   Matrix gains;
-  std::vector<double> stiffness;
-  bool tight = false;  // Whether it spends much of its time at the limits.
+  double stiffness = 0;
 
   EsnActor Actor(const InputLaws& laws) const;
 };

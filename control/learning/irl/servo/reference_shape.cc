@@ -19,15 +19,10 @@ Matrix Continuation(int preview, int first, int samples) {
 
 }  // namespace
 
-ReferenceShape::ReferenceShape(const TrackingLaw& law) {
+ReferenceShape::ReferenceShape(const TrackingLaw& law) : samples_(law.preview.cols() + 1) {
   // The gain on each coming increment, as a share of the gain on the first.
-  Vector share = TransposeProduct(law.preview, law.preview.col(0));
-  share /= std::max(share[0], 1e-300);
-  const int samples = share.size();
-  lead_ = std::clamp(share.cwiseAbs().sum(), 2.0, samples / 8.0);
-  influence_ = Vector::Zero(samples + 1);
-  influence_.tail(samples) = share;
-  influence_.segment(1, samples - 1) -= share.tail(samples - 1);
+  const Vector gains = TransposeProduct(law.preview, law.preview.col(0));
+  lead_ = std::clamp(gains.cwiseAbs().sum() / std::max(gains[0], 1e-300), 2.0, gains.size() / 8.0);
 }
 
 Matrix ReferenceShape::Increments(int samples) const {
@@ -39,18 +34,15 @@ Matrix ReferenceShape::Increments(int samples) const {
 }
 
 Matrix ReferenceShape::Fit(int preview, int delay) const {
-  const int samples = influence_.size();
-  const Matrix increments = Increments(samples), coming = Continuation(preview, delay, samples);
-  Matrix shapes = Matrix::Zero(samples, 3);
+  const Matrix increments = Increments(samples_), coming = Continuation(preview, delay, samples_);
+  Matrix shapes = Matrix::Zero(samples_, 3);
   shapes.col(0).setOnes();
-  for (int k = 1; k < samples; ++k) {
+  for (int k = 1; k < samples_; ++k) {
     shapes.row(k).tail(2) = shapes.row(k - 1).tail(2) + increments.row(k - 1);
   }
   const Vector weight =
-      Vector::NullaryExpr(samples, [&](Eigen::Index k) { return std::exp(-1.0 * k / lead_); });
-  Matrix fit = LeastSquares(weight.asDiagonal() * shapes, weight.asDiagonal() * coming);
-  fit.row(0) += TransposeProduct(influence_, coming - Product(shapes, fit));
-  return fit;
+      Vector::NullaryExpr(samples_, [&](Eigen::Index k) { return std::exp(-1.0 * k / lead_); });
+  return LeastSquares(weight.asDiagonal() * shapes, weight.asDiagonal() * coming);
 }
 
 }  // namespace flyball

@@ -19,12 +19,11 @@ class ReferenceShape {
   Matrix Increments(int samples) const;
 
   // The table FB_SERVO_FIT of kernels/esn_servo.h, for the reference `delay` samples from now. It
-  // is a weighted least-squares fit, whose level is corrected so that the law acts on the fit just
-  // as it would on the whole preview.
+  // is a weighted least-squares fit.
   Matrix Fit(int preview, int delay) const;
 
  private:
-  Vector influence_;  // Of each coming reference on the law. It sums to one.
+  int samples_;  // That the law looks ahead.
   double lead_;
 };
 

@@ -5,7 +5,9 @@
 #include "control/learning/design/policies.h"
 #include "control/learning/validation/forecast.h"
 #include "control/learning/validation/verdict.h"
+#include "control/runtime/kernels/look_ahead.h"
 #include "control/runtime/kernels/pid.h"
+#include "control/runtime/policy_controller.h"
 #include "tests/control/learning/design/lag_rig.h"
 #include "tests/control/learning/design/refusal.h"
 #include "tests/support/status_matchers.h"
@@ -30,12 +32,6 @@ double Forecasted(const Policy& policy, const Rig& rig, const Twin& twin, const 
   return found == report.figures.end() ? NAN : found->value;
 }
 
-Verdict Judged(const Policy& policy, const Rig& rig, const Identification& identification) {
-  return Judge(policy, SetpointCourse(rig, identification.twin, 1), identification, {})
-      .value()
-      .verdict;
-}
-
 // Under u = k(r − y), the integrator y⁺ = y + bu has its pole at 1 − bk.
 TEST(ValidationTest, FindsTheGainMarginAndSettlingTimeOfAProportionalLoop) {
   const Rig rig = LagRig(100);
@@ -49,10 +45,13 @@ TEST(ValidationTest, RejectsALoopWithoutMarginAndOneThatAnotherTwinBreaks) {
   const Rig rig = LagRig();
   const Identification sure = {.twin = LagTwin(rig, 1, 0.5)};
   const Identification unsure = {.twin = sure.twin, .ensemble = {LagTwin(rig, 1, 0.5, 3)}};
-  EXPECT_TRUE(Judged(Proportional(rig, 2), rig, sure).accepted);
-  EXPECT_THAT(Judged(Proportional(rig, 3.4), rig, sure).reason, HasSubstr("gain is 30 % above"));
-  EXPECT_THAT(Judged(Proportional(rig, 2), rig, unsure).reason, HasSubstr("cannot rule out"));
-  EXPECT_THAT(Judged(Proportional(rig, -1), rig, sure).reason, HasSubstr("y leaves its limits"));
+  EXPECT_TRUE(Judge(Proportional(rig, 2), rig, sure, 1, {})->verdict.accepted);
+  EXPECT_THAT(Judge(Proportional(rig, 3.4), rig, sure, 1, {})->verdict.reason,
+              HasSubstr("gain is 30 % above"));
+  EXPECT_THAT(Judge(Proportional(rig, 2), rig, unsure, 1, {})->verdict.reason,
+              HasSubstr("cannot rule out"));
+  EXPECT_THAT(Judge(Proportional(rig, -1), rig, sure, 1, {})->verdict.reason,
+              HasSubstr("y leaves its limits"));
 }
 
 TEST(ValidationTest, RefusesATaskThatTheInputsCannotReach) {
@@ -64,7 +63,49 @@ TEST(ValidationTest, TheTunedPidHoldsAnUnstableRig) {
   const Rig rig = LagRig();
   const Identification identification = {.twin = LagTwin(rig, 1.05, 0.1, 1)};
   const Policy pid = TunePid(SetpointCourse(rig, identification.twin, 1), 60);
-  EXPECT_EQ(Judged(pid, rig, identification).reason, "");
+  EXPECT_EQ(Judge(pid, rig, identification, 1, {})->verdict.reason, "");
+}
+
+TEST(ValidationTest, LimitsAndRoundsCommandsAsTheGatewayDoes) {
+  Rig rig = LagRig(1);
+  rig.inputs[0].max_rate = 2;  // 0.2 a sample, which rounding alone would swallow.
+  rig.inputs[0].resolution = {.step = 0.5};
+  const Twin twin = LagTwin(rig, 0.99, 0.01);
+  const SetpointCourse course(rig, twin, 1);
+  const Trace rise = course.Rise(**PolicyController::Create(Proportional(rig, 100)), 5);
+  const Vector inputs = 2 * rise.inputs.row(0).array() - 1;
+  EXPECT_THAT(inputs, testing::ElementsAre(0, 0.5, 0.5, 1, 1));
+}
+
+// The twin's noise is 0.003, and its highest setpoint is 0.94.
+TEST(ValidationTest, AReadingThatWouldTripTheRunFailsTheTrial) {
+  Rig rig = LagRig();
+  const Twin twin = LagTwin(rig, 1, 0.5);
+  const auto controller = *PolicyController::Create(Proportional(rig, 0.2));
+  const Scenario tour = SetpointCourse(rig, twin, 1).Tour(200);
+  const double highest = RunTrial(*controller, rig, TwinModel(twin), tour).outputs.maxCoeff();
+  rig.outputs[0].max = highest + 0.02;
+  EXPECT_FALSE(RunTrial(*controller, rig, TwinModel(twin), tour).escaped);
+  rig.outputs[0].max = highest - 0.002;
+  EXPECT_EQ(RunTrial(*controller, rig, TwinModel(twin), tour).escaped, 0);
+}
+
+// A full step of the input moves an integrator by 1 / samples in each sample.
+TEST(TimeScaleTest, HoldsHorizonsAndDriftsStayTheSameInSecondsWhenSamplingIsFaster) {
+  const Rig rig = LagRig(1);
+  const auto policy = [&](const Twin& twin) { return *LookAhead(rig, twin, {}); };
+  const auto hold = [&](const Twin& twin) {
+    return SetpointCourse(rig, twin, 1).FindHold(**PolicyController::Create(policy(twin)));
+  };
+  const auto drift = [&](const Twin& twin) {
+    return std::sqrt(ToMatrix(policy(twin).tables[FB_OBSERVER_VARIANCE])(FB_VARIANCE_DRIFT, 1));
+  };
+  const Twin slow = LagTwin(rig, 1, 1 / 59.9), slower = LagTwin(rig, 1, 1 / 179.9);
+  EXPECT_DOUBLE_EQ(TwinModel(slow).Slowness(rig), 40.0 / kUsualTimeScale);
+  EXPECT_EQ(policy(slow).tables[FB_PLAN_EFFORT].values[0], 40);
+  EXPECT_EQ(policy(slower).tables[FB_PLAN_EFFORT].values[0], 120);
+  EXPECT_NEAR(drift(slow) / drift(slower), 3, 1e-9);
+  EXPECT_NEAR(1.0 * hold(slower) / hold(slow), 3, 0.1);
 }
 
 TEST(GoalsTest, ASettlingTimeIsMetWithoutMuchToSpare) {
