@@ -117,9 +117,10 @@ std::string EncodePolicy(const Policy& policy) {
   file.set_method(policy.method);
   file.set_kernel(policy.kernel);
   *file.mutable_signature() = ToProto(policy.signature);
-  for (int i = 0; const std::optional<double>& safe : policy.safe) {
-    v1::Signal& input = *file.mutable_signature()->mutable_inputs(i++);
-    if (safe) input.set_safe(*safe);
+  for (int i = 0; i < policy.safe.size(); ++i) {
+    v1::Signal& input = *file.mutable_signature()->mutable_inputs(i);
+    if (policy.safe[i]) input.set_safe(*policy.safe[i]);
+    if (policy.max_rate[i]) input.set_max_rate(*policy.max_rate[i]);
   }
   *file.mutable_tracks() = ToProto(policy.tracks);
   file.set_preview(policy.preview);
@@ -145,6 +146,8 @@ absl::StatusOr<Policy> DecodePolicy(std::string_view bytes, const std::string& n
                 .verdict = FromProto(file.verdict())};
   for (const v1::Signal& input : file.signature().inputs()) {
     policy.safe.push_back(input.has_safe() ? std::optional(input.safe()) : std::nullopt);
+    policy.max_rate.push_back(input.max_rate() > 0 ? std::optional(input.max_rate())
+                                                   : std::nullopt);
   }
   if (file.has_twin()) {
     ASSIGN_OR_RETURN(policy.twin, Read(file.twin(), name));

@@ -14,16 +14,15 @@ class Actuator {
   Actuator(const Input& input, double period_s)
       : min_(input.min),
         max_(input.max),
-        max_move_(std::min(input.span(), input.max_rate.value_or(INFINITY) * period_s)),
+        max_move_(input.max_rate.value_or(INFINITY) * period_s),
         resolution_(input.resolution) {}
 
-  double max_move() const noexcept { return max_move_; }  // In one sample.
+  // The most that it can move in one sample.
+  double max_move() const noexcept { return std::min(max_move_, max_ - min_); }
 
   // The nearest to `command` that is in range, and within one move of the `last` limited command.
   double Limit(double command, double last) const noexcept {
-    const double move = command - last;
-    if (std::abs(move) > max_move_) command = last + std::copysign(max_move_, move);
-    return std::clamp(command, min_, max_);
+    return std::clamp(std::clamp(command, last - max_move_, last + max_move_), min_, max_);
   }
 
   // The nearest to `command` of the values in range that the input can take.

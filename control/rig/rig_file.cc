@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <cmath>
 #include <cstring>
 #include <fstream>
 #include <set>
@@ -145,6 +146,11 @@ absl::StatusOr<RigFile> ParseRigFile(std::string_view text, std::string_view fil
   rig.model = ParseModel(root.Table("model"), rig);
 
   file.link = ParseLink({root.Table("link"), inputs, outputs, rig});
+  for (int i = 0; file.link && i < file.link->inputs.size(); ++i) {
+    const Channel& wire = file.link->inputs[i];
+    if (wire.float_bits > 0) continue;
+    rig.inputs[i].resolution = {std::abs(wire.scale) / std::pow(10, wire.decimals), wire.offset};
+  }
   if (const TomlSection simulation = root.Table("simulation"); simulation.present()) {
     file.simulation = ParseSimulation(simulation, rig);
   }

@@ -5,6 +5,8 @@
 #include <thread>
 #include <utility>
 
+#include "control/rig/actuator.h"
+
 namespace flyball {
 namespace {
 
@@ -106,7 +108,7 @@ LinkError WiredLink::Write(Instant deadline, std::span<const double> commands,
   LinkError error = Admit();
   if (error == LinkError::kNone) error = WriteRaw(deadline, raw_inputs_);
   for (int i = 0; i < std::ssize(applied); ++i) {
-    Actuator& actuator = actuators_[i];
+    InputState& actuator = actuators_[i];
     actuator.applied = Clamp(i, spec_.inputs[i].FromRaw(raw_inputs_[i]));
     const bool stuck = actuator.watch && actuator.watch->stuck();
     applied[i] = stuck ? Clamp(i, actuator.watch->actual()) : actuator.applied;
@@ -120,7 +122,7 @@ LinkError WiredLink::ReadBack(Instant deadline, std::span<double> actual,
   LinkError error = Admit();
   if (error == LinkError::kNone) error = ReadBackRaw(deadline, raw_inputs_);
   for (int i = 0; i < std::ssize(actuators_); ++i) {
-    Actuator& actuator = actuators_[i];
+    InputState& actuator = actuators_[i];
     if (!reads_back(i)) continue;
     if (const double value = spec_.readbacks[i]->channel.Reading(raw_inputs_[i]);
         !std::isnan(value)) {
@@ -151,7 +153,7 @@ LinkError WiredLink::JudgeActuators() noexcept {
 }
 
 LinkError WiredLink::NoteReadback(int input, LinkError error, Instant deadline) noexcept {
-  Actuator& actuator = actuators_[input];
+  InputState& actuator = actuators_[input];
   actuator.proven |= error == LinkError::kNone;
   if (actuator.proven) return error;
   if (error == LinkError::kRefused) actuator.lacks_readback = true;
@@ -195,20 +197,17 @@ double WiredLink::Clamp(int input, double value) const noexcept {
 double WiredLink::Quantise(int input, double command) const noexcept {
   const Input& limits = rig_.inputs[input];
   const Channel& channel = spec_.inputs[input];
-  const double a = channel.ToRaw(limits.min), b = channel.ToRaw(limits.max);
-  const double low = std::min(a, b), high = std::max(a, b);
-  const double raw =
-      std::clamp(channel.ToRaw(std::isfinite(command) ? command : *limits.safe), low, high);
+  const double raw = channel.ToRaw(
+      Actuator(limits, rig_.period_s).Round(std::isfinite(command) ? command : *limits.safe));
   if (channel.float_bits == 64) return raw;
   if (channel.float_bits == 32) {
+    const double a = channel.ToRaw(limits.min), b = channel.ToRaw(limits.max);
     const float nearest = raw;
-    if (nearest >= low && nearest <= high) return nearest;
-    return std::nextafter(nearest, nearest < low ? INFINITY : -INFINITY);
+    if (nearest >= std::min(a, b) && nearest <= std::max(a, b)) return nearest;
+    return std::nextafter(nearest, nearest < raw ? INFINITY : -INFINITY);
   }
-  constexpr double kSlack = 1e-6;  // Of a step: 0.3 / 0.1 is just below 3.
   const double steps = std::pow(10, channel.decimals);
-  const double nearest = std::max(std::round(raw * steps), std::ceil(low * steps - kSlack));
-  return std::min(nearest, std::floor(high * steps + kSlack)) / steps + 0.0;  // Never −0.
+  return std::round(raw * steps) / steps + 0.0;  // Exactly whole, and never −0.
 }
 
 }  // namespace flyball

@@ -64,7 +64,7 @@ class WiredLink : public Link {
   std::vector<Turns::Request> write_turns_;
 
  private:
-  struct Actuator {
+  struct InputState {
     std::optional<ActuatorWatch> watch;
     double applied = NAN;  // The last command, as the wire or the device rounded it.
     bool proven = false;   // Its readback is named, or has been read.
@@ -83,7 +83,7 @@ class WiredLink : public Link {
   // The other process goes on using the port until this link's first Read or Write.
   bool inherited_ = false;
   std::vector<double> raw_inputs_, raw_outputs_;
-  std::vector<Actuator> actuators_;
+  std::vector<InputState> actuators_;
   Instant settling_until_;
 };
 

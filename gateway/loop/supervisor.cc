@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "control/rig/actuator.h"
+
 namespace flyball {
 
 Supervisor::Supervisor(const Rig& rig, int max_missed) : rig_(rig), max_missed_(max_missed) {
@@ -21,7 +23,7 @@ bool Supervisor::CheckReadings(std::span<const double> measured, bool overdue) n
   for (int j = 0; j < measured.size(); ++j) {
     if (!std::isfinite(measured[j])) {
       if (invalid < 0) invalid = j;
-    } else if (measured[j] < rig_.outputs[j].min || measured[j] > rig_.outputs[j].max) {
+    } else if (!rig_.outputs[j].contains(measured[j])) {
       Latch({Fault::kOutputOutOfRange, j, measured[j]});
     }
   }
@@ -47,8 +49,7 @@ void Supervisor::Limit(std::span<double> command) noexcept {
     if (mode_ == Mode::kSafe) {
       last = *input.safe;
     } else if (std::isfinite(command[i])) {
-      const double step = input.max_rate.value_or(INFINITY) * rig_.period_s;
-      last = std::clamp(std::clamp(command[i], last - step, last + step), input.min, input.max);
+      last = Actuator(input, rig_.period_s).Limit(command[i], last);
     }
     command[i] = last;
   }

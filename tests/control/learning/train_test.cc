@@ -4,6 +4,8 @@
 #include <string>
 
 #include "control/rig/random.h"
+#include "control/rig/rig_file.h"
+#include "control/runtime/policy_controller.h"
 #include "tests/control/learning/design/lag_rig.h"
 #include "tests/support/status_matchers.h"
 
@@ -39,6 +41,67 @@ TEST_P(MethodTest, GivesTheSamePolicyOnAnyNumberOfThreads) {
 TEST_P(MethodTest, RefusesAMisspeltOptionWithoutAnyData) {
   EXPECT_THAT(CheckMethod(GetParam(), {{"previev", "3"}}, LagRig()),
               FailsWith(absl::StatusCode::kInvalidArgument, "Did you mean `preview`?"));
+}
+
+// A bath that a heater takes from 20 to 90 degrees.
+struct Bath {
+  double element = 0, water = 20;
+  Random random{1};
+
+  double Read() { return water + 0.05 * random.Normal(); }
+  void Heat(double power) {
+    element += (power - element) / 5;
+    water += (20 + 70 * element - water) / 40;
+  }
+};
+
+TrainingRequest BathRequest(const std::string& place, double aggressiveness) {
+  const std::string text = R"(
+      name = "bath"
+      period_s = 1
+      link = { protocol = "modbus-tcp", host = "localhost" }
+      input = [{ name = "heater", min = 0, max = 1, safe = 0, modbus = { address = 0, )" +
+                           place + R"( } }]
+      output = [{ name = "water", min = 0, max = 100, modbus = { table = "input", address = 0 } }]
+      task.track = [{ output = "water", min = 40, max = 65 }])";
+  TrainingRequest request{.rig = ParseRigFile(text, "bath.toml").value().rig,
+                          .recordings = {{.inputs = {{}}, .outputs = {{}}}}};
+  request.rig.task.aggressiveness = aggressiveness;
+  Recording& recording = request.recordings[0];
+  Bath bath;
+  for (int k = 0, on = 0; k < 800; ++k) {
+    if (bath.random.Uniform() < 0.04) on = 1 - on;
+    recording.time.push_back(k);
+    recording.inputs[0].push_back(on);
+    recording.outputs[0].push_back(bath.Read());
+    bath.Heat(on);
+  }
+  return request;
+}
+
+// A gentle policy's moves are all less than half of a coil's one step, so the coil would stay on.
+TEST(CoilTest, APolicyThatCannotSwitchItsCoilIsRefused) {
+  EXPECT_TRUE(Train(BathRequest(R"(type = "float32")", 0.1)).value().verdict.accepted);
+  const Verdict verdict = Train(BathRequest(R"(table = "coil")", 0.1)).value().verdict;
+  EXPECT_FALSE(verdict.accepted);
+  EXPECT_THAT(verdict.reason, testing::HasSubstr("gives heater only 2 levels"));
+}
+
+TEST(CoilTest, APolicyThatIsAcceptedHoldsTheBathWithItsCoil) {
+  const TrainingRequest request = BathRequest(R"(table = "coil")", 1);
+  const TrainingResult result = Train(request).value();
+  ASSERT_TRUE(result.verdict.accepted) << result.verdict.reason;
+  const auto controller = PolicyController::Create(*result.policy).value();
+  const std::vector<double> reference(result.policy->reference_size(), 50);
+  Bath bath;
+  double applied = 0, command = 0, worst = 0;
+  for (int k = 0; k < 600; ++k) {
+    const double measured = bath.Read();
+    controller->Step({{&measured, 1}, {&applied, 1}, reference}, {&command, 1});
+    bath.Heat(applied = std::round(command));
+    if (k > 200) worst = std::max(worst, std::abs(bath.water - 50));
+  }
+  EXPECT_LT(worst, 2);
 }
 
 INSTANTIATE_TEST_SUITE_P(, MethodTest,
