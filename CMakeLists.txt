@@ -20,6 +20,7 @@ find_package(gRPC CONFIG REQUIRED)
 flyball_header_set(std HEADERS ${FLYBALL_COMMON_HEADERS})
 flyball_header_set(eigen HEADERS ${FLYBALL_COMMON_HEADERS} <Eigen/Core> USES Eigen3::Eigen)
 
+add_subdirectory(base)
 add_subdirectory(control)
 add_subdirectory(proto)
 add_subdirectory(storage)

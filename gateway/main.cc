@@ -7,6 +7,8 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/local_server.h"
+#include "base/sha256.h"
 #include "control/rig/exit_status.h"
 #include "control/rig/status.h"
 #include "gateway/device/debts.h"
@@ -17,8 +19,6 @@
 #include "gateway/service/local_service.h"
 #include "gateway/service/uplink.h"
 #include "proto/convert.h"
-#include "proto/local_server.h"
-#include "proto/sha256.h"
 
 namespace flyball {
 namespace {
@@ -90,12 +90,7 @@ absl::StatusOr<Descriptor> TakeFolder(const GatewayFolder& folder) {
 }
 
 absl::StatusOr<Endpoint> LocateServer(const ChannelOptions& options) {
-  if (UsesLocalServer(options)) {
-    std::error_code unreadable;
-    RETURN_IF_ERROR(EnsureLocalServer(std::filesystem::read_symlink("/proc/self/exe", unreadable)
-                                          .replace_filename("flyball-server"))
-                        .status());
-  }
+  if (UsesLocalServer(options)) RETURN_IF_ERROR(EnsureLocalServer().status());
   return ResolveEndpoint(options);
 }
 

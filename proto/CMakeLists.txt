@@ -1,5 +1,3 @@
-find_package(OpenSSL REQUIRED)
-
 set(services admin datasets gateways history jobs models rigs runs)
 set(generated ${CMAKE_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
@@ -46,8 +44,7 @@ list(TRANSFORM services REPLACE ".+" "<flyball/v1/\\0.grpc.pb.h>" OUTPUT_VARIABL
 flyball_header_set(api HEADERS ${FLYBALL_COMMON_HEADERS} <grpcpp/grpcpp.h> ${stub_headers}
   USES flyball_generated)
 
-flyball_library(flyball_proto SOURCES *.cc HEADERS api USES flyball_runtime OpenSSL::SSL)
+flyball_library(flyball_proto SOURCES *.cc HEADERS api USES flyball_base flyball_runtime)
 set_target_properties(flyball_proto PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-add_subdirectory(http)
 add_subdirectory(local)

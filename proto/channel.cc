@@ -12,10 +12,10 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "base/file.h"
+#include "base/home.h"
 #include "control/rig/status.h"
 #include "flyball/v1/admin.pb.h"
-#include "proto/file.h"
-#include "proto/home.h"
 
 namespace flyball {
 namespace {

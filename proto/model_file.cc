@@ -5,12 +5,12 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/file.h"
+#include "base/sha256.h"
 #include "control/rig/status.h"
 #include "control/runtime/kernel.h"
 #include "flyball/v1/files.pb.h"
 #include "proto/convert.h"
-#include "proto/file.h"
-#include "proto/sha256.h"
 
 namespace flyball {
 namespace {

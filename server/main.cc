@@ -14,9 +14,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/home.h"
 #include "control/rig/exit_status.h"
 #include "control/rig/status.h"
-#include "proto/home.h"
 #include "server/access/tls.h"
 #include "server/history/backups.h"
 #include "server/jobs/worker.h"

@@ -10,16 +10,17 @@ RIG = ("control/rig/",)
 RUNTIME = (*RIG, "control/runtime/")
 MAY_INCLUDE = {
     "control/rig/": (),
+    "base/": RIG,
     "control/runtime/": RIG,
     "control/learning/": RUNTIME,
     "control/codegen/": RUNTIME,
-    "proto/": (*RUNTIME, "flyball/v1/"),
-    "storage/": RIG,
-    "server/": (*RUNTIME, "control/learning/", "storage/", "proto/", "flyball/v1/"),
-    "gateway/": (*RUNTIME, "storage/", "proto/", "flyball/v1/"),
-    "client/": (*RUNTIME, "control/codegen/", "proto/", "flyball/v1/"),
+    "proto/": (*RUNTIME, "base/", "flyball/v1/"),
+    "storage/": (*RIG, "base/"),
+    "server/": (*RUNTIME, "base/", "control/learning/", "storage/", "proto/", "flyball/v1/"),
+    "gateway/": (*RUNTIME, "base/", "storage/", "proto/", "flyball/v1/"),
+    "client/": (*RUNTIME, "base/", "control/codegen/", "proto/", "flyball/v1/"),
 }
-OURS = ("control/", "proto/", "storage/", "server/", "gateway/", "client/", "tests/", "flyball/v1/")
+OURS = (*MAY_INCLUDE, "control/", "tests/", "flyball/v1/")
 
 
 @pytest.mark.parametrize("layer", MAY_INCLUDE)

@@ -4,28 +4,19 @@
 #include <thread>
 
 #include "absl/strings/str_format.h"
-#include "client/cli/process.h"
+#include "base/certificate.h"
+#include "base/local_server.h"
 #include "client/cli/terminal.h"
-#include "proto/certificate.h"
-#include "proto/local_server.h"
 #include "proto/status.h"
 
 namespace flyball {
-namespace {
-
-absl::Status StartLocalServer() {
-  ASSIGN_OR_RETURN(const std::string program, SiblingProgram("flyball-server"));
-  return EnsureLocalServer(program).status();
-}
-
-}  // namespace
 
 absl::StatusOr<Connection> Connection::Open(const Arguments& arguments) {
   Connection connection;
   connection.options_ = {.server = arguments.Text("--server"),
                          .token_file = arguments.Text("--token-file"),
                          .ca_file = arguments.Text("--ca")};
-  if (UsesLocalServer(connection.options_)) RETURN_IF_ERROR(StartLocalServer());
+  if (UsesLocalServer(connection.options_)) RETURN_IF_ERROR(EnsureLocalServer().status());
   ASSIGN_OR_RETURN(connection.endpoint_, ResolveEndpoint(connection.options_));
   connection.channel_ = OpenChannel(connection.endpoint_);
   return connection;
@@ -50,7 +41,7 @@ absl::Status Connection::Persist(const std::function<absl::Status()>& attempt,
 }
 
 void Connection::Revive() const {
-  if (UsesLocalServer(options_)) StartLocalServer().IgnoreError();
+  if (UsesLocalServer(options_)) EnsureLocalServer().status().IgnoreError();
 }
 
 absl::Status Connection::Explain(const grpc::Status& status) const {

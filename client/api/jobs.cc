@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "client/cli/process.h"
+#include "client/cli/interrupts.h"
 #include "client/cli/terminal.h"
 #include "flyball/v1/jobs.grpc.pb.h"
 

@@ -4,11 +4,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "flyball/v1/models.grpc.pb.h"
 #include "flyball/v1/rigs.grpc.pb.h"
 #include "flyball/v1/runs.grpc.pb.h"
 #include "proto/convert.h"
-#include "proto/file.h"
 #include "proto/model_file.h"
 
 namespace flyball {

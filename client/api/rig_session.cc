@@ -9,7 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "client/api/attendance.h"
 #include "client/api/operands.h"
-#include "client/cli/process.h"
+#include "client/cli/interrupts.h"
 #include "client/cli/terminal.h"
 #include "client/gateway/rig_route.h"
 #include "client/views/run.h"

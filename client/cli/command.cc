@@ -9,10 +9,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
+#include "base/file.h"
 #include "control/rig/number.h"
 #include "control/rig/status.h"
 #include "proto/convert.h"
-#include "proto/file.h"
 
 namespace flyball {
 namespace {

@@ -16,7 +16,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
-#include "proto/file.h"
+#include "base/file.h"
 
 namespace flyball {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/api/rig_session.h"
+#include "client/cli/interrupts.h"
 #include "client/cli/json.h"
-#include "client/cli/process.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
 

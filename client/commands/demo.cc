@@ -1,4 +1,3 @@
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -6,11 +5,15 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/file.h"
+#include "base/home.h"
+#include "base/process.h"
+#include "base/sha256.h"
 #include "client/api/jobs.h"
 #include "client/api/operands.h"
 #include "client/api/rig_session.h"
+#include "client/cli/interrupts.h"
 #include "client/cli/json.h"
-#include "client/cli/process.h"
 #include "client/commands/commands.h"
 #include "client/commands/shared/starter_rigs.h"
 #include "client/report/report.h"
@@ -18,9 +21,6 @@
 #include "client/views/run.h"
 #include "flyball/v1/jobs.grpc.pb.h"
 #include "flyball/v1/rigs.grpc.pb.h"
-#include "proto/file.h"
-#include "proto/home.h"
-#include "proto/sha256.h"
 
 namespace flyball {
 namespace {
@@ -132,18 +132,14 @@ class Demo {
     const std::string source = folder_ / "rig.toml";
     RETURN_IF_ERROR(WriteFile(source, file_.text));
     ASSIGN_OR_RETURN(const std::string program, SiblingProgram("flyball-sim"));
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0) return FileError("start", program);
-    const Descriptor reading(ends[0]);
-    Descriptor writing(ends[1]);
-    ASSIGN_OR_RETURN(std::unique_ptr<Child> simulator,
-                     Child::Start({.words = {program, source, "--lockstep", "--listen-any",
-                                             "--write-rig", wired},
-                                   .output = writing.get(),
-                                   .error = STDERR_FILENO}));
-    writing = Descriptor();
+    ASSIGN_OR_RETURN(
+        std::unique_ptr<Child> simulator,
+        Child::Start({.program = program,
+                      .arguments = {source, "--lockstep", "--listen-any", "--write-rig", wired},
+                      .output = Child::kHeld,
+                      .errors = Child::kShared}));
     char line[4096];
-    if (read(reading.get(), line, sizeof line) > 0) return simulator;
+    if (read(simulator->output(), line, sizeof line) > 0) return simulator;
     return absl::UnavailableError("flyball-sim did not start.");
   }
 

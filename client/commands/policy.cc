@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_format.h"
+#include "base/file.h"
 #include "client/api/operands.h"
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"
@@ -9,7 +10,6 @@
 #include "client/commands/shared/stored_models.h"
 #include "control/codegen/c_export.h"
 #include "control/rig/status.h"
-#include "proto/file.h"
 
 namespace flyball {
 namespace {

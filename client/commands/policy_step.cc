@@ -8,12 +8,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "base/file.h"
 #include "client/api/operands.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
 #include "control/rig/number.h"
 #include "control/runtime/policy_controller.h"
-#include "proto/file.h"
 
 namespace flyball {
 namespace {

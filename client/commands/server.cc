@@ -5,15 +5,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/file.h"
+#include "base/home.h"
+#include "base/process.h"
 #include "client/api/connection.h"
+#include "client/cli/interrupts.h"
 #include "client/cli/json.h"
-#include "client/cli/process.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
 #include "client/views/item.h"
 #include "flyball/v1/admin.grpc.pb.h"
-#include "proto/file.h"
-#include "proto/home.h"
 
 namespace flyball {
 namespace {
@@ -33,13 +34,11 @@ absl::Status RunOnHome(const Arguments& arguments, std::vector<std::string> word
         "This works on the files in FLYBALL_HOME. Run it on the server's machine, without "
         "--server.");
   }
-  ASSIGN_OR_RETURN(std::string program, SiblingProgram("flyball-server"));
-  words.insert(words.begin(), std::move(program));
-  ASSIGN_OR_RETURN(const auto child,
-                   Child::Start({.words = std::move(words), .error = STDERR_FILENO}));
-  std::optional<int> status;
-  while (!(status = child->Ended())) absl::SleepFor(absl::Milliseconds(10));
-  if (*status != 0) std::exit(*status);  // It has said why.
+  ASSIGN_OR_RETURN(const std::string program, SiblingProgram("flyball-server"));
+  ASSIGN_OR_RETURN(
+      const auto child,
+      Child::Start({.program = program, .arguments = std::move(words), .errors = Child::kShared}));
+  if (child->Wait() != 0) std::exit(child->Wait());  // It has said why.
   ASSIGN_OR_RETURN(const std::filesystem::path home, FlyballHome());
   if (arguments.json()) PrintJson(Json::Object({{"home", home.string()}}));
   return absl::OkStatus();

@@ -2,13 +2,13 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "client/api/connection.h"
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
 #include "client/views/item.h"
 #include "flyball/v1/admin.grpc.pb.h"
-#include "proto/file.h"
 
 namespace flyball {
 namespace {

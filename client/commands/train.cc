@@ -9,7 +9,7 @@
 #include "client/api/jobs.h"
 #include "client/api/operands.h"
 #include "client/api/upload.h"
-#include "client/cli/process.h"
+#include "client/cli/interrupts.h"
 #include "client/commands/commands.h"
 #include "client/commands/shared/job_result.h"
 #include "client/commands/shared/labels.h"

@@ -2,13 +2,14 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/file.h"
+#include "base/home.h"
+#include "base/process.h"
+#include "client/cli/interrupts.h"
 #include "client/cli/json.h"
-#include "client/cli/process.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
 #include "client/dashboard/dashboard.h"
-#include "proto/file.h"
-#include "proto/home.h"
 
 namespace flyball {
 namespace {
@@ -19,7 +20,9 @@ absl::Status OpenBrowser(const std::string& url) {
   const std::string page = home / "dashboard.html";
   RETURN_IF_ERROR(WriteFile(
       page, "<!doctype html><meta http-equiv=refresh content='0;url=" + url + "'>", 0600));
-  return Child::Start({.words = {"/usr/bin/env", "xdg-open", page}, .detached = true}).status();
+  return Child::Start(
+             {.program = "/usr/bin/env", .arguments = {"xdg-open", page}, .last_signal = 0})
+      .status();
 }
 
 absl::Status Ui(const Arguments& arguments) {

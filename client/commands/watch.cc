@@ -7,7 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "client/api/operands.h"
 #include "client/cli/chart.h"
-#include "client/cli/process.h"
+#include "client/cli/interrupts.h"
 #include "client/commands/commands.h"
 #include "client/views/item.h"
 #include "client/views/run.h"

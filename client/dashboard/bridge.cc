@@ -5,6 +5,7 @@
 
 #include <future>
 
+#include "base/sha256.h"
 #include "client/gateway/rig_route.h"
 #include "flyball/v1/admin.pb.h"
 #include "flyball/v1/datasets.pb.h"
@@ -13,7 +14,6 @@
 #include "flyball/v1/models.pb.h"
 #include "flyball/v1/rigs.pb.h"
 #include "flyball/v1/runs.pb.h"
-#include "proto/sha256.h"
 
 namespace flyball {
 namespace {

@@ -5,10 +5,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/sha256.h"
 #include "client/dashboard/bridge.h"
 #include "client/report/report.h"
 #include "flyball/v1/admin.grpc.pb.h"
-#include "proto/sha256.h"
 
 namespace flyball {
 

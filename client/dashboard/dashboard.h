@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/http/http_server.h"
 #include "client/api/connection.h"
-#include "proto/http/http_server.h"
 
 namespace flyball {
 

@@ -1,11 +1,10 @@
 #include "client/gateway/gateway_child.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
+#include "control/rig/exit_status.h"
 #include "control/rig/status.h"
 
 namespace flyball {
@@ -19,28 +18,18 @@ constexpr absl::Duration kPollInterval = absl::Milliseconds(2);
 absl::StatusOr<std::unique_ptr<GatewayChild>> GatewayChild::Start(
     std::vector<std::string> arguments) {
   ASSIGN_OR_RETURN(const std::string program, SiblingProgram("flyball-gateway"));
-  arguments.insert(arguments.begin(), program);
-  int input[2], output[2];
-  if (pipe2(input, O_CLOEXEC) != 0 || pipe2(output, O_CLOEXEC) != 0)
-    return FileError("start", program);
-  const Descriptor its_input(input[0]), its_output(output[1]);
-  std::unique_ptr<GatewayChild> gateway(new GatewayChild);
-  gateway->input_ = Descriptor(input[1]);
-  gateway->output_ = Descriptor(output[0]);
-  // Unlike a pipe, this never makes the gateway wait for a reader.
-  gateway->errors_ = Descriptor(memfd_create("gateway errors", MFD_CLOEXEC));
-  ASSIGN_OR_RETURN(gateway->child_, Child::Start({.words = std::move(arguments),
-                                                  .input = its_input.get(),
-                                                  .output = its_output.get(),
-                                                  .error = gateway->errors_.get(),
-                                                  .detached = true}));
-  return gateway;
+  ASSIGN_OR_RETURN(auto child, Child::Start({.program = program,
+                                             .arguments = std::move(arguments),
+                                             .input = Child::kHeld,
+                                             .output = Child::kHeld,
+                                             .errors = Child::kHeld,
+                                             .last_signal = 0}));
+  return std::unique_ptr<GatewayChild>(new GatewayChild(std::move(child)));
 }
 
 GatewayChild::~GatewayChild() {
-  input_ = Descriptor();
-  for (const absl::Time end = absl::Now() + kEndingTime;
-       child_ && !child_->Ended() && absl::Now() < end;) {
+  child_->CloseInput();
+  for (const absl::Time end = absl::Now() + kEndingTime; !child_->Ended() && absl::Now() < end;) {
     absl::SleepFor(kPollInterval);
   }
 }
@@ -49,27 +38,20 @@ absl::StatusOr<std::string> GatewayChild::Read(const std::string& last) {
   std::string text;
   char buffer[4096];
   for (ssize_t size;
-       (size = TEMP_FAILURE_RETRY(read(output_.get(), buffer, sizeof(buffer)))) > 0;) {
+       (size = TEMP_FAILURE_RETRY(read(child_->output(), buffer, sizeof(buffer)))) > 0;) {
     text.append(buffer, size);
     if (!last.empty() && text.ends_with(last)) return text;
   }
-  while (!child_->Ended()) absl::SleepFor(kPollInterval);
-  if (last.empty() && child_->Ended() == 0) return text;
-  return Failure(*child_->Ended());
-}
-
-absl::Status GatewayChild::Failure(int exit_status) const {
-  const std::string log =
-      ReadFile(absl::StrCat("/proc/self/fd/", errors_.get()), 1 << 20).value_or("");
+  const int exit_status = child_->Wait();
+  if (last.empty() && exit_status == 0) return text;
+  const std::string log = child_->Errors();
   const std::string mark = "flyball-gateway: ";
   const std::size_t start = log.rfind(mark);
   std::string message = start == std::string::npos
                             ? absl::StrCat("The gateway ended with status ", exit_status, ". ", log)
                             : log.substr(start + mark.size());
   absl::StripAsciiWhitespace(&message);
-  if (exit_status == 2) return absl::InvalidArgumentError(message);
-  return exit_status == 3 ? absl::FailedPreconditionError(message)
-                          : absl::UnavailableError(message);
+  return ErrorOfExit(exit_status, message);
 }
 
 }  // namespace flyball

@@ -5,8 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/cli/process.h"
-#include "proto/file.h"
+#include "base/process.h"
 
 namespace flyball {
 
@@ -22,13 +21,9 @@ class GatewayChild {
   absl::StatusOr<std::string> Read(const std::string& last = "");
 
  private:
-  GatewayChild() = default;
-  absl::Status Failure(int exit_status) const;
+  explicit GatewayChild(std::unique_ptr<Child> child) : child_(std::move(child)) {}
 
-  std::unique_ptr<Child> child_;
-  Descriptor input_;
-  Descriptor output_;
-  Descriptor errors_;
+  const std::unique_ptr<Child> child_;
 };
 
 }  // namespace flyball

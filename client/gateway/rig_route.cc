@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "base/home.h"
 #include "client/api/operands.h"
 #include "client/cli/terminal.h"
-#include "proto/home.h"
 
 namespace flyball {
 namespace {

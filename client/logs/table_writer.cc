@@ -9,12 +9,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "base/file.h"
 #include "client/logs/mat_file.h"
 #include "client/logs/mat_log.h"
 #include "client/logs/words.h"
 #include "control/rig/number.h"
 #include "control/rig/status.h"
-#include "proto/file.h"
 
 namespace flyball {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "base/file.h"
 #include "client/report/contents.h"
-#include "proto/file.h"
 
 namespace flyball {
 

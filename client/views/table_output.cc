@@ -1,7 +1,7 @@
 #include "client/views/table_output.h"
 
+#include "client/cli/interrupts.h"
 #include "client/cli/json.h"
-#include "client/cli/process.h"
 #include "client/cli/terminal.h"
 #include "control/rig/status.h"
 

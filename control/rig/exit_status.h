@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "absl/status/status.h"
 
 namespace flyball {
@@ -22,6 +24,13 @@ inline int ExitStatus(const absl::Status& status) {
     default:
       return 1;
   }
+}
+
+// A failure with which this program exits as another did.
+inline absl::Status ErrorOfExit(int exit_status, const std::string& message) {
+  if (exit_status == 2) return absl::InvalidArgumentError(message);
+  return exit_status == 3 ? absl::FailedPreconditionError(message)
+                          : absl::UnavailableError(message);
 }
 
 }  // namespace flyball

@@ -9,9 +9,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "base/sha256.h"
 #include "control/rig/status.h"
 #include "gateway/device/descriptor_passing.h"
-#include "proto/sha256.h"
 
 namespace flyball {
 namespace {

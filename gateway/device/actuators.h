@@ -6,9 +6,9 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "base/file.h"
 #include "control/rig/rig_file.h"
 #include "gateway/instant.h"
-#include "proto/file.h"
 
 namespace flyball {
 

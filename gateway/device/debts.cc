@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "absl/strings/str_join.h"
+#include "base/sha256.h"
 #include "control/rig/status.h"
 #include "gateway/device/actuators.h"
 #include "gateway/device/device.h"
-#include "proto/sha256.h"
 
 namespace flyball {
 namespace {

@@ -7,9 +7,9 @@
 #include <span>
 
 #include "absl/status/statusor.h"
+#include "base/file.h"
 #include "control/rig/rig_file.h"
 #include "gateway/instant.h"
-#include "proto/file.h"
 
 namespace flyball {
 

@@ -4,12 +4,12 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/sha256.h"
 #include "control/rig/status.h"
 #include "control/runtime/excitation/excitation.h"
 #include "control/runtime/policy_controller.h"
 #include "proto/model_file.h"
 #include "proto/reference.h"
-#include "proto/sha256.h"
 
 namespace flyball {
 namespace {

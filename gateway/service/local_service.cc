@@ -2,7 +2,7 @@
 
 #include <grpcpp/grpcpp.h>
 
-#include "proto/home.h"
+#include "base/home.h"
 #include "proto/status.h"
 
 namespace flyball {

@@ -10,10 +10,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
+#include "base/home.h"
+#include "base/sha256.h"
 #include "control/rig/status.h"
 #include "proto/channel.h"
-#include "proto/home.h"
-#include "proto/sha256.h"
 
 namespace flyball {
 namespace {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/file.h"
 #include "local/gateway.grpc.pb.h"
-#include "proto/file.h"
 
 namespace flyball {
 

@@ -12,9 +12,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
+#include "base/sha256.h"
 #include "control/rig/status.h"
 #include "proto/convert.h"
-#include "proto/sha256.h"
 #include "server/history/labels.h"
 #include "server/process/log.h"
 

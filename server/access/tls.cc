@@ -10,9 +10,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/file.h"
+#include "base/sha256.h"
 #include "control/rig/status.h"
-#include "proto/file.h"
-#include "proto/sha256.h"
 
 namespace flyball {
 namespace {

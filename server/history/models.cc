@@ -1,11 +1,11 @@
 #include "server/history/models.h"
 
 #include "absl/strings/str_cat.h"
+#include "base/sha256.h"
 #include "control/learning/train.h"
 #include "flyball/v1/jobs.pb.h"
 #include "proto/convert.h"
 #include "proto/model_file.h"
-#include "proto/sha256.h"
 #include "server/history/catalog.h"
 #include "server/history/labels.h"
 #include "storage/attachments.h"

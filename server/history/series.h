@@ -6,11 +6,11 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "base/sha256.h"
 #include "control/rig/recording.h"
 #include "control/rig/rig.h"
 #include "flyball/v1/history.pb.h"
 #include "proto/convert.h"
-#include "proto/sha256.h"
 #include "storage/samples.h"
 #include "storage/store.h"
 

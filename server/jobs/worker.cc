@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -16,8 +14,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/file.h"
+#include "base/process.h"
 #include "control/learning/train.h"
-#include "proto/file.h"
 #include "proto/model_file.h"
 #include "proto/status.h"
 #include "server/history/catalog.h"
@@ -105,68 +104,25 @@ absl::Status Work(const std::string& database, const std::string& id, v1::Job& j
   return absl::OkStatus();
 }
 
-// A running worker. It is killed when this goes.
-class WorkerProcess {
- public:
-  WorkerProcess() = default;
-  WorkerProcess(const WorkerProcess&) = delete;
-  ~WorkerProcess() { End(); }
+// Waits briefly for output. False once there will be no more.
+bool ReadFrom(const Child& worker, std::string& received) {
+  pollfd waiting{worker.output(), POLLIN};
+  if (poll(&waiting, 1, kCheckIntervalMs) <= 0) return true;
+  std::array<char, 1 << 16> buffer;
+  const ssize_t count = TEMP_FAILURE_RETRY(read(worker.output(), buffer.data(), buffer.size()));
+  if (count > 0) received.append(buffer.data(), count);
+  return count > 0;
+}
 
-  absl::Status Start(std::string database, std::string id) {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) return FileError("start", "a worker");
-    output_ = Descriptor(ends[0]);
-    const Descriptor writing(ends[1]);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, writing.get(), STDOUT_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    std::string name = "flyball-server", command = kWorkerCommand;
-    const std::array<char*, 5> words{name.data(), command.data(), database.data(), id.data(),
-                                     nullptr};
-    // It inherits the server's blocked signals, so a Ctrl-C meant for the server fails no job.
-    errno = posix_spawn(&pid_, "/proc/self/exe", &actions, nullptr, words.data(), environ);
-    absl::Status status = errno == 0 ? absl::OkStatus() : FileError("start", "a worker");
-    posix_spawn_file_actions_destroy(&actions);
-    return status;
-  }
-
-  // Waits briefly for output. False once there will be no more.
-  bool Read(std::string& received) const {
-    pollfd waiting{output_.get(), POLLIN};
-    if (poll(&waiting, 1, kCheckIntervalMs) <= 0) return true;
-    std::array<char, 1 << 16> buffer;
-    const ssize_t count = TEMP_FAILURE_RETRY(read(output_.get(), buffer.data(), buffer.size()));
-    if (count > 0) received.append(buffer.data(), count);
-    return count > 0;
-  }
-
-  // Resident memory, since OpenBLAS spins for ever when a limit on address space denies it a
-  // buffer.
-  std::uint64_t Megabytes() const {
-    const std::vector<std::string> pages =
-        absl::StrSplit(ReadFile(absl::StrCat("/proc/", pid_, "/statm"), 4096).value_or(""), ' ');
-    std::uint64_t resident = 0;
-    return pages.size() > 1 && absl::SimpleAtoi(pages[1], &resident)
-               ? (resident * getpagesize()) >> 20
-               : 0;
-  }
-
-  // Returns the wait status.
-  int End() {
-    int status = 0;
-    if (pid_ > 0) {
-      kill(pid_, SIGKILL);
-      TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
-    }
-    pid_ = 0;
-    return status;
-  }
-
- private:
-  pid_t pid_ = 0;
-  Descriptor output_;
-};
+// Resident memory, since OpenBLAS spins for ever when a limit on address space denies it a buffer.
+std::uint64_t Megabytes(const Child& worker) {
+  const std::vector<std::string> pages = absl::StrSplit(
+      ReadFile(absl::StrCat("/proc/", worker.pid(), "/statm"), 4096).value_or(""), ' ');
+  std::uint64_t resident = 0;
+  return pages.size() > 1 && absl::SimpleAtoi(pages[1], &resident)
+             ? (resident * getpagesize()) >> 20
+             : 0;
+}
 
 // Consumes the whole frames at the start of `received`. True once the result has come.
 bool TakeFrames(std::string& received, absl::FunctionRef<void(const Progress&)> progress,
@@ -192,32 +148,35 @@ absl::Status Supervise(const std::string& database, const v1::Job& job, const st
                        absl::FunctionRef<void(const Progress&)> progress, JobResult& result) {
   const v1::JobSpec& spec = job.spec();
   const Clock::time_point start = Clock::now();
-  WorkerProcess worker;
-  RETURN_IF_ERROR(worker.Start(database, job.meta().id()));
-  for (std::string received; !stop.stop_requested() && worker.Read(received);) {
+  ASSIGN_OR_RETURN(const auto worker,
+                   Child::Start({.program = "/proc/self/exe",
+                                 .arguments = {kWorkerCommand, database, job.meta().id()},
+                                 .output = Child::kHeld,
+                                 .errors = Child::kShared,
+                                 .last_signal = SIGKILL}));
+  for (std::string received; !stop.stop_requested() && ReadFrom(*worker, received);) {
     if (TakeFrames(received, progress, result)) return absl::OkStatus();
     if (std::chrono::duration<double>(Clock::now() - start).count() > spec.time_limit_s()) {
       return absl::DeadlineExceededError(absl::StrCat("Training passed its time limit of ",
                                                       spec.time_limit_s(),
                                                       " s. Raise it, or use less data."));
     }
-    if (worker.Megabytes() > spec.memory_limit_mb()) {
+    if (Megabytes(*worker) > spec.memory_limit_mb()) {
       return absl::ResourceExhaustedError(absl::StrCat("Training passed its memory limit of ",
                                                        spec.memory_limit_mb(),
                                                        " MB. Raise it, or use less data."));
     }
   }
-  const int status = worker.End();
+  const int status = worker->End().value_or(0);
   return absl::InternalError(
       absl::StrCat("The training process ended with no result (",
-                   WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited",
+                   status > 128 ? strsignal(status - 128) : "it exited",
                    "). The machine may be out of memory; see the server's log."));
 }
 
 }  // namespace
 
 int WorkerMain(const std::string& database, const std::string& job) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_NAME, "flyball-worker");
   setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + kNiceness);
   // If the machine runs out of memory, the kernel should end this process and not the server.

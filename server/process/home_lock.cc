@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "proto/home.h"
+#include "base/home.h"
 #include "server/process/log.h"
 
 namespace flyball {

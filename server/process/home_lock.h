@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "absl/status/statusor.h"
-#include "proto/file.h"
+#include "base/file.h"
 
 namespace flyball {
 

@@ -5,8 +5,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/file.h"
 #include "proto/convert.h"
-#include "proto/file.h"
 
 namespace flyball {
 namespace {

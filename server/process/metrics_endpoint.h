@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
+#include "base/http/http_server.h"
 #include "proto/channel.h"
-#include "proto/http/http_server.h"
 #include "server/access/tls.h"
 #include "server/services/backend.h"
 

@@ -7,7 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "proto/sha256.h"
+#include "base/sha256.h"
 #include "proto/status.h"
 #include "server/access/audit.h"
 #include "server/history/catalog.h"

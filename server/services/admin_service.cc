@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
+#include "base/sha256.h"
 #include "flyball/v1/admin.pb.h"
 #include "proto/convert.h"
-#include "proto/file.h"
-#include "proto/sha256.h"
 #include "server/access/audit.h"
 #include "server/access/tls.h"
 #include "server/history/backups.h"

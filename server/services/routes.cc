@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "base/sha256.h"
 #include "flyball/v1/admin.grpc.pb.h"
 #include "flyball/v1/datasets.grpc.pb.h"
 #include "flyball/v1/gateways.grpc.pb.h"
@@ -13,7 +14,6 @@
 #include "flyball/v1/models.grpc.pb.h"
 #include "flyball/v1/rigs.grpc.pb.h"
 #include "flyball/v1/runs.grpc.pb.h"
-#include "proto/sha256.h"
 #include "proto/status.h"
 
 namespace flyball {

@@ -2,9 +2,9 @@
 #include <cstdint>
 
 #include "absl/strings/str_cat.h"
+#include "base/sha256.h"
 #include "control/runtime/policy_controller.h"
 #include "proto/model_file.h"
-#include "proto/sha256.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string bytes(reinterpret_cast<const char*>(data), size);

@@ -6,7 +6,7 @@
 #include "client/api/data_report.h"
 #include "client/api/operands.h"
 #include "client/api/rig_session.h"
-#include "client/cli/process.h"
+#include "client/cli/interrupts.h"
 #include "client/commands/shared/labels.h"
 #include "client/views/item.h"
 #include "client/views/run.h"

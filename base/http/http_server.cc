@@ -1,4 +1,4 @@
-#include "proto/http/http_server.h"
+#include "base/http/http_server.h"
 
 #include <microhttpd.h>
 #include <netdb.h>

@@ -1,4 +1,4 @@
-#include "proto/home.h"
+#include "base/home.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -12,7 +12,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "proto/file.h"
+#include "base/file.h"
 
 namespace flyball {
 namespace {

@@ -1,4 +1,4 @@
-#include "proto/certificate.h"
+#include "base/certificate.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>

@@ -1,4 +1,4 @@
-#include "proto/sha256.h"
+#include "base/sha256.h"
 
 #include <openssl/evp.h>
 #include <openssl/rand.h>

@@ -1,4 +1,4 @@
-#include "proto/file.h"
+#include "base/file.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -8,8 +8,8 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "base/sha256.h"
 #include "control/rig/status.h"
-#include "proto/sha256.h"
 
 namespace flyball {
 
