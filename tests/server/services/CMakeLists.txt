@@ -1,1 +1,1 @@
-flyball_test(routes_test SOURCES *.cc HEADERS api USES flyball_server)
+flyball_test(routes_test SOURCES *.cc USES flyball_server)
