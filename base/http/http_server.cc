@@ -20,7 +20,7 @@ constexpr unsigned kConnections = 128;
 constexpr unsigned kSilenceS = 30;
 // A client that is cut off while it sends never hears why, so this much of a refused body is let
 // by.
-constexpr std::uint64_t kMostSkippedBytes = 16 << 20;
+constexpr std::uint64_t kMostSkippedBytes = 1 << 30;
 
 struct Exchange {
   HttpRequest request;

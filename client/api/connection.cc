@@ -4,9 +4,9 @@
 #include <thread>
 
 #include "absl/strings/str_format.h"
-#include "base/certificate.h"
 #include "base/local_server.h"
 #include "client/cli/terminal.h"
+#include "proto/certificate.h"
 #include "proto/status.h"
 
 namespace flyball {

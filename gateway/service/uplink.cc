@@ -6,10 +6,10 @@
 #include <future>
 #include <list>
 
-#include "base/certificate.h"
 #include "control/rig/status.h"
 #include "gateway/instant.h"
 #include "gateway/log.h"
+#include "proto/certificate.h"
 #include "proto/convert.h"
 #include "proto/status.h"
 

@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "absl/strings/str_replace.h"
+
 namespace flyball {
 namespace {
 
@@ -78,11 +80,11 @@ void Bench::Hold(int output, std::optional<double> value) {
 void Bench::Release() { std::ranges::fill(held_, std::nullopt); }
 
 std::string Bench::Status() {
-  return nlohmann::ordered_json{{"time", plant_.time()},
-                                {"writes", writes_},
-                                {"inputs", inputs_},
-                                {"outputs", plant_.Measure()}}
-      .dump();
+  const nlohmann::ordered_json status = {{"time", plant_.time()},
+                                         {"writes", writes_},
+                                         {"inputs", inputs_},
+                                         {"outputs", plant_.Measure()}};
+  return absl::StrReplaceAll(status.dump(0), {{",\n", ", "}, {"\n", ""}});  // One line.
 }
 
 }  // namespace flyball

@@ -8,9 +8,9 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "base/certificate.h"
 #include "base/home.h"
 #include "control/rig/status.h"
+#include "proto/certificate.h"
 #include "server/access/tls.h"
 #include "server/history/run_digest.h"
 #include "server/history/series.h"

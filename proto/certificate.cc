@@ -1,4 +1,4 @@
-#include "base/certificate.h"
+#include "proto/certificate.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
