@@ -44,6 +44,25 @@ FLYBALL_VECTORISED void Apply(const UnitStep& step, double* next, int count) {
   for (int i = 0; i < count; ++i) next[i] = s.keep * s.own[i] + s.gain * BranchlessTanh(sum(i));
 }
 
+FLYBALL_VECTORISED void AddMatrixTimes(const Matrix& A, const double* x, double* y) {
+  const int count = A.rows();
+  for (int j = 0; j < A.cols(); ++j) {
+    const double *column = &A(0, j), factor = x[j];
+#pragma omp simd
+    for (int i = 0; i < count; ++i) y[i] += factor * column[i];
+  }
+}
+
+FLYBALL_VECTORISED void AddRowsScaled(const Matrix& A, const double* x, Eigen::Ref<Matrix> Y) {
+  const int count = A.rows();
+  for (int j = 0; j < A.cols(); ++j) {
+    const double* column = &A(0, j);
+    double* y = &Y(0, j);
+#pragma omp simd
+    for (int i = 0; i < count; ++i) y[i] += x[i] * column[i];
+  }
+}
+
 Matrix Affine(const Matrix& A, const MatrixView& X) {
   return ProductTranspose(Beside(X, Matrix::Ones(X.rows(), 1)), A);
 }

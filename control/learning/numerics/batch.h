@@ -23,6 +23,10 @@ struct UnitStep {
 };
 void Apply(const UnitStep& step, double* next, int count);
 
+// y += A·x, and column j of Y += x∘(column j of A).
+void AddMatrixTimes(const Matrix& A, const double* x, double* y);
+void AddRowsScaled(const Matrix& A, const double* x, Eigen::Ref<Matrix> Y);
+
 // [X 1] Aᵀ.
 Matrix Affine(const Matrix& A, const MatrixView& X);
 

@@ -31,7 +31,7 @@ void Run(const Rig& rig, int samples, int units, int iterations, int threads) {
   const StateLayout layout(settings, samples, samples);
   const std::vector<Episodes> experience =
       Probe(system, FirstPolicy{Matrix::Zero(1, 5)}.Actor(system.laws()),
-            system.Trials(4096, random), layout, random);
+            system.Starts(4096, random), layout, random);
   const Approximation approximation =
       system.Approximate(SampleOf(experience), {}, settings, random);
 

@@ -53,7 +53,7 @@ BellmanRegression::BellmanRegression(const Approximation& approximation,
 
 BellmanRegression::Block BellmanRegression::Prepare(const Approximation& approximation,
                                                     const Episodes& episodes) const {
-  const auto& [critic, actor, baseline, laws, beta] = approximation;
+  const auto& [critic, actor, baseline, laws, beta, equilibrium] = approximation;
   const int count = episodes.count, length = episodes.length();
   const int extra = baseline ? baseline->size() : 0;
   Block block{&episodes,
@@ -91,14 +91,15 @@ Matrix BellmanRegression::Regressors(const Block& block, const Matrix& W) const 
   Matrix KL = Matrix::Zero(block.J.rows(), m * size + m * (m + 1) / 2 + 1);
   for (int k = 0; k < episodes.length(); ++k) {
     const Matrix& psi = block.psi[k];
-    const Matrix nu = Product(psi, W);
+    Matrix nu = Matrix::Zero(count, m);
+    for (int p = 0; p < m; ++p) AddMatrixTimes(psi, &W(0, p), &nu(0, p));
     const Matrix d = episodes.u.middleRows(k * count, count) - Inputs(laws_, nu);
     const auto weight = block.weight.segment(k * count, count);
     auto sums = KL.middleRows(k / window_ * count, count);
     int hold = m * size;
     for (int p = 0; p < m; ++p) {
       const Vector weighted = weight.cwiseProduct(d.col(p)), factor = -2 * laws_[p].r * weighted;
-      sums.middleCols(p * size, size) += factor.asDiagonal() * psi;
+      AddRowsScaled(psi, factor.data(), sums.middleCols(p * size, size));
       for (int s = p; s < m; ++s)
         sums.col(hold++) += (s == p ? 1 : 2) * weighted.cwiseProduct(d.col(s));
     }

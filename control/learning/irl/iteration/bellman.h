@@ -31,6 +31,8 @@ struct Approximation {
   std::optional<Basis> baseline;
   InputLaws laws;
   double beta = 1;
+  // A row of Z at which ν is known to be zero, or nothing. The actor's first term is then constant.
+  Matrix equilibrium;
 };
 
 struct Improvement {

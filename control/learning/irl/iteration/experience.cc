@@ -13,12 +13,12 @@ constexpr int kSamplesInBlock = 1024;
 constexpr int kPlentyOfWindows = 20'000;
 
 Episodes ProbeFrom(const AugmentedSystem& system, const EsnActor& actor, Matrix states, int length,
-                   Random& random) {
+                   double strength, Random& random) {
   const int count = states.rows(), m = actor.laws.size();
   Matrix Z = system.Observe(states), memory, spread(count, m);
   for (int i = 0; i < count; ++i) {
     spread.row(i) =
-        system.Probing() *
+        strength * system.Probing() *
         std::pow(10, random.Uniform(std::log10(system.smallest_deviation()) / 2 - 0.6, 0));
   }
   Episodes episodes{count, Matrix((length + 1) * count, Z.cols()), Matrix(length * count, m),
@@ -51,11 +51,12 @@ StateLayout::StateLayout(const IrlSettings& settings, int samples, int longest) 
 }
 
 std::vector<Episodes> Probe(const AugmentedSystem& system, const EsnActor& actor,
-                            const Matrix& states, const StateLayout& layout, Random& random) {
+                            const Matrix& states, const StateLayout& layout, Random& random,
+                            double strength) {
   std::vector<Episodes> experience;
   for (int block = 0; block < layout.blocks; ++block) {
-    experience.push_back(
-        ProbeFrom(system, actor, RandomRows(states, layout.count, random), layout.length, random));
+    experience.push_back(ProbeFrom(system, actor, RandomRows(states, layout.count, random),
+                                   layout.length, strength, random));
     experience.back().held_out = StateLayout::HeldOut(block);
   }
   Balance(system, experience);

@@ -23,7 +23,8 @@ struct StateLayout {
 
 // Short runs from the given states, under the actor with probing noise added.
 std::vector<Episodes> Probe(const AugmentedSystem& system, const EsnActor& actor,
-                            const Matrix& states, const StateLayout& layout, Random& random);
+                            const Matrix& states, const StateLayout& layout, Random& random,
+                            double strength = 1);
 
 // A few thousand rows of Z from samples that happened.
 Matrix SampleOf(std::span<const Episodes> experience);

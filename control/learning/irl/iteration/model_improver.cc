@@ -40,7 +40,7 @@ Matrix ModelImprover::NextFeatures(const Matrix& u) const {
 }
 
 std::optional<Improvement> ModelImprover::Improve(const Matrix& W, double ridge) const {
-  const auto& [critic, actor, baseline, laws, beta] = approximation_;
+  const auto& [critic, actor, baseline, laws, beta, equilibrium] = approximation_;
   const Matrix nu = Product(psi_, W), u = Inputs(laws, nu), next = NextFeatures(u);
   Matrix E = theta_ - next;
   if (baseline) E = Beside(E, baseline->At(Z_));

@@ -36,6 +36,7 @@ class Search {
         settings_(settings),
         context_(context),
         starts_(std::move(starts)),
+        tie_(first.tight ? 0 : kTie),
         best_{first.Actor(system.laws()), RollOut(system, first.Actor(system.laws()), starts_)},
         base_(best_.rollouts.costs),
         first_score_(evidence.score ? evidence.score(best_.actor) : INFINITY) {}
@@ -51,7 +52,7 @@ class Search {
     start.history.assign(best_.history.begin(), best_.history.begin() + best_.kept);
     for (const double stiffening : kStiffenings) {
       start.ridge = stiffening * settings_.ridge;
-      ASSIGN_OR_RETURN(const bool sound, Attempt(start, improver, psi));
+      ASSIGN_OR_RETURN(const bool sound, Attempt(start, improver, psi, approximation.equilibrium));
       if (sound || !settings_.safeguards || settings_.reservoir.units == 0) break;
     }
     return absl::OkStatus();
@@ -59,7 +60,8 @@ class Search {
 
  private:
   // Returns whether the last actor is about as good as the best.
-  absl::StatusOr<bool> Attempt(Learned run, const Improver& improver, const Matrix& psi) {
+  absl::StatusOr<bool> Attempt(Learned run, const Improver& improver, const Matrix& psi,
+                               const Matrix& equilibrium) {
     EsnActor& actor = run.actor;
     bool leads = best_.history.empty();
     for (int i = 0; i < settings_.iterations; ++i) {
@@ -68,6 +70,7 @@ class Search {
       if (!step) return false;
       const Matrix before = Inputs(actor.laws, Product(psi, actor.W));
       actor.W = step->W;
+      if (equilibrium.size() > 0) actor.W.row(0) -= Product(actor.basis.At(equilibrium), step->W);
       const Matrix after = Inputs(actor.laws, Product(psi, actor.W));
       const double change = (after - before).norm() / std::max(after.norm(), 1e-300);
       run.history.push_back({step->w, actor.W, step->residual, change});
@@ -94,7 +97,7 @@ class Search {
                                              : Regret(run.rollouts.costs, base_);
     run.kept = run.history.size();
     lowest_ = std::min(lowest_, run.regret);
-    if (settings_.safeguards && run.regret > lowest_ + kTie) return false;
+    if (settings_.safeguards && run.regret > lowest_ + tie_) return false;
     best_ = run;
     return true;
   }
@@ -104,6 +107,7 @@ class Search {
   const IrlSettings& settings_;
   const Context& context_;
   const Matrix starts_;
+  const double tie_;  // None under tight limits, where the gain over clipping is as small.
   Learned best_;
   const Vector base_;  // The first policy's costs.
   const double first_score_;

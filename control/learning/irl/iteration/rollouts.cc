@@ -9,15 +9,15 @@
 namespace flyball {
 
 EsnActor FirstPolicy::Actor(const InputLaws& laws) const {
-  const int m = laws.size(), bends = stiffness > 0 ? m : 0;
+  const int m = laws.size(), bends = m * static_cast<int>(stiffness.size());
   std::vector<Term> terms = Monomials(m, 1, 1);
   Matrix W = Matrix::Identity(m + 2 * bends, m);
   for (int i = 0; i < bends; ++i) {
-    const double tilt = laws[i].tilt, s = laws[i].slope;
+    const double tilt = laws[i % m].tilt, s = laws[i % m].slope;
     terms.emplace_back(2, i + 1);
     terms.emplace_back(3, i + 1);
-    W(m + 2 * i, i) = stiffness * tilt / s;
-    W(m + 2 * i + 1, i) = stiffness * (tilt * tilt + 1.0 / 3) / (s * s);
+    W(m + 2 * i, i % m) = stiffness[i / m] * tilt / s;
+    W(m + 2 * i + 1, i % m) = stiffness[i / m] * (tilt * tilt + 1.0 / 3) / (s * s);
   }
   return {Basis(gains, terms), W, laws};
 }

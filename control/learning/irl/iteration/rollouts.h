@@ -2,17 +2,19 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "control/learning/irl/iteration/system.h"
 
 namespace flyball {
 
-// ν = a + stiffness·p(a), where a = gains·[Z; 1]. p holds the square and the cube in the series of
-// the input law's inverse, so a stiffness makes tanh saturate sooner, and one comes close to
-// clipping.
+// ν = a + Σⱼ stiffnessⱼ·p(bⱼ), where a and the bⱼ are linear policies: blocks of gains·[Z; 1], with
+// b₁ = a. p holds the square and the cube in the series of the input law's inverse. So a stiffness
+// makes tanh saturate sooner, and one for a alone comes close to plain clipping.
 struct FirstPolicy {
   Matrix gains;
-  double stiffness = 0;
+  std::vector<double> stiffness;
+  bool tight = false;  // Whether it spends much of its time at the limits.
 
   EsnActor Actor(const InputLaws& laws) const;
 };

@@ -8,6 +8,7 @@
 namespace flyball {
 namespace {
 
+constexpr double kThrift = 30;
 constexpr int kMostEasings = 60;
 constexpr int kFinalIterations = 20;
 constexpr double kNoDiscount = 1e-5;  // A rate, per sample, from which the task's is one step away.
@@ -26,12 +27,13 @@ bool IsPositive(const Basis& critic, const Vector& w, int states) {
   return slack > 0 && SolvePositive(P + slack * metric, P).has_value();
 }
 
-// The gain of a linear policy, or zero if none is found.
+// The gain for a penalty on the inputs that is `thrift` times the task's, or zero if none is found.
 Matrix EaseDiscount(const TrackingSystem& system, std::span<const Episodes> experience, int window,
-                    const Context& context) {
+                    double thrift, const Context& context) {
   Random unused(0);
   Approximation quadratic = system.Approximate(SampleOf(experience), {}, {}, unused);
   quadratic.laws = Unbounded(quadratic.laws);
+  for (InputLaw& law : quadratic.laws) law.r *= thrift;
   // So small a regression needs only a few blocks.
   experience =
       experience.first(std::min<std::size_t>(experience.size(), 6 + quadratic.critic.size() / 40));
@@ -69,13 +71,29 @@ Matrix EaseDiscount(const TrackingSystem& system, std::span<const Episodes> expe
 }  // namespace
 
 FirstPolicy FindFirstPolicy(const TrackingSystem& system, std::span<const Episodes> experience,
-                            int window, Random& random, const Context& context) {
-  const Matrix gains = EaseDiscount(system, experience, window, context);
-  const Matrix nu = Affine(gains, system.Trials(256, random));
+                            int window, Random& random, const Context& context, Report& report) {
+  const std::vector<Episodes> local = system.ProbeLocally(random);
+  const FirstPolicy candidates[] = {{EaseDiscount(system, experience, window, 1, context)},
+                                    {EaseDiscount(system, local, 1, 1, context)}};
+  FirstPolicy policy = BestOf(system, candidates, 1e-3, random);
+  if (policy.gains != candidates[0].gains) {
+    report.notes.emplace_back("The first policy was found on small motions of the twin.");
+    experience = local;
+    window = 1;
+  }
+  const Matrix nu = Affine(policy.gains, system.Starts(256, random));
   const double spent =
       Penalties(system.laws(), nu).sum() / Penalties(Unbounded(system.laws()), nu).sum();
-  if (!(spent < 0.98)) return {gains};  // The limits do not matter.
-  const FirstPolicy stiffer[] = {{gains, 0}, {gains, 0.3}, {gains, 0.7}, {gains, 1.5}};
+  if (!(spent < 0.98)) return policy;
+
+  // The limits matter. A thrifty policy acts on the unstable modes alone, which should come first
+  // when the inputs run short.
+  policy.gains = Above(policy.gains, EaseDiscount(system, experience, window, kThrift, context));
+  std::vector<FirstPolicy> stiffer;
+  for (const double own : {0.0, 0.3, 0.7, 1.5}) {
+    for (const double thrifty : {0.0, 0.3, 1.0, 3.0, 8.0})
+      stiffer.push_back({policy.gains, {own, thrifty}, spent < 0.8});
+  }
   return BestOf(system, stiffer, 0, random);
 }
 

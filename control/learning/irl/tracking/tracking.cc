@@ -156,7 +156,7 @@ std::vector<Table> FreeObserver(Rig rig, const TwinModel& model) {
 }
 
 Outcome<Learned> Solve(const TrackingSystem& system, Source source, const StateLog& log,
-                       const IrlSettings& settings, const Study& study) {
+                       const IrlSettings& settings, const Study& study, Report& report) {
   const int m = study.rig.inputs.size(), n = system.plant_states();
   const int size = n + static_cast<int>(study.rig.outputs.size()), units = settings.reservoir.units;
   const double features = CountMonomials(size, settings.actor_degree()) + units;
@@ -171,7 +171,7 @@ Outcome<Learned> Solve(const TrackingSystem& system, Source source, const StateL
     first = system.Pair(log.segments, layout, random);
     evidence.gather = [&](const EsnActor&, const Matrix&) { return std::move(first); };
   } else {
-    const Matrix starts = system.Trials(4096, random);
+    const Matrix starts = system.Starts(4096, random);
     first = Probe(system, policy.Actor(system.laws()), starts, layout, random);
     evidence.rounds = kRolloutRounds;
     evidence.gather = [&, starts](const EsnActor& actor, const Matrix& visited) {
@@ -180,7 +180,7 @@ Outcome<Learned> Solve(const TrackingSystem& system, Source source, const StateL
   }
   if (settings.safeguards) {
     RETURN_IF_ERROR(study.context.Checkpoint("finding a first policy", 0));
-    policy = FindFirstPolicy(system, first, layout.window, random, study.context);
+    policy = FindFirstPolicy(system, first, layout.window, random, study.context, report);
   }
   return IteratePolicy(system, policy, evidence, settings, random, study.context);
 }
@@ -209,7 +209,7 @@ Outcome<Design> DesignTracking(const Study& study, const Twin& twin, const IrlSe
 
   const TwinModel model(source == Source::kTwin ? twin : log.predictor.twin);
   ASSIGN_OR_RETURN(const TrackingSystem system, SystemFor(source, study, log, model));
-  ASSIGN_OR_RETURN(const Learned learned, Solve(system, source, log, settings, study));
+  ASSIGN_OR_RETURN(const Learned learned, Solve(system, source, log, settings, study, report));
   Describe(learned, settings, report);
   ReportTheorem(rig, system, learned, report);
   if (const auto loss = CheckLosses(system, learned.rollouts, report))

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "control/learning/irl/iteration/rollouts.h"
 #include "control/learning/numerics/batch.h"
 #include "control/rig/status.h"
 
@@ -85,16 +86,22 @@ absl::StatusOr<TrackingSystem> TrackingSystem::Create(const Rig& rig, PlantModel
   system.high_ = Vector::NullaryExpr(p, [&](Eigen::Index j) { return rig.task.tracks[j].max; });
   system.anchor_ =
       (system.low_.array() * system.high_.array() <= 0).select(0, (system.low_ + system.high_) / 2);
+  system.mean_input_ = recorded.rightCols(m).colwise().mean();
   system.probing_ = Standardiser(recorded.rightCols(m), true).diagonal().cwiseInverse();
 
   const Matrix& x = system.x_ = recorded.leftCols(n);
   const Matrix y = system.plant_.sense(x);
   system.output_ = LeastSquares(Beside(x, Matrix::Ones(x.rows(), 1)), y).transpose();
+  if (!extrapolates) {  // Nothing can be learned about references far from the log.
+    system.low_ = system.low_.cwiseMax(y.colwise().minCoeff().transpose().cwiseMin(system.anchor_));
+    system.high_ =
+        system.high_.cwiseMin(y.colwise().maxCoeff().transpose().cwiseMax(system.anchor_));
+  }
   system.centre_ = (x.colwise().maxCoeff() + x.colwise().minCoeff()) / 2;
   system.reach_ = (extrapolates ? 100 : 2) * (x.colwise().maxCoeff() - x.colwise().minCoeff());
 
   Random random(0);
-  const Matrix starts = system.Trials(256, random);
+  const Matrix starts = system.Starts(256, random);
   if (!system.Cost(starts).allFinite() || !system.NextReference(starts.rightCols(p)).allFinite()) {
     return absl::InvalidArgumentError(
         "The generator or omega_max in [task.irl] is not finite everywhere in the task's range.");
@@ -108,7 +115,7 @@ Matrix TrackingSystem::NextReference(const MatrixView& r) const {
 }
 
 // References of every size, down to zero if the range holds that.
-Matrix TrackingSystem::References(int count, Random& random) const {
+Matrix TrackingSystem::InRange(int count, Random& random) const {
   Matrix r(count, low_.size());
   for (int i = 0; i < count; ++i) {
     const double size = std::max(0.0, random.Uniform(-0.7, 1));
@@ -119,14 +126,49 @@ Matrix TrackingSystem::References(int count, Random& random) const {
   return r;
 }
 
-Matrix TrackingSystem::Trials(int count, Random& random) const {
+// Some references lie near the outputs, since that is where a good policy spends its time.
+Matrix TrackingSystem::References(const Matrix& y, Random& random) const {
+  Matrix r = InRange(y.rows(), random);
+  for (int i = 0; i < r.rows(); ++i) {
+    if (random.Uniform() > 0.3) continue;
+    const double distance = random.Uniform(0, 0.5);
+    for (int j = 0; j < r.cols(); ++j) {
+      const double gap = distance * (y(random.Below(y.rows()), j) - y.col(j).mean());
+      r(i, j) = std::clamp(y(i, j) + gap, low_[j], high_[j]);
+    }
+  }
+  return r;
+}
+
+// Shrinks each reference until its path stays in range.
+Matrix TrackingSystem::Confined(const Matrix& start) const {
+  const Vector least = (high_ - low_).array() / 20 + 1e-300;
+  const Matrix up = (high_ - anchor_).cwiseMax(least).cwiseInverse().asDiagonal();
+  const Matrix down = (low_ - anchor_).cwiseMin(-least).cwiseInverse().asDiagonal();
+  Vector excess = Vector::Ones(start.rows());
+  Matrix r = start;
+  for (int k = 0; k < horizon() / 2 && r.allFinite(); ++k, r = NextReference(r)) {
+    const Matrix away = r.rowwise() - anchor_.transpose();
+    excess = excess.cwiseMax(Beside(Product(away, up), Product(away, down)).rowwise().maxCoeff());
+  }
+  return (excess.cwiseInverse().asDiagonal() * (start.rowwise() - anchor_.transpose())).rowwise() +
+         anchor_.transpose();
+}
+
+Matrix TrackingSystem::Starts(int count, Random& random) const {
   Matrix x = RandomRows(x_, count, random);
   for (int i = 0; extrapolates_ && i < count; ++i) {
     if (i % 4 == 0) continue;
     for (int j = 0; j < x.cols(); ++j) x(i, j) = random.Uniform(low_[j], high_[j]);
     x.row(i) += random.Uniform(0, 0.5) * (anchor_.transpose() - x.row(i));
   }
-  return Beside(x, References(count, random));
+  return Beside(x, References(plant_.sense(x), random));
+}
+
+Matrix TrackingSystem::Trials(int count, Random& random) const {
+  Matrix states = Starts(count, random);
+  states.rightCols(low_.size()) = Confined(states.rightCols(low_.size()));
+  return states;
 }
 
 std::vector<Episodes> TrackingSystem::Pair(std::span<const Segment> segments,
@@ -150,7 +192,7 @@ std::vector<Episodes> TrackingSystem::Pair(std::span<const Segment> segments,
         episodes.weight[k * count + i] = start + k < last ? 1 : 0;
       }
     }
-    Matrix r = References(count, random);
+    Matrix r = References(episodes.Z.topLeftCorner(count, n), random);
     for (int k = 0; k <= layout.length; ++k, r = NextReference(r)) {
       episodes.Z.block(k * count, n, count, n) = r;
     }
@@ -158,6 +200,25 @@ std::vector<Episodes> TrackingSystem::Pair(std::span<const Segment> segments,
   }
   Balance(*this, experience);
   return experience;
+}
+
+std::vector<Episodes> TrackingSystem::ProbeLocally(Random& random) const {
+  constexpr double kSmall = 0.03;
+  const int states = std::max(1024, 20 * plant_states() * plant_states());
+  const Matrix gaps = plant_.sense(x_).rowwise() - anchor_.transpose();
+  Eigen::Index nearest = 0;
+  Affine(Standardiser(gaps, false), gaps).rowwise().norm().minCoeff(&nearest);
+  const auto nearby = [&]() -> Matrix {
+    const Matrix x = extrapolates_
+                         ? RandomNormal(states, x_.cols(), random) * (high_ - low_).asDiagonal()
+                         : RandomRows(x_, states, random);
+    return (kSmall * x).rowwise() + (1 - kSmall) * x_.row(nearest);
+  };
+  const Matrix x = nearby(), r = plant_.sense(nearby());
+  const Matrix steady = Beside(Matrix::Zero(laws_.size(), x.cols() + low_.size()), mean_input_);
+  const InputLaws open(laws_.size(), InputLaw(-1e12, 1e12, 1));
+  return Probe(*this, FirstPolicy{steady}.Actor(open), Beside(x, r), StateLayout({}, states, 1),
+               random, kSmall);
 }
 
 Matrix TrackingSystem::Advance(const Matrix& states, const Matrix& u) const {
@@ -192,6 +253,17 @@ Vector TrackingSystem::Allowed(const Matrix& states) const {
   });
 }
 
+// The paper assumes f(0) = 0, and then an admissible policy has u(0) = 0.
+bool TrackingSystem::RestsAtZero() const {
+  const Matrix zero = Matrix::Zero(1, plant_states() + low_.size());
+  const Matrix x = x_.topRows(std::min<int>(x_.rows(), 500));
+  const Matrix motion = plant_.advance(x, Matrix::Zero(x.rows(), laws_.size())) - x;
+  const Matrix next = Advance(zero, Matrix::Zero(1, laws_.size()));
+  return Cost(zero).isZero(0) && next.rightCols(low_.size()).isZero(0) &&
+         std::ranges::all_of(laws_, [](const InputLaw& law) { return law.rest == 0; }) &&
+         Affine(Standardiser(motion, false), next.leftCols(plant_states())).norm() < 0.02;
+}
+
 Approximation TrackingSystem::Approximate(const Matrix& Z, const Matrix& gains,
                                           const IrlSettings& settings, Random& random) const {
   const int n = plant_states(), p = low_.size();
@@ -205,7 +277,7 @@ Approximation TrackingSystem::Approximate(const Matrix& Z, const Matrix& gains,
   Matrix variables = Whitener(Z, true);
   const int size = n + p;
   for (int i = 0; i < gains.rows(); ++i) {
-    const Matrix saturation = gains.row(i) / laws_[i].slope;
+    const Matrix saturation = gains.row(i) / laws_[i % laws_.size()].slope;
     if (Affine(saturation, Z).cwiseAbs().maxCoeff() > 0.5) variables = Above(variables, saturation);
   }
   const auto basis = [&](int lowest, int degree) {
@@ -219,6 +291,7 @@ Approximation TrackingSystem::Approximate(const Matrix& Z, const Matrix& gains,
   Approximation approximation{basis(1, settings.degree), basis(0, settings.actor_degree()),
                               std::nullopt, laws_, beta_};
   if (settings.safeguards) {
+    if (RestsAtZero()) approximation.equilibrium = Matrix::Zero(1, size);
     const ReservoirOptions still = {.units = settings.reservoir.units / 8, .spectral_radius = 0};
     const Matrix reference = Standardised(r, Z);
     approximation.baseline.emplace(reference, Monomials(p, 0, settings.degree),

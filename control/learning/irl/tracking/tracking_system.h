@@ -22,12 +22,18 @@ class TrackingSystem final : public AugmentedSystem {
 
   int plant_states() const { return x_.cols(); }
 
+  // States of the plant, with references from all of the task's range.
+  Matrix Starts(int count, Random& random) const;
+
   // The logs as episodes, each paired with a reference of its own. The plant is not used.
   std::vector<Episodes> Pair(std::span<const Segment> segments, const StateLayout& layout,
                              Random& random) const;
 
+  // Small, single steps of the plant around the recorded state that is nearest the middle
+  // reference.
+  std::vector<Episodes> ProbeLocally(Random& random) const;
+
   const InputLaws& laws() const override { return laws_; }
-  // States of the plant, with references from all of the task's range.
   Matrix Trials(int count, Random& random) const override;
   int horizon() const override { return 1000; }
   Vector Probing() const override { return probing_; }
@@ -47,7 +53,10 @@ class TrackingSystem final : public AugmentedSystem {
 
   Matrix NextReference(const MatrixView& r) const;
   Matrix Error(const MatrixView& Z) const;
-  Matrix References(int count, Random& random) const;
+  Matrix Confined(const Matrix& start) const;
+  bool RestsAtZero() const;
+  Matrix InRange(int count, Random& random) const;
+  Matrix References(const Matrix& y, Random& random) const;
 
   PlantModel plant_, generator_;
   Formulas omega_max_;
@@ -58,7 +67,7 @@ class TrackingSystem final : public AugmentedSystem {
   bool extrapolates_ = false;
   Vector low_, high_;  // The references' range.
   Vector anchor_;      // Zero if that is in the range, or else its middle.
-  Vector probing_;
+  Vector mean_input_, probing_;
   Matrix x_;               // Recorded.
   Matrix output_;          // y ≈ output_·[x; 1].
   Vector centre_, reach_;  // Of the allowed x.
