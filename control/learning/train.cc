@@ -208,8 +208,7 @@ Outcome<Identification> FitTwin(const Study& study) {
   const auto& [rig, segments, seed, context] = study;
   ASSIGN_OR_RETURN(Identification fitted,
                    Refusable(Identify(rig, segments, Purpose::kControl, seed, context)));
-  fitted.doubt = Doubt(rig, segments);
-  return fitted;
+  return AllowForUncoveredRange(rig, segments, std::move(fitted));
 }
 
 absl::Status CheckMethod(const std::string& method,

@@ -1,6 +1,7 @@
 #include "control/learning/validation/coverage.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "absl/strings/str_format.h"
 #include "control/learning/model/twin_model.h"
@@ -15,10 +16,9 @@ double Share(const Track& track, double low, double high) {
   return std::max(0.0, std::min(high, track.max) - std::max(low, track.min)) / track.span();
 }
 
-}  // namespace
-
-double Doubt(const Rig& rig, std::span<const Segment> segments) {
-  double least = kEnoughCoverage;
+// The least share of a track's range that lies between the recordings' extremes.
+double Coverage(const Rig& rig, std::span<const Segment> segments) {
+  double least = 1;
   for (const Track& track : rig.task.tracks) {
     double low = INFINITY, high = -INFINITY;
     for (const Segment& segment : segments) {
@@ -27,25 +27,66 @@ double Doubt(const Rig& rig, std::span<const Segment> segments) {
     }
     least = std::min(least, Share(track, low, high));
   }
-  return 1 - least / kEnoughCoverage;
+  return least;
+}
+
+// Where the twin can be held, for the track that has the least share of its range there.
+struct Reach {
+  Reach(const Rig& rig, const Twin& twin) {
+    const TwinModel model(twin);
+    const Vector lows = model.Tracked(rig, model.OperatingPoint(rig, 0.0));
+    const Vector highs = model.Tracked(rig, model.OperatingPoint(rig, 1.0));
+    for (int j = 0; j < lows.size(); ++j) {
+      const double own = Share(rig.task.tracks[j], lows[j], highs[j]);
+      if (own < share)
+        std::tie(track, low, high, share) = std::tuple(rig.task.tracks[j], lows[j], highs[j], own);
+    }
+  }
+
+  Track track;
+  double low = 0, high = 0, share = 1;
+};
+
+// The twin's tangent in the middle of the recordings.
+Twin Linearised(Twin twin) {
+  const int n = twin.states(), m = twin.signature.inputs.size(), p = twin.signature.outputs.size();
+  const Linearisation middle = TwinModel(twin).Linearise(Vector::Zero(n), Vector::Zero(m));
+  Matrix F(n, n + m + 1), C(p, n + 1);
+  F << middle.A, middle.B, middle.next;
+  C << middle.C, middle.y;
+  twin.tables[FB_TWIN_F] = ToTable("twin_F", F);
+  twin.tables[FB_TWIN_C] = ToTable("twin_C", C);
+  std::ranges::fill(twin.tables[FB_TWIN_W1].values, 0.0);
+  std::ranges::fill(twin.tables[FB_TWIN_V1].values, 0.0);
+  return twin;
+}
+
+}  // namespace
+
+Identification AllowForUncoveredRange(const Rig& rig, std::span<const Segment> segments,
+                                      Identification identification) {
+  const double coverage = Coverage(rig, segments);
+  if (coverage >= kEnoughCoverage) return identification;
+  identification.doubt = 1 - coverage / kEnoughCoverage;
+  Twin other = Linearised(identification.twin);
+  if (Reach(rig, other).share > Reach(rig, identification.twin).share + 0.1) {
+    std::swap(other, identification.twin);
+    identification.report.notes.emplace_back(
+        "Outside the recorded range the twin flattens out, so the controller uses its tangent.");
+  }
+  identification.ensemble.push_back(std::move(other));
+  return identification;
 }
 
 Outcome<Report> CheckReach(const Rig& rig, const Twin& twin) {
-  const TwinModel model(twin);
-  const Vector low = model.Tracked(rig, model.OperatingPoint(rig, 0.0));
-  const Vector high = model.Tracked(rig, model.OperatingPoint(rig, 1.0));
-  Report report;
-  for (int j = 0; j < low.size() && low.size() <= model.inputs(); ++j) {
-    const Track& track = rig.task.tracks[j];
-    const std::string fact = absl::StrFormat(
-        "twin says that the inputs can hold %s only from %.3g to %.3g, where the task asks for %g "
-        "to %g. Narrow the task's range, widen the limits and bands, or record a wider range.",
-        rig.outputs[track.output].name, low[j], high[j], track.min, track.max);
-    const double share = Share(track, low[j], high[j]);
-    if (share < kLeastReach) return Refusal{"the " + fact};
-    if (share < 0.9) report.warnings.push_back("The " + fact);
-  }
-  return report;
+  const auto [track, low, high, share] = Reach(rig, twin);
+  if (share >= 0.9 || rig.task.tracks.size() > rig.inputs.size()) return Report{};
+  const std::string fact = absl::StrFormat(
+      "twin says that the inputs can hold %s only from %.3g to %.3g, where the task asks for %g to "
+      "%g. Narrow the task's range, widen the limits and bands, or record a wider range.",
+      rig.outputs[track.output].name, low, high, track.min, track.max);
+  if (share < kLeastReach) return Refusal{"the " + fact};
+  return Report{.warnings = {"The " + fact}};
 }
 
 }  // namespace flyball

@@ -1,17 +1,18 @@
-// Whether the recordings, and the inputs, cover the task's range.
 #pragma once
 
 #include <span>
 
-#include "control/learning/data/segment.h"
+#include "control/learning/identification/identify.h"
 #include "control/learning/outcome.h"
-#include "control/runtime/twin.h"
 
 namespace flyball {
 
-// From 0, when the recordings cover most of the task's range, to 1 when the twin must guess all of
-// it. It widens the margins that validation asks for.
-double Doubt(const Rig& rig, std::span<const Segment> segments);
+// Where the recordings cover only part of the task's range, the twin guesses the rest. This sets
+// the identification's doubt, which widens the margins that validation asks for, and adds to the
+// ensemble the other obvious guess, that the rig goes on linearly. That guess becomes the twin if
+// the twin's own curve flattens out before the ends of the range.
+Identification AllowForUncoveredRange(const Rig& rig, std::span<const Segment> segments,
+                                      Identification identification);
 
 // Refuses a task over most of whose range the inputs cannot hold the twin, and warns of the rest.
 Outcome<Report> CheckReach(const Rig& rig, const Twin& twin);
