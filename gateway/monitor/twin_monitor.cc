@@ -14,6 +14,7 @@ constexpr int kRounds = 5;
 constexpr double kAlike = 0.15;     // Two rounds that agree may differ by this.
 constexpr double kWeak = 0.4;       // Less than this is more than a twin is wrong by.
 constexpr double kNormal = 0.65;    // Less than this is not trusted near a limit.
+constexpr double kSound = 0.8;      // More than this needs no larger pulse, even near a limit.
 constexpr double kImplausible = 3;  // More than this comes from a twin that is lost.
 
 // A twin that integrates or is unstable would run away by itself, so it forgets old departures.
@@ -134,6 +135,7 @@ void TwinMonitor::BeginTest(int track, const Observation& observation) noexcept 
   // Against the controller's push, which is what would do harm if the reading were wrong.
   if (watch.blind > watch.reading) pulse.sign = -pulse.sign;
   test_.emplace(rig_.inputs[pulse.input], rig_.period_s, estimator_.observer().delay, pulse);
+  rounds_ = {};
   estimator_.Begin(watch.track.output, observation.measured);
 }
 
@@ -167,14 +169,17 @@ std::optional<Finding> TwinMonitor::EndRound() noexcept {
     return Finding{gain < -kWeak ? Finding::kReversedResponse : Finding::kNoResponse,
                    watch.track.output};
   }
-  // Far outside its recording the twin can tell nothing, but a reading that is all noise does.
+  if (plausible) rounds_.Add(gain, doubt);
+  const bool sound = rounds_.gain() > kSound && rounds_.gain() - 2 * rounds_.doubt() > kWeak;
+  // Far outside its recording the twin can tell nothing, but a reading that is all noise does,
+  // unless the twin too expects so little.
   const double expected = watch.visible * (1 << test_->round());
-  const bool flat = test_->delivered() &&
+  const bool flat = test_->delivered() && !(sound && before.gain > kSound && gain > kSound) &&
                     test_->response() <= std::min(5 * watch.noise.deviation(), expected / 2);
   if (flat && before.flat && test_->round() >= 2)
     return Finding{Finding::kNoResponse, watch.track.output};
 
-  const bool passed = !flat && plausible && gain - 2 * doubt > least;
+  const bool passed = !flat && plausible && (sound || gain - 2 * doubt > least);
   if (!passed && !last) {
     test_->NextRound({gain, doubt, flat});
     estimator_.Renew();

@@ -51,6 +51,18 @@ class TwinMonitor final : public Monitor {
     bool in_danger() const noexcept;
   };
 
+  // The gain that the rounds of a test show together.
+  struct Evidence {
+    void Add(double gain, double doubt) noexcept {
+      sum += gain / (doubt * doubt);
+      weight += 1 / (doubt * doubt);
+    }
+    double gain() const noexcept { return sum / weight; }
+    double doubt() const noexcept { return 1 / std::sqrt(weight); }
+
+    double sum = 0, weight = 0;
+  };
+
   void AdvanceBlindTwin() noexcept;
   double NewLoad(int input) const noexcept;
   void Follow(int track, const Observation& observation) noexcept;
@@ -66,6 +78,7 @@ class TwinMonitor final : public Monitor {
   std::vector<double> blind_;  // [x; d; b], as in the observer.
   std::vector<double> xu_, y_;
   std::optional<PulseTrain> test_;
+  Evidence rounds_;
   int tested_ = 0;        // The track.
   int adopting_for_ = 0;  // Samples left in which the blind twin takes on the observer's load.
   bool first_ = true;

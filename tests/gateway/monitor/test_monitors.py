@@ -8,7 +8,7 @@ from random_rigs import random_rig
 from support.monitor_campaign import FAULTS, prepare, trials
 
 QUICK = [rig for rig in rigs.RIGS if rig.name in ("surge-tank", "heaters")]
-# Neither these random rigs nor the campaign's seeds guided any setting of the monitors.
+# Seeds below 300 guided the monitors' settings, so the campaign starts there.
 ALL = rigs.RIGS + more_rigs.RIGS + textbook_rigs.RIGS + [random_rig(seed) for seed in range(12, 24)]
 # With no twin, a recording cannot tell a sensor that reads too little, or backwards, from a sound one.
 WITHOUT_A_TWIN = {"rig-pid": FAULTS, "record": ("detached", "never-attached", "cooling", "frozen", "stuck")}
@@ -38,8 +38,8 @@ def test_the_campaign(tmp_path):
         prepare(rig, tmp_path)
     shares = {}
     for controller, kinds in ({"policy": FAULTS} | WITHOUT_A_TWIN).items():
-        faulty = [trial for rig in ALL for trial in trials(rig, tmp_path, controller, kinds, 2, 200)]
-        healthy = [trial for rig in ALL for trial in trials(rig, tmp_path, controller, ["healthy"], 12, 200)]
+        faulty = [trial for rig in ALL for trial in trials(rig, tmp_path, controller, kinds, 2, 300)]
+        healthy = [trial for rig in ALL for trial in trials(rig, tmp_path, controller, ["healthy"], 12, 300)]
         slow = [trial for trial in faulty if not trial.too_fast]
         late = [trial for trial in slow if trial.watched.passed >= 0]
         print(
