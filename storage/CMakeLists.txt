@@ -7,4 +7,4 @@ flyball_library(flyball_spool SOURCES spool.cc spool_file.cc USES flyball_sqlite
 flyball_library(flyball_store
   SOURCES access.cc attachments.cc columns.cc gateways.cc items.cc lineage.cc query.cc reserve.cc
     salvage.cc samples.cc schema.cc store.cc upkeep.cc
-  USES flyball_sqlite flyball_rig PkgConfig::xxHash)
+  USES flyball_base flyball_sqlite flyball_rig PkgConfig::xxHash)

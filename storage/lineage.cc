@@ -33,13 +33,10 @@ absl::StatusOr<Family> FamilyOf(Database& db, ItemKey key) {
   std::map<ItemKey, int> places;
   for (const Item& item : family.items) places.emplace(item.key, places.size());
   for (const auto& [child, place] : places) {
-    RETURN_IF_ERROR(db.Query("SELECT parent FROM edges WHERE child = ?", {child},
-                             [&, to = place](const Row& row) {
-                               const auto from = places.find(row.Integer(0));
-                               if (from != places.end()) {
-                                 family.edges.emplace_back(from->second, to);
-                               }
-                             }));
+    const auto add = [&, to = place](const Row& row) {
+      if (places.contains(row.Integer(0))) family.edges.emplace_back(places.at(row.Integer(0)), to);
+    };
+    RETURN_IF_ERROR(db.Query("SELECT parent FROM edges WHERE child = ?", {child}, add));
   }
   return family;
 }

@@ -118,30 +118,21 @@ class Search {
     return rarest;
   }
 
-  absl::Status RequireEqual(const std::string& column, const std::string& value) {
-    if (value.empty()) return absl::OkStatus();
-    Require(column + " = ?", {value});
+  // Requires something of the columns that are in the index items_by_`index`.
+  absl::Status RequireIndexed(const std::string& index, const std::string& condition,
+                              SqlValues values) {
+    Require(condition, values);
+    std::vector<SqlValue> all(values.begin(), values.end());
+    all.emplace_back(query_.kind);
     ASSIGN_OR_RETURN(
         const bool rarest,
-        IsRarest("SELECT 1 FROM items WHERE hidden = 0 AND kind = ? AND " + column + " = ?",
-                 {query_.kind, value}));
-    if (rarest) lead_ = "INDEXED BY items_by_" + column;
+        IsRarest("SELECT 1 FROM items WHERE " + condition + " AND kind = ? AND hidden = 0", all));
+    if (rarest) lead_ = "INDEXED BY items_by_" + index;
     return absl::OkStatus();
   }
 
-  absl::Status RequireTime() {
-    if (query_.since == absl::InfinitePast() && query_.until == absl::InfiniteFuture()) {
-      return absl::OkStatus();
-    }
-    const std::int64_t since = absl::ToUnixMicros(query_.since),
-                       until = absl::ToUnixMicros(query_.until);
-    Require("created BETWEEN ? AND ?", {since, until});
-    ASSIGN_OR_RETURN(
-        const bool rarest,
-        IsRarest("SELECT 1 FROM items WHERE hidden = 0 AND kind = ? AND created BETWEEN ? AND ?",
-                 {query_.kind, since, until}));
-    if (rarest) lead_ = "INDEXED BY items_by_time";
-    return absl::OkStatus();
+  absl::Status RequireEqual(const std::string& column, const std::string& value) {
+    return value.empty() ? absl::OkStatus() : RequireIndexed(column, column + " = ?", {value});
   }
 
   // Requires a row in `table`, which has a column `item`.
@@ -163,7 +154,11 @@ class Search {
     RETURN_IF_ERROR(RequireEqual("user", query_.user));
     RETURN_IF_ERROR(RequireEqual("outcome", query_.outcome));
     RETURN_IF_ERROR(RequireEqual("variant", query_.variant));
-    RETURN_IF_ERROR(RequireTime());
+    if (query_.since != absl::InfinitePast() || query_.until != absl::InfiniteFuture()) {
+      RETURN_IF_ERROR(
+          RequireIndexed("time", "created BETWEEN ? AND ?",
+                         {absl::ToUnixMicros(query_.since), absl::ToUnixMicros(query_.until)}));
+    }
     if (!query_.method.empty()) {
       RETURN_IF_ERROR(RequireRow("methods", "t.method = ?", {query_.method}));
     }

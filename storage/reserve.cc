@@ -14,20 +14,15 @@ constexpr off_t kReserveStepBytes = 256 << 10;
 
 }  // namespace
 
-Reserve::~Reserve() {
-  if (database_file_ >= 0) close(database_file_);
-}
-
 void Reserve::Hold() {
   if (whole_) return;
-  const int file = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-  if (file < 0) return;
-  off_t held = lseek(file, 0, SEEK_END);
-  while (held < kReserveBytes && posix_fallocate(file, held, kReserveStepBytes) == 0) {
+  const Descriptor file(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!file) return;
+  off_t held = lseek(file.get(), 0, SEEK_END);
+  while (held < kReserveBytes && posix_fallocate(file.get(), held, kReserveStepBytes) == 0) {
     held += kReserveStepBytes;
   }
   whole_ = held >= kReserveBytes;
-  close(file);
 }
 
 void Reserve::Release() {
@@ -38,9 +33,10 @@ void Reserve::Release() {
 
 // SQLite's own size hint writes to every block, which slows ingestion by a fifth.
 bool Reserve::Fit(std::int64_t bytes, bool may_grow) {
-  if (database_file_ < 0) database_file_ = open(database_.c_str(), O_RDWR | O_CLOEXEC);
-  const off_t size = lseek(database_file_, 0, SEEK_END);
-  return bytes <= size || (may_grow && posix_fallocate(database_file_, size, bytes - size) == 0);
+  if (!database_file_) database_file_ = Descriptor(open(database_.c_str(), O_RDWR | O_CLOEXEC));
+  const off_t size = lseek(database_file_.get(), 0, SEEK_END);
+  return bytes <= size ||
+         (may_grow && posix_fallocate(database_file_.get(), size, bytes - size) == 0);
 }
 
 bool Reserve::DiskIsFull() const {

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "base/file.h"
+
 namespace flyball {
 
 // The disk space that a database holds before it needs it. One part is a file beside it, which the
@@ -12,9 +14,6 @@ class Reserve {
  public:
   explicit Reserve(const std::string& database)
       : database_(database), path_(database + "-reserve") {}
-  Reserve(const Reserve&) = delete;
-  // Close the database first: closing any descriptor of a file drops the process's locks on it.
-  ~Reserve();
 
   // Takes as much as it can get of what the file beside the database is missing.
   void Hold();
@@ -29,7 +28,8 @@ class Reserve {
  private:
   const std::string database_;
   const std::string path_;
-  int database_file_ = -1;
+  // Close the database first: closing any descriptor of a file drops the process's locks on it.
+  Descriptor database_file_;
   bool whole_ = false;
 };
 

@@ -24,8 +24,8 @@ inline bool IsTransient(const absl::Status& status) {
   return absl::IsResourceExhausted(status) || absl::IsUnavailable(status);
 }
 
-// Read and Write take a function of `Database&` that returns a Status or a StatusOr, and return
-// its result.
+// Read and Write take a function that returns a Status or a StatusOr, call it with the `Database&`
+// and any further arguments, and return its result.
 class Store {
  public:
   // Creates the database if there is no file. One that has been emptied is DataLoss.
@@ -35,15 +35,17 @@ class Store {
 
   // Sees one committed state, and neither waits for writers nor holds them up. Keep it short, since
   // the write-ahead log cannot shrink meanwhile.
-  auto Read(auto&& body) { return Call(&Store::RunRead, body); }
+  auto Read(auto&& body, auto&&... more) { return Call(&Store::RunRead, body, more...); }
 
   // All or nothing. Success means that it is on disk, and survives a crash or a power cut. Writes
   // that arrive together share one commit, so `body` may run on another caller's thread.
-  auto Write(auto&& body) { return Call(&Store::RunWrite, body); }
+  auto Write(auto&& body, auto&&... more) { return Call(&Store::RunWrite, body, more...); }
 
   // As Write, for the little that must work on a full disk too: deleting, revoking and logging
   // those. `body` may be run twice.
-  auto WriteUrgently(auto&& body) { return Call(&Store::RunUrgentWrite, body); }
+  auto WriteUrgently(auto&& body, auto&&... more) {
+    return Call(&Store::RunUrgentWrite, body, more...);
+  }
 
   // Waits until the count of commits differs from `seen`, or for `timeout`, and returns the count.
   std::uint64_t AwaitCommit(std::uint64_t seen, std::chrono::milliseconds timeout);
@@ -61,19 +63,20 @@ class Store {
 
   explicit Store(std::string path) : path_(std::move(path)), reserve_(path_) {}
 
-  template <typename Function, typename Result = std::invoke_result_t<Function&, Database&>>
-  Result Call(absl::Status (Store::*run)(Body), Function& function) {
-    if constexpr (std::is_same_v<Result, absl::Status>) {
-      return (this->*run)(function);
-    } else {
-      Result result;
-      absl::Status status = (this->*run)([&](Database& db) {
-        result = function(db);
+  template <typename Function, typename... More,
+            typename Result = std::invoke_result_t<Function&, Database&, More&...>>
+  Result Call(absl::Status (Store::*run)(Body), Function& function, More&... more) {
+    Result result;
+    const absl::Status status = (this->*run)([&](Database& db) {
+      result = function(db, more...);
+      if constexpr (std::is_same_v<Result, absl::Status>) {
+        return result;
+      } else {
         return result.status();
-      });
-      if (!status.ok()) return status;
-      return result;
-    }
+      }
+    });
+    if (!status.ok()) return status;
+    return result;
   }
 
   absl::Status RunRead(Body body);

@@ -5,6 +5,7 @@
 #include "client/cli/interrupts.h"
 #include "client/cli/terminal.h"
 #include "flyball/v1/jobs.grpc.pb.h"
+#include "proto/status.h"
 
 namespace flyball {
 
@@ -41,7 +42,7 @@ absl::Status JobResult(const v1::Job& job) {
     case v1::Job::REJECTED:
       return absl::FailedPreconditionError(job.verdict().reason());
     case v1::Job::FAILED:
-      return {static_cast<absl::StatusCode>(job.error().code()), job.error().message()};
+      return FromProto(job.error());
     default:
       return absl::CancelledError(absl::StrCat(job.meta().id(), " was cancelled."));
   }

@@ -74,9 +74,8 @@ absl::StatusOr<v1::Run> FindRun(const Connection& server, const std::string& wor
 }
 
 absl::StatusOr<Policy> LoadPolicy(const Arguments& arguments, const std::string& word) {
-  if (NamesFile(word)) return ReadPolicy(word);
-  ASSIGN_OR_RETURN(const v1::Model model, FetchModel(arguments, v1::Model::POLICY, word));
-  return DecodePolicy(model.file(), word);
+  ASSIGN_OR_RETURN(ChosenPolicy chosen, ChoosePolicy(arguments, word, ""));
+  return std::move(chosen.policy);
 }
 
 absl::StatusOr<Twin> LoadTwin(const Arguments& arguments, const std::string& word) {

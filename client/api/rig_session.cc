@@ -77,10 +77,10 @@ absl::Status Unstopped(const std::string& run, const std::string& rig,
 }  // namespace
 
 absl::StatusOr<RigSession> RigSession::Open(const Arguments& arguments, const Connection& server,
-                                            const std::string& rig, const GatewayOptions& options) {
+                                            const std::string& rig, double speed) {
   RigSession session(server);
   if (NamesFile(rig)) {
-    ASSIGN_OR_RETURN(session.gateway_, GatewayProcess::Start(rig, arguments, server, options));
+    ASSIGN_OR_RETURN(session.gateway_, GatewayProcess::Start(rig, arguments, server, speed));
     session.rig_.set_name(session.gateway_->rig_name());
   } else {
     ASSIGN_OR_RETURN(session.rig_, server.Call(&v1::Rigs::Stub::Get, ByRig(rig)));

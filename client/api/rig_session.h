@@ -15,8 +15,7 @@ namespace flyball {
 class RigSession {
  public:
   static absl::StatusOr<RigSession> Open(const Arguments& arguments, const Connection& server,
-                                         const std::string& rig,
-                                         const GatewayOptions& options = {});
+                                         const std::string& rig, double speed = 1);
 
   // After Ctrl-C, or if this program dies, a run that has not begun never does.
   absl::StatusOr<v1::Run> Start(const v1::RunSpec& spec, const v1::Labels& labels);

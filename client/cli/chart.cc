@@ -19,31 +19,6 @@ std::string Tint(const std::string& text, int series, const ChartStyle& style) {
   return style.colour ? absl::StrFormat("\033[%dm%s\033[0m", kColours[series % 4], text) : text;
 }
 
-struct Range {
-  double low = std::numeric_limits<double>::infinity();
-  double high = -low;
-
-  void Cover(const std::vector<double>& values) {
-    for (const double value : values) {
-      if (!std::isfinite(value)) continue;
-      low = std::min(low, value);
-      high = std::max(high, value);
-    }
-  }
-
-  void EnsureWidth() {
-    if (low > high) low = high = 0;
-    if (low < high) return;
-    const double pad = low == 0 ? 1 : 0.05 * std::abs(low);
-    low -= pad;
-    high += pad;
-  }
-
-  int Place(double value, int dots) const {
-    return static_cast<int>(std::lround((value - low) / (high - low) * (dots - 1)));
-  }
-};
-
 // Each character holds two by four dots.
 class Canvas {
  public:
@@ -93,35 +68,38 @@ class Canvas {
 }  // namespace
 
 std::string DrawChart(const Plot& plot, const ChartStyle& style) {
-  Range x, y;
-  x.Cover(plot.x);
-  for (const Series& series : plot.series) y.Cover(series.y);
-  x.EnsureWidth();
-  y.EnsureWidth();
-
   const int columns = std::max(style.columns - kMargin - 1, 10);
   const int rows = std::max(style.rows - 2, 1);
   Canvas canvas(columns, rows);
+  Axis x, y;
+  for (const double value : plot.x) x.Include(value);
+  for (const Series& series : plot.series) {
+    for (const double value : series.y) y.Include(value);
+  }
+  x.Place(0, canvas.width() - 1, 0);
+  y.Place(0, canvas.height() - 1, 0);
   std::string text = Printable(plot.title);
   for (int s = 0; s < plot.series.size(); ++s) {
     const std::vector<double>& values = plot.series[s].y;
     for (std::size_t k = 0; k < values.size(); ++k) {
-      if (!std::isfinite(values[k])) continue;
-      const std::size_t from = k > 0 && std::isfinite(values[k - 1]) ? k - 1 : k;
-      canvas.Line(x.Place(plot.x[from], canvas.width()), y.Place(values[from], canvas.height()),
-                  x.Place(plot.x[k], canvas.width()), y.Place(values[k], canvas.height()), s);
+      if (!y.Shows(values[k])) continue;
+      const std::size_t from = k > 0 && y.Shows(values[k - 1]) ? k - 1 : k;
+      canvas.Line(std::lround(x(plot.x[from])), std::lround(y(values[from])),
+                  std::lround(x(plot.x[k])), std::lround(y(values[k])), s);
     }
     absl::StrAppend(&text, "   ", Tint(Printable(plot.series[s].name), s, style));
   }
   for (int row = 0; row < rows; ++row) {
-    const std::string label = row == 0 ? Rounded(y.high) : row == rows - 1 ? Rounded(y.low) : "";
+    const std::string label = row == 0          ? Rounded(y.high())
+                              : row == rows - 1 ? Rounded(y.low())
+                                                : "";
     absl::StrAppendFormat(&text, "\n%*s %s%s", kMargin - 2, label, label.empty() ? "│" : "┤",
                           canvas.Row(row, style));
   }
-  const std::string first = Rounded(x.low);
+  const std::string first = Rounded(x.low());
   absl::StrAppendFormat(&text, "\n%*s%s%*s\n", kMargin, "", first,
                         columns - static_cast<int>(first.size()),
-                        absl::StrCat(Rounded(x.high), " ", plot.x_label));
+                        absl::StrCat(Rounded(x.high()), " ", plot.x_label));
   return text;
 }
 

@@ -138,20 +138,23 @@ std::string Json::text() const {
 
 void PrintJson(const Json& value) { PrintRaw(value.text() + "\n"); }
 
-JsonRows::JsonRows(const std::vector<std::string>& names)
-    : start_(Json::Object({{"columns", Json::ArrayOf(names)}, {"rows", Json::Array({})}}).text()) {
-  start_.resize(start_.rfind(']'));
+absl::Status EndWithJson(const Json& value) {
+  PrintJson(value);
+  return FlushOutput();
 }
+
+JsonRows::JsonRows(const std::vector<std::string>& names)
+    : frame_(Json::Object({{"columns", Json::ArrayOf(names)}, {"rows", Json::Array({})}}).text()) {}
 
 void JsonRows::Set(size_t column, double number) { (*row_.value_)[column] = Number(number); }
 
 void JsonRows::Set(size_t column, const std::string& text) { (*row_.value_)[column] = text; }
 
-void JsonRows::PrintRow() {
-  PrintRaw(start_.empty() ? ",\n" : std::exchange(start_, "") + "\n");
-  PrintRaw(row_.text());
+void JsonRows::Print(const Json& row) {
+  PrintRaw(std::exchange(begun_, true) ? ",\n" : frame_.substr(0, frame_.rfind(']')) + "\n");
+  PrintRaw(row.text());
 }
 
-void JsonRows::Finish() { PrintRaw(start_ + "]}\n"); }
+void JsonRows::Finish() { PrintRaw(frame_.substr(begun_ ? frame_.rfind(']') : 0) + "\n"); }
 
 }  // namespace flyball

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
+
 namespace google::protobuf {
 class Message;
 }
@@ -52,20 +54,28 @@ class Json {
 };
 
 void PrintJson(const Json& value);
+// For a command that has no more to do.
+absl::Status EndWithJson(const Json& value);
 
-// Prints {"columns": [names], "rows": [[values], ...]} a row at a time, since there may be
-// millions.
+// Prints an array a row at a time, since there may be millions.
 class JsonRows {
  public:
+  JsonRows() = default;
+  // In {"columns": [names], "rows": [[values], ...]}.
   explicit JsonRows(const std::vector<std::string>& names);
+
+  void Print(const Json& row);
+  // The quick way, for rows of cells.
   void Set(std::size_t column, double number);
   void Set(std::size_t column, const std::string& text);
-  void PrintRow();
+  void PrintRow() { Print(row_); }
   void Finish();
 
  private:
   Json row_;
-  std::string start_;  // Not printed until there is a row, so that an early error prints nothing.
+  // The text around the rows. None is printed before the first, so an early error prints nothing.
+  std::string frame_ = Json::Array({}).text();
+  bool begun_ = false;
 };
 
 }  // namespace flyball

@@ -27,10 +27,7 @@ absl::Status Show(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const v1::Dataset dataset,
                    server.Call(&v1::Datasets::Stub::Get, ById(arguments.Text("DATASET"))));
   const v1::Report report = InspectNew(server, dataset.meta().id());
-  if (arguments.json()) {
-    PrintJson(ItemJson(dataset).With({{"report", report}}));
-    return absl::OkStatus();
-  }
+  if (arguments.json()) return EndWithJson(ItemJson(dataset).With({{"report", report}}));
   PrintTable(FactTable(dataset.meta(), {{"From", dataset.origin()},
                                         {"Samples", absl::StrCat(dataset.samples())},
                                         {"Length", FormatSeconds(dataset.duration_s())},

@@ -117,8 +117,7 @@ class Demo {
   absl::StatusOr<v1::Run> RunAfresh(const v1::RunSpec& spec) {
     const std::string wired = folder_ / "wired.toml";
     ASSIGN_OR_RETURN(const std::unique_ptr<Child> simulator, StartSimulator(wired));
-    ASSIGN_OR_RETURN(RigSession session,
-                     RigSession::Open(arguments_, server_, wired, {.speed = speed()}));
+    ASSIGN_OR_RETURN(RigSession session, RigSession::Open(arguments_, server_, wired, speed()));
     // An earlier demo may have tripped.
     RETURN_IF_ERROR(server_.Call(&v1::Rigs::Stub::Reset, ByRig(file_.rig.name)).status());
     ASSIGN_OR_RETURN(const v1::Run started, session.Start(spec, labels_));

@@ -37,10 +37,7 @@ absl::Status ShowLineage(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const v1::Lineage lineage,
                    server.Call(&v1::History::Stub::GetLineage, ItemFrom(arguments)));
   if (lineage.truncated()) Warn("This lineage is too large to be shown whole.");
-  if (arguments.json()) {
-    PrintJson(lineage);
-    return absl::OkStatus();
-  }
+  if (arguments.json()) return EndWithJson(lineage);
   std::map<std::string, std::vector<std::string>> parents;
   for (const v1::Lineage::Edge& edge : lineage.edges()) parents[edge.to()].push_back(edge.from());
   TextTable table = {{"", "ID", "FROM", "NAME", "TIME", "METHOD", "OUTCOME", "SHA-256"}};

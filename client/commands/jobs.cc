@@ -31,10 +31,7 @@ absl::Status Show(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
   ASSIGN_OR_RETURN(const v1::Job job,
                    server.Call(&v1::Jobs::Stub::Get, ById(arguments.Text("JOB"))));
-  if (arguments.json()) {
-    PrintJson(ItemJson(job));
-    return absl::OkStatus();
-  }
+  if (arguments.json()) return EndWithJson(ItemJson(job));
   const auto& given =
       job.resolved_options().empty() ? job.spec().options() : job.resolved_options();
   const std::map<std::string, std::string> options(given.begin(), given.end());

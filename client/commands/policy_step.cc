@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "base/file.h"
 #include "client/api/operands.h"
+#include "client/cli/json.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
 #include "control/rig/number.h"
@@ -42,12 +43,15 @@ class StepFilter {
       return absl::AbortedError(
           absl::StrFormat("Line %d: the policy's command is not finite.", line_number_));
     }
-    if (json_) answers += '[';
-    for (const double& value : command_) {
-      if (&value != command_.data()) answers += ',';
-      AppendNumber(value, answers);
+    if (json_) {
+      answers += Json::ArrayOf(command_).text() + "\n";
+      return absl::OkStatus();
     }
-    answers += json_ ? "]\n" : "\n";
+    for (const double value : command_) {
+      AppendNumber(value, answers);
+      answers += ',';
+    }
+    answers.back() = '\n';
     return absl::OkStatus();
   }
 

@@ -2,8 +2,10 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "client/api/operands.h"
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"
@@ -24,18 +26,10 @@ absl::StatusOr<std::string> InitialText(const Arguments& arguments) {
 }
 
 absl::Status WriteNewFile(const std::string& path, const std::string& text) {
-  std::FILE* file = std::fopen(path.c_str(), "wx");
-  if (file == nullptr && errno == EEXIST) {
-    return absl::AlreadyExistsError(path +
-                                    " exists already, and was left alone. Choose another name.");
-  }
-  if (file != nullptr) {
-    const bool written = std::fputs(text.c_str(), file) >= 0;
-    if (std::fclose(file) == 0 && written) return absl::OkStatus();
-  }
-  const std::string cause = std::strerror(errno);
-  if (file != nullptr) std::remove(path.c_str());
-  return absl::InvalidArgumentError(absl::StrCat("Cannot write ", path, ": ", cause, "."));
+  if (std::error_code absent; !exists(std::filesystem::symlink_status(path, absent)))
+    return WriteFile(path, text);
+  return absl::AlreadyExistsError(path +
+                                  " exists already, and was left alone. Choose another name.");
 }
 
 absl::Status Init(const Arguments& arguments) {
@@ -97,10 +91,7 @@ Json ToJson(const RigFile& file) {
 absl::Status Check(const Arguments& arguments) {
   const std::string path = arguments.Text("FILE");
   ASSIGN_OR_RETURN(const RigFile file, ReadRigFile(path));
-  if (arguments.json()) {
-    PrintJson(ToJson(file));
-    return absl::OkStatus();
-  }
+  if (arguments.json()) return EndWithJson(ToJson(file));
   Print(absl::StrCat(
       path, " is valid: ", file.rig.name, ", every ", FormatSeconds(file.rig.period_s), ", ",
       file.link ? absl::StrCat(file.link->protocol_name, " at ", file.link->address())

@@ -44,10 +44,7 @@ absl::Status Compare(const Arguments& arguments) {
   for (const std::string& id : arguments.All("RUN")) request.add_ids(id);
   ASSIGN_OR_RETURN(const Connection server, Connection::Open(arguments));
   ASSIGN_OR_RETURN(const v1::Comparison comparison, server.Call(&v1::Runs::Stub::Compare, request));
-  if (arguments.json()) {
-    PrintJson(comparison);
-    return absl::OkStatus();
-  }
+  if (arguments.json()) return EndWithJson(comparison);
   TextTable table = {{""}, {"rig"}, {"method"}, {"policy"}, {"outcome"}};
   for (const v1::Run& run : comparison.runs()) {
     auto row = table.begin();

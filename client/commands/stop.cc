@@ -117,10 +117,7 @@ absl::Status Reset(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const RigRoute route, RigRoute::For(arguments, arguments.Text("RIG")));
   const LocalRig& target = route.here();
   ASSIGN_OR_RETURN(const std::string cleared, ResetRig(route));
-  if (arguments.json()) {
-    PrintJson(Json::Object({{"rig", target.name}, {"fault", Json()}}));
-    return absl::OkStatus();
-  }
+  if (arguments.json()) return EndWithJson(Json::Object({{"rig", target.name}, {"fault", Json()}}));
   if (!cleared.empty()) Print("Cleared: " + cleared);
   Print(absl::StrCat(target.name, " has no latched fault. Nothing was started."));
   SuggestNext(arguments, "flyball probe " + ShellWord(arguments.Text("RIG")));

@@ -52,14 +52,12 @@ absl::Status ExportTwin(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const LinearModel model, LineariseTwin(twin, at));
   ASSIGN_OR_RETURN(const StateSpace whole, AbsorbDelay(model));
   RETURN_IF_ERROR(WriteMatFile(out, Variables(model, whole, twin.signature.period_s)));
-  if (arguments.json()) {
-    PrintJson(Json::Object({{"file", out},
-                            {"states", whole.A.rows},
-                            {"delay", model.delay},
-                            {"u0", Json::ArrayOf(model.u0)},
-                            {"y0", Json::ArrayOf(model.y0)}}));
-    return absl::OkStatus();
-  }
+  if (arguments.json())
+    return EndWithJson(Json::Object({{"file", out},
+                                     {"states", whole.A.rows},
+                                     {"delay", model.delay},
+                                     {"u0", Json::ArrayOf(model.u0)},
+                                     {"y0", Json::ArrayOf(model.y0)}}));
   TextTable table = {{"", "SIGNAL", "AT REST", "UNIT"}};
   const auto add = [&](const char* vector, const auto& signals, const std::vector<double>& values) {
     for (int i = 0; i < values.size(); ++i) {

@@ -127,10 +127,7 @@ absl::Status Watch(const Arguments& arguments) {
   progress.Clear();
   if (!interrupt.stop_requested()) RETURN_IF_ERROR(status);
 
-  if (arguments.json()) {
-    PrintJson(ItemJson(run));
-    return absl::OkStatus();
-  }
+  if (arguments.json()) return EndWithJson(ItemJson(run));
   const TerminalSize size = SizeOfTerminal(STDOUT_FILENO);
   PrintRaw(plots.Draw(size.columns, size.rows - 3, colour));
   Print(Summary(run));

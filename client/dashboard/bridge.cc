@@ -5,6 +5,7 @@
 
 #include <future>
 
+#include "absl/strings/str_replace.h"
 #include "base/sha256.h"
 #include "client/gateway/rig_route.h"
 #include "flyball/v1/admin.pb.h"
@@ -26,22 +27,11 @@ constexpr std::chrono::seconds kPatience(120);
 constexpr std::chrono::seconds kQuestionLife(60);
 
 const MethodDescriptor* FindMethod(const std::string& name) {
-  if (name == "Admin/WhoAmI") {
-    return v1::Identity::descriptor()->file()->service(0)->FindMethodByName("WhoAmI");
-  }
-  for (const auto* type :
-       {v1::Rig::descriptor(), v1::Run::descriptor(), v1::Job::descriptor(),
-        v1::Model::descriptor(), v1::Dataset::descriptor(), v1::Lineage::descriptor()}) {
-    const google::protobuf::ServiceDescriptor* service = type->file()->service(0);
-    for (int i = 0; i < service->method_count(); ++i) {
-      const MethodDescriptor* method = service->method(i);
-      if (name == absl::StrCat(service->name(), "/", method->name()) &&
-          !method->client_streaming() && !method->server_streaming()) {
-        return method;
-      }
-    }
-  }
-  return nullptr;
+  const MethodDescriptor* method =
+      google::protobuf::DescriptorPool::generated_pool()->FindMethodByName(
+          "flyball.v1." + absl::StrReplaceAll(name, {{"/", "."}}));
+  if (method == nullptr || method->client_streaming() || method->server_streaming()) return nullptr;
+  return method->service()->name() != "Admin" || method->name() == "WhoAmI" ? method : nullptr;
 }
 
 std::unique_ptr<Message> NewMessage(const google::protobuf::Descriptor* type) {

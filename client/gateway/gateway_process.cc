@@ -1,5 +1,6 @@
 #include "client/gateway/gateway_process.h"
 
+#include "client/api/operands.h"
 #include "client/gateway/gateway_child.h"
 #include "client/gateway/nearby_gateway.h"
 #include "control/rig/number.h"
@@ -17,9 +18,7 @@ absl::StatusOr<std::unique_ptr<GatewayChild>> StartChild(const std::vector<std::
 }
 
 absl::Status CheckSameServer(const local::Description& gateway, const Connection& server) {
-  v1::RigRequest request;
-  request.set_rig(gateway.rig_name());
-  const absl::StatusOr<v1::Rig> rig = server.Call(&v1::Rigs::Stub::Get, request);
+  const absl::StatusOr<v1::Rig> rig = server.Call(&v1::Rigs::Stub::Get, ByRig(gateway.rig_name()));
   if (!absl::IsNotFound(rig.status())) RETURN_IF_ERROR(rig.status());
   if (rig.ok() && rig->gateway_instance() == gateway.instance()) return absl::OkStatus();
   return absl::FailedPreconditionError(
@@ -30,68 +29,52 @@ absl::Status CheckSameServer(const local::Description& gateway, const Connection
 
 }  // namespace
 
-struct GatewayProcess::Parts {
-  // Ties the next run of a gateway that was already there to this program's life.
-  absl::Status Lease() {
-    lease = gateway->stub().Lease(&lease_context);
-    v1::Empty granted;
-    return lease->Read(&granted) ? absl::OkStatus()
-                                 : FromGrpc(std::exchange(lease, nullptr)->Finish());
-  }
+absl::Status GatewayProcess::Lease() {
+  lease_ = gateway_->stub().Lease(&lease_context_);
+  v1::Empty granted;
+  return lease_->Read(&granted) ? absl::OkStatus()
+                                : FromGrpc(std::exchange(lease_, nullptr)->Finish());
+}
 
-  std::vector<std::string> words;  // That start the child.
-  std::unique_ptr<GatewayChild> child;
-  std::optional<NearbyGateway> gateway;
-  grpc::ClientContext lease_context;
-  std::unique_ptr<grpc::ClientReaderWriter<v1::Empty, v1::Empty>> lease;
-};
-
-absl::StatusOr<std::unique_ptr<GatewayProcess>> GatewayProcess::Start(
-    const std::string& rig_path, const Arguments& arguments, const Connection& server,
-    const GatewayOptions& options) {
+absl::StatusOr<std::unique_ptr<GatewayProcess>> GatewayProcess::Start(const std::string& rig_path,
+                                                                      const Arguments& arguments,
+                                                                      const Connection& server,
+                                                                      double speed) {
   ASSIGN_OR_RETURN(const RigFile file, ReadRigFile(rig_path));
   ASSIGN_OR_RETURN(const GatewayFolder folder, GatewayFolder::For(file.rig.name));
-  auto parts = std::make_unique<Parts>();
-  parts->gateway = NearbyGateway::In(folder);
-  if (parts->gateway && !parts->gateway->description().leaving()) {
-    RETURN_IF_ERROR(parts->gateway->CheckServes(file.text));
-    RETURN_IF_ERROR(parts->Lease());
-    RETURN_IF_ERROR(CheckSameServer(parts->gateway->description(), server));
+  std::unique_ptr<GatewayProcess> process(new GatewayProcess);
+  process->gateway_ = NearbyGateway::In(folder);
+  if (process->gateway_ && !process->gateway_->description().leaving()) {
+    RETURN_IF_ERROR(process->gateway_->CheckServes(file.text));
+    RETURN_IF_ERROR(process->Lease());
+    RETURN_IF_ERROR(CheckSameServer(process->gateway_->description(), server));
   } else {
-    parts->words = {"--temporary", "--rig", rig_path, "--speed", FormatNumber(options.speed)};
+    process->words_ = {"--temporary", "--rig", rig_path, "--speed", FormatNumber(speed)};
     for (const std::string option : {"--server", "--token-file", "--ca"}) {
       if (arguments.Has(option))
-        parts->words.insert(parts->words.end(), {option, arguments.Text(option)});
+        process->words_.insert(process->words_.end(), {option, arguments.Text(option)});
     }
-    ASSIGN_OR_RETURN(parts->child, StartChild(parts->words));
-    parts->gateway = NearbyGateway::In(folder);
-    if (!parts->gateway)
+    ASSIGN_OR_RETURN(process->child_, StartChild(process->words_));
+    process->gateway_ = NearbyGateway::In(folder);
+    if (!process->gateway_)
       return absl::UnavailableError("The gateway ended just after it had started.");
   }
-  return std::unique_ptr<GatewayProcess>(new GatewayProcess(std::move(parts)));
+  return process;
 }
 
-GatewayProcess::GatewayProcess(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
-
 GatewayProcess::~GatewayProcess() {
-  if (parts_->lease) {
-    parts_->lease->WritesDone();
-    parts_->lease->Finish();
-  } else if (!State().gateway_alive) {
+  if (lease_) {
+    lease_->WritesDone();
+    lease_->Finish();
+  } else if (child_ && gateway_ && !State().gateway_alive) {
     // Another one, for a moment, delivers what the dead one had spooled.
-    StartChild(parts_->words).IgnoreError();
+    StartChild(words_).IgnoreError();
   }
 }
 
-const std::string& GatewayProcess::rig_name() const {
-  return parts_->gateway->description().rig_name();
-}
-
-absl::Status GatewayProcess::Stop() { return parts_->gateway->Stop(); }
-
 GatewayProcess::RunState GatewayProcess::State() {
-  const std::optional<local::Description> now = Describe(parts_->gateway->stub());
-  if (now && now->instance() == parts_->gateway->description().instance()) {
+  const std::optional<local::Description> now = Describe(gateway_->stub());
+  if (now && now->instance() == gateway_->description().instance()) {
     return {.gateway_alive = true, .running = !now->status().run_key().empty(), .end = now->end()};
   }
   RunState state;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
+#include "client/cli/chart.h"
 #include "client/cli/terminal.h"
 
 namespace flyball {
@@ -21,61 +22,6 @@ constexpr std::array kColours = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
                                  "#e69f00", "#56b4e9", "#7a5195", "#666666"};
 
 std::string Number(double value) { return absl::StrFormat("%.5g", std::round(value * 100) / 100); }
-
-class Axis {
- public:
-  explicit Axis(bool logarithmic) : logarithmic_(logarithmic) {}
-
-  bool Shows(double value) const { return std::abs(Warp(value)) < 1e300; }
-
-  void Include(double value) {
-    if (!Shows(value)) return;
-    low_ = std::min(low_, Warp(value));
-    high_ = std::max(high_, Warp(value));
-  }
-
-  // Runs from `from` to `to` on the page, with a share of room at each end.
-  void Place(double from, double to, double room) {
-    if (low_ > high_) low_ = high_ = 0;
-    const double size = std::max({std::abs(low_), std::abs(high_), 1e-290});
-    const double flat = size > 1e-290 ? size / 20 : 1;
-    const double pad = high_ - low_ > 1e-9 * size ? room * (high_ - low_) : flat;
-    low_ -= pad;
-    high_ += pad;
-    if (logarithmic_) {
-      low_ = std::floor(low_);
-      high_ = std::ceil(high_);
-    }
-    from_ = from;
-    to_ = to;
-  }
-
-  double operator()(double value) const {
-    return std::lerp(from_, to_, (Warp(value) - low_) / (high_ - low_));
-  }
-
-  // At most `most` round values.
-  std::vector<double> Ticks(int most) const {
-    const double least = std::max((high_ - low_) / (most - 1), logarithmic_ ? 1.0 : 0.0);
-    const double decade = std::pow(10, std::floor(std::log10(least)));
-    const double ratio = least / decade;
-    const double step = decade * (ratio <= 1 ? 1 : ratio <= 2 ? 2 : ratio <= 5 ? 5 : 10);
-    std::vector<double> ticks;
-    for (auto k = static_cast<int64_t>(std::ceil(low_ / step)); k * step <= high_; ++k) {
-      ticks.push_back(logarithmic_ ? std::pow(10, k * step) : k * step);
-    }
-    return ticks;
-  }
-
- private:
-  double Warp(double value) const { return logarithmic_ ? std::log10(value) : value; }
-
-  bool logarithmic_;
-  double low_ = INFINITY;
-  double high_ = -INFINITY;
-  double from_ = 0;
-  double to_ = 0;
-};
 
 Markup Text(double x, double y, const char* anchor, const std::string& text) {
   return Markup::Element("text", {{"x", Number(x)}, {"y", Number(y)}, {"text-anchor", anchor}},
@@ -159,7 +105,7 @@ Markup DrawSvg(const Drawing& drawing) {
   std::vector<Markup> parts = {Markup::Element("title", {}, {drawing.title})};
   const double top = AddLegend(drawing.curves, parts);
   const double bottom = top + kPlotHeight;
-  Axis x(false);
+  Axis x;
   Axis y(drawing.logarithmic);
   for (const Curve& curve : drawing.curves) {
     for (const double value : curve.x) x.Include(value);

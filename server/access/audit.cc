@@ -34,7 +34,7 @@ void Close(Store& store, AuditRecord record, const absl::Status& result) {
 absl::Status Audited(Store& store, const Caller& caller, Action action,
                      absl::FunctionRef<absl::Status(std::string&)> deed) {
   AuditRecord record = Open(caller, action);
-  RETURN_IF_ERROR(store.Write([&](Database& db) { return SaveAudit(db, record); }));
+  RETURN_IF_ERROR(store.Write(SaveAudit, record));
   absl::Status result = deed(action.detail);
   record.detail = Clipped(action.detail);
   Close(store, std::move(record), result);

@@ -70,11 +70,6 @@ absl::Status CheckToken(const v1::Token& token) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Gate>> Gate::Create(Store& store) {
-  ASSIGN_OR_RETURN(const std::vector<TokenRecord> tokens, store.Read(LoadTokens));
-  return std::unique_ptr<Gate>(new Gate(store, tokens));
-}
-
 Gate::Gate(Store& store, const std::vector<TokenRecord>& tokens)
     : store_(store), owner_(OwnerName()) {
   for (const TokenRecord& token : tokens) tokens_[token.sha256] = token;
@@ -181,8 +176,8 @@ std::optional<TokenRecord> Gate::FindValid(const std::string& name) const {
 }
 
 absl::Status Gate::Save(const TokenRecord& token) {
-  const auto save = [&](Database& db) { return SaveToken(db, token); };
-  RETURN_IF_ERROR(token.revoked ? store_.WriteUrgently(save) : store_.Write(save));
+  RETURN_IF_ERROR(token.revoked ? store_.WriteUrgently(SaveToken, token)
+                                : store_.Write(SaveToken, token));
   const std::lock_guard lock(mutex_);
   tokens_[token.sha256] = token;
   return absl::OkStatus();

@@ -41,7 +41,7 @@ class Gate {
   };
   using Tallies = std::map<std::pair<std::string, absl::StatusCode>, Tally>;  // By method and code.
 
-  static absl::StatusOr<std::unique_ptr<Gate>> Create(Store& store);
+  Gate(Store& store, const std::vector<TokenRecord>& tokens);
 
   // Runs `handler` if the caller has at least the role `needed`. A caller on the Unix socket with
   // no token is the server's owner, and an admin.
@@ -68,8 +68,6 @@ class Gate {
     bool has_token = false;
     bool reads = false;
   };
-
-  Gate(Store& store, const std::vector<TokenRecord>& tokens);
 
   absl::StatusOr<Caller> AdmitLocked(const std::string& authorization, v1::Role needed) const;
   absl::StatusOr<Caller> Enter(grpc::ServerContext& context, v1::Role needed);

@@ -46,8 +46,7 @@ absl::StatusOr<Verdict> JudgeAdaptation(const Adaptation& adaptation) {
 }  // namespace
 
 absl::Status KeepAdapted(Store& store, const std::string& reference, Item& policy) {
-  ASSIGN_OR_RETURN(Adaptation adaptation,
-                   store.Read([&](Database& db) { return LoadAdaptation(db, reference); }));
+  ASSIGN_OR_RETURN(Adaptation adaptation, store.Read(LoadAdaptation, reference));
   ASSIGN_OR_RETURN(adaptation.policy.verdict, JudgeAdaptation(adaptation));
   const std::string file = EncodePolicy(adaptation.policy);
   ASSIGN_OR_RETURN(const v1::Model model, DescribeModel(file));

@@ -36,14 +36,6 @@ absl::Status CheckMetric(Database& db, const std::string& kind, const std::strin
                          : CheckChoice("metric", name, {distinct.begin(), distinct.end()});
 }
 
-absl::StatusOr<ItemPage> FindPage(Database& db, const ItemQuery& query) {
-  if (query.SortsByMetric()) RETURN_IF_ERROR(CheckMetric(db, query.kind, query.order_by));
-  for (const MetricBound& bound : query.bounds) {
-    RETURN_IF_ERROR(CheckMetric(db, query.kind, bound.metric));
-  }
-  return ListItems(db, query);
-}
-
 }  // namespace
 
 absl::Status CheckChoice(const char* what, const std::string& given,
@@ -108,15 +100,12 @@ absl::StatusOr<ItemQuery> ToItemQuery(const v1::Query& query, const std::string&
   return out;
 }
 
-absl::Status ListPage(Store& store, const v1::Query& query, const std::string& kind,
-                      std::string& next_page_token,
-                      absl::FunctionRef<absl::Status(const Item&)> add) {
-  ASSIGN_OR_RETURN(const ItemQuery item_query, ToItemQuery(query, kind));
-  ASSIGN_OR_RETURN(ItemPage page,
-                   store.Read([&](Database& db) { return FindPage(db, item_query); }));
-  for (const Item& item : page.items) RETURN_IF_ERROR(add(item));
-  next_page_token = std::move(page.next_page_token);
-  return absl::OkStatus();
+absl::StatusOr<ItemPage> FindPage(Database& db, const v1::Query& asked, const std::string& kind) {
+  ASSIGN_OR_RETURN(const ItemQuery query, ToItemQuery(asked, kind));
+  if (query.SortsByMetric()) RETURN_IF_ERROR(CheckMetric(db, kind, query.order_by));
+  for (const MetricBound& bound : query.bounds)
+    RETURN_IF_ERROR(CheckMetric(db, kind, bound.metric));
+  return ListItems(db, query);
 }
 
 absl::StatusOr<RigFile> ResolveRigFile(Database& db, const std::string& text,

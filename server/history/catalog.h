@@ -57,10 +57,20 @@ void Pack(Message message, Item& item) {
 // Checks the query's limits.
 absl::StatusOr<ItemQuery> ToItemQuery(const v1::Query& query, const std::string& kind);
 
-// Calls `add` for each item of the page.
-absl::Status ListPage(Store& store, const v1::Query& query, const std::string& kind,
-                      std::string& next_page_token,
-                      absl::FunctionRef<absl::Status(const Item&)> add);
+absl::StatusOr<ItemPage> FindPage(Database& db, const v1::Query& query, const std::string& kind);
+
+// Fills `page`, whose list is `messages`. `finish` has the last word on each message.
+template <typename Message>
+absl::Status ListPage(Store& store, const v1::Query& query, const std::string& kind, auto& page,
+                      google::protobuf::RepeatedPtrField<Message>* messages, auto finish) {
+  ASSIGN_OR_RETURN(const ItemPage found, store.Read(FindPage, query, kind));
+  for (const Item& item : found.items) {
+    RETURN_IF_ERROR(Unpack(item, *messages->Add()));
+    finish(item, *messages->rbegin());
+  }
+  page.set_next_page_token(found.next_page_token);
+  return absl::OkStatus();
+}
 
 // The rig file's text if there is any, and otherwise that of the rig with this name.
 absl::StatusOr<RigFile> ResolveRigFile(Database& db, const std::string& text,

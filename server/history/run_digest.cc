@@ -61,10 +61,9 @@ absl::Status SaveUpdated(Database& db, std::vector<UpdatedRun>& runs) {
 absl::StatusOr<Digest> DigestRun(Store& store, const Item& item, const v1::Timing& timing) {
   v1::Run run;
   RETURN_IF_ERROR(Unpack(item, run));
-  ASSIGN_OR_RETURN(const RigFile file,
-                   store.Read([&](Database& db) { return RigFileOf(db, item); }));
+  ASSIGN_OR_RETURN(const RigFile file, store.Read(RigFileOf, item));
   ASSIGN_OR_RETURN(const std::vector<Foresight> foresights,
-                   store.Read([&](Database& db) { return ForesightsOf(db, item, file.rig); }));
+                   store.Read(ForesightsOf, item, file.rig));
   const ColumnLayout layout = LayoutOf(run);
   RunMeters meters(file.rig, foresights);
   SeriesHash hash(layout);
@@ -89,9 +88,7 @@ absl::Status ApplyDigest(Database& db, const Digest& digest, v1::Run& run, Item&
 
 absl::Status UpdateOutdatedRuns(Store& store) {
   for (ItemKey done = 0;;) {
-    ASSIGN_OR_RETURN(const std::vector<Item> items, store.Read([&](Database& db) {
-      return FindOutdated(db, done, kRunsPerCommit);
-    }));
+    ASSIGN_OR_RETURN(const std::vector<Item> items, store.Read(FindOutdated, done, kRunsPerCommit));
     if (items.empty()) return absl::OkStatus();
     if (done == 0) Log("upgrade", {{"doing", "working out the stored runs' metrics again"}});
     done = items.back().key;
@@ -103,7 +100,7 @@ absl::Status UpdateOutdatedRuns(Store& store) {
         Log("upgrade", {{"run", item.id()}, {"status", updated.status().ToString()}});
       }
     }
-    RETURN_IF_ERROR(store.Write([&](Database& db) { return SaveUpdated(db, runs); }));
+    RETURN_IF_ERROR(store.Write(SaveUpdated, runs));
   }
 }
 

@@ -153,8 +153,7 @@ absl::Status ScanRows(Store& store, ItemKey key, const ColumnLayout& layout, Row
       std::max<std::int64_t>(kMaxMessageValues / layout.size() / kBlockRows, 1) * kBlockRows;
   for (RowRange part{0, range.begin}; part.end < range.end;) {
     part = {part.end, std::min(range.end, part.end - part.end % kBlockRows + piece)};
-    ASSIGN_OR_RETURN(Columns columns,
-                     store.Read([&](Database& db) { return ReadRows(db, key, part); }));
+    ASSIGN_OR_RETURN(Columns columns, store.Read(ReadRows, key, part));
     RETURN_IF_ERROR(each(columns));
   }
   return absl::OkStatus();
@@ -178,8 +177,7 @@ absl::StatusOr<Recording> LoadRecording(Store& store, const Source& source, cons
                                         std::int64_t max_rows) {
   ASSIGN_OR_RETURN(std::vector<int> wanted, MatchSignals(source, rig));
   wanted.push_back(ColumnLayout::kTime);
-  ASSIGN_OR_RETURN(std::int64_t rows,
-                   store.Read([&](Database& db) { return CountRows(db, source.item.key); }));
+  ASSIGN_OR_RETURN(std::int64_t rows, store.Read(CountRows, source.item.key));
   rows = std::min(rows, max_rows);
   std::vector<std::vector<double>> loaded(wanted.size());
   for (std::vector<double>& column : loaded) column.reserve(rows);
@@ -198,8 +196,7 @@ absl::StatusOr<Recording> LoadRecording(Store& store, const Source& source, cons
 
 void Purge(Store& store, ItemKey key) {
   absl::StatusOr<bool> done = false;
-  while (done.ok() && !*done)
-    done = store.WriteUrgently([&](Database& db) { return PurgeSamples(db, key); });
+  while (done.ok() && !*done) done = store.WriteUrgently(PurgeSamples, key);
   LogFailure("purge", done.status());
 }
 

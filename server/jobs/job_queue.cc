@@ -29,9 +29,8 @@ void JobQueue::Start(int workers) {
 
 absl::StatusOr<std::vector<Item>> JobQueue::Add(const std::string& user,
                                                 const v1::CreateJobRequest& request) {
-  const auto add = [&](Database& db) { return AddJobs(db, user, request, limits_); };
-  if (request.validate_only()) return store_.Read(add);
-  ASSIGN_OR_RETURN(std::vector<Item> jobs, store_.Write(add));
+  if (request.validate_only()) return store_.Read(AddJobs, user, request, limits_);
+  ASSIGN_OR_RETURN(std::vector<Item> jobs, store_.Write(AddJobs, user, request, limits_));
   const std::lock_guard lock(mutex_);
   waiting_ = true;
   added_.notify_all();
@@ -39,7 +38,7 @@ absl::StatusOr<std::vector<Item>> JobQueue::Add(const std::string& user,
 }
 
 absl::Status JobQueue::Cancel(ItemKey key) {
-  RETURN_IF_ERROR(store_.Write([&](Database& db) { return MarkCancelled(db, key); }));
+  RETURN_IF_ERROR(store_.Write(MarkCancelled, key));
   const std::lock_guard lock(mutex_);
   if (const auto found = active_.find(key); found != active_.end()) {
     found->second.stop.request_stop();
@@ -70,9 +69,8 @@ std::optional<Item> JobQueue::Claim(const std::stop_token& shutdown) {
   while (added_.wait(lock, shutdown, [&] { return waiting_; }) && !shutdown.stop_requested()) {
     absl::Status status;
     for (const char* outcome : {kRunning, kQueued}) {
-      const absl::StatusOr<std::vector<Item>> jobs = store_.Read([&](Database& db) {
-        return FindByOutcome(db, kJob, outcome, static_cast<int>(active_.size()) + 1);
-      });
+      const absl::StatusOr<std::vector<Item>> jobs =
+          store_.Read(FindByOutcome, kJob, outcome, static_cast<int>(active_.size()) + 1);
       status.Update(jobs.status());
       for (const Item& job : jobs.value_or(std::vector<Item>())) {
         if (active_.try_emplace(job.key).second) return job;
@@ -92,8 +90,7 @@ absl::Status JobQueue::Run(const Item& item, const std::stop_token& shutdown) {
   const std::stop_callback forward(shutdown, [&] { active.stop.request_stop(); });
   v1::Job job;
   RETURN_IF_ERROR(Unpack(item, job));
-  ASSIGN_OR_RETURN(const bool wanted,
-                   store_.Write([&](Database& db) { return MarkRunning(db, item.key); }));
+  ASSIGN_OR_RETURN(const bool wanted, store_.Write(MarkRunning, item.key));
   if (!wanted) return absl::OkStatus();
 
   std::optional<JobResult> result =
@@ -107,8 +104,7 @@ absl::Status JobQueue::Run(const Item& item, const std::stop_token& shutdown) {
               {"rejection", result->job.verdict().reason()}});
   // The result is kept in hand for as long as the disk is full.
   while (true) {
-    absl::Status status =
-        store_.Write([&](Database& db) { return MarkFinished(db, item.key, *result); });
+    absl::Status status = store_.Write(MarkFinished, item.key, *result);
     if (status.ok() || !Pause(active.stop.get_token())) return status;
     if (!IsTransient(status)) *result->job.mutable_error() = ToProto(status);
   }

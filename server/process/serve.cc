@@ -193,10 +193,11 @@ absl::Status Serve(const ServerOptions& given, const std::function<void()>& read
   ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(options.home / kDatabaseFile));
   LogFailure("upgrade", UpdateOutdatedRuns(*store));
   ASSIGN_OR_RETURN(const std::jthread tidying, Tidy(*store, options.home));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Gate> gate, Gate::Create(*store));
+  ASSIGN_OR_RETURN(const std::vector<TokenRecord> tokens, store->Read(LoadTokens));
+  Gate gate(*store, tokens);
   Fleet fleet(*store);
   JobQueue jobs(*store, options.job_limits);
-  Backend backend{options.home, *store, *gate, fleet, jobs};
+  Backend backend{options.home, *store, gate, fleet, jobs};
   return Listen(options, tls, lock, backend, ready);
 }
 

@@ -74,7 +74,7 @@ absl::Status Fleet::Join(const std::shared_ptr<GatewaySession>& session, const v
 
   // On a full disk the gateway must still be reachable, so that its rig can be stopped.
   const std::string description = Introduce(session->rig_file(), hello).SerializeAsString();
-  LogFailure("gateway", store_.Write([&](Database& db) { return SaveRig(db, name, description); }));
+  LogFailure("gateway", store_.Write(SaveRig, name, description));
   Log("gateway", {{"rig", name}, {"host", hello.host()}, {"version", hello.version()}});
   return absl::OkStatus();
 }

@@ -105,10 +105,10 @@ absl::StatusOr<std::string> ConsiderOffer(Store& store, const std::string& rig,
                                           const v1::Delivery::Offer& offer) {
   const std::string& key = offer.run_key();
   const std::string another_rigs = "It is another rig's.";
-  const auto known = store.Read([&](Database& db) { return FindDelivered(db, key); });
+  const auto known = store.Read(FindDelivered, key);
   if (known.ok()) return known->item.rig == rig ? "" : another_rigs;
   if (!absl::IsNotFound(known.status())) return known.status();
-  ASSIGN_OR_RETURN(const bool own, store.Read([&](Database& db) { return BearsOwnMark(db, key); }));
+  ASSIGN_OR_RETURN(const bool own, store.Read(BearsOwnMark, key));
   if (!own && !offer.adopt()) {
     return "Another server started it, and gets it when the gateway next connects there. If that "
            "one has gone for good, start the gateway with --adopt-spool.";
@@ -120,16 +120,14 @@ absl::StatusOr<std::string> ConsiderOffer(Store& store, const std::string& rig,
   const absl::StatusOr<RigFile> file = ParseRigFile(offer.rig_file(), "its rig file");
   if (!file.ok()) return std::string(file.status().message());
   if (file->rig.name != rig) return another_rigs;
-  RETURN_IF_ERROR(
-      store.Write([&](Database& db) { return FindOrRecover(db, *file, user, key).status(); }));
+  RETURN_IF_ERROR(store.Write(FindOrRecover, *file, user, key).status());
   return "";
 }
 
 absl::Status Ingest(Store& store, const RigFile& rig_file, const std::string& user,
                     const v1::Delivery& delivery) {
   if (delivery.batches().empty()) return absl::OkStatus();
-  RETURN_IF_ERROR(
-      store.Write([&](Database& db) { return StoreBatches(db, rig_file, user, delivery); }));
+  RETURN_IF_ERROR(store.Write(StoreBatches, rig_file, user, delivery));
   for (const v1::Batch& batch : delivery.batches()) {
     if (batch.has_end()) RETURN_IF_ERROR(EndRun(store, batch.run_key(), batch.end()));
   }

@@ -123,8 +123,7 @@ absl::Status Start(Store& store, GatewaySession& session, const v1::RunSpec& spe
   v1::Command::Start& start = *command.mutable_start();
   start.set_owner(run.user);
   *start.mutable_spec() = spec;
-  RETURN_IF_ERROR(
-      store.Write([&](Database& db) { return PrepareStart(db, session.rig_file(), start, run); }));
+  RETURN_IF_ERROR(store.Write(PrepareStart, session.rig_file(), start, run));
   detail = absl::StrCat(run.id(), " ", Brief(start.spec(), spec.deployment().references()));
   absl::Status refusal = unopposed(requester.CheckPresent());
   if (refusal.ok()) {
@@ -135,7 +134,7 @@ absl::Status Start(Store& store, GatewaySession& session, const v1::RunSpec& spe
     refusal = FromProto(reply.error());
   }
   if (!refusal.ok()) {
-    LogFailure("run", store.Write([&](Database& db) { return EraseItem(db, run.key); }));
+    LogFailure("run", store.Write(EraseItem, run.key));
     return refusal;
   }
   absl::Status taken = requester.Receive(run.id());
@@ -220,9 +219,8 @@ absl::Status StartRun(Store& store, Fleet& fleet, const Caller& caller,
   const std::uint64_t overrulings = session.ok() ? (*session)->overrulings() : 0;
   std::unique_lock<std::mutex> lock;
   if (session.ok()) lock = std::unique_lock((*session)->operations());
-  ASSIGN_OR_RETURN(const std::vector<Item> earlier, store.Read([&](Database& db) {
-    return FindByRequest(db, kRun, caller.user, request.request_id());
-  }));
+  ASSIGN_OR_RETURN(const std::vector<Item> earlier,
+                   store.Read(FindByRequest, kRun, caller.user, request.request_id()));
   if (!earlier.empty()) return requester.Receive(earlier.front().id());
   RETURN_IF_ERROR(session.status());
   const Action action{request.spec().has_recording() ? "record" : "deploy", request.rig(),
@@ -243,17 +241,14 @@ absl::Status AdjustRun(Store& store, Fleet& fleet, const Caller& caller,
     return absl::InvalidArgumentError("Say what to change: references, the policy or the shadow.");
   }
   RETURN_IF_ERROR(CheckReferences(asked.references().references()));
-  ASSIGN_OR_RETURN(const Item run, store.Read([&](Database& db) {
-    return FindDeployment(db, fleet, request.id());
-  }));
+  ASSIGN_OR_RETURN(const Item run, store.Read(FindDeployment, fleet, request.id()));
   ASSIGN_OR_RETURN(const std::shared_ptr<GatewaySession> session, fleet.Reach(run.rig));
   const std::lock_guard lock(session->operations());
   v1::Command command;
   v1::Command::Apply& apply = *command.mutable_apply();
   apply.set_user(caller.user);
   *apply.mutable_change() = asked;
-  ASSIGN_OR_RETURN(const Item policy,
-                   store.Read([&](Database& db) { return PrepareChange(db, run, apply); }));
+  ASSIGN_OR_RETURN(const Item policy, store.Read(PrepareChange, run, apply));
   const Action action{
       asked.roll_back() ? "rollback" : "change", run.rig,
       absl::StrCat(run.id(), " ", Brief(apply.change(), asked.references().references()))};
@@ -262,8 +257,7 @@ absl::Status AdjustRun(Store& store, Fleet& fleet, const Caller& caller,
     ASSIGN_OR_RETURN(const v1::Reply reply,
                      session->Ask(command, [&] { return requester.Confirm(); }));
     RETURN_IF_ERROR(FromProto(reply.error()));
-    return store.Write(
-        [&](Database& db) { return RecordChange(db, run.key, asked, apply.change(), policy); });
+    return store.Write(RecordChange, run.key, asked, apply.change(), policy);
   }));
   return requester.Receive(run.id());
 }

@@ -28,21 +28,11 @@ constexpr absl::Duration kOverdue = absl::Minutes(1);
 constexpr absl::Duration kLongSilence = absl::Hours(24);
 constexpr int kMaxOpenRuns = 10'000;
 
-v1::Run::State StateOf(v1::RunEnd::Outcome outcome) {
-  switch (outcome) {
-    case v1::RunEnd::COMPLETED:
-      return v1::Run::COMPLETED;
-    case v1::RunEnd::STOPPED:
-      return v1::Run::STOPPED;
-    case v1::RunEnd::TRIPPED:
-      return v1::Run::TRIPPED;
-    default:
-      return v1::Run::INTERRUPTED;
-  }
-}
-
 void ApplyEnd(const v1::RunEnd& end, v1::Run& run) {
-  run.set_state(StateOf(end.outcome()));
+  // Each outcome has the name of a state.
+  v1::Run::State state = v1::Run::INTERRUPTED;
+  v1::Run::State_Parse(v1::RunEnd::Outcome_Name(end.outcome()), &state);
+  run.set_state(state);
   run.set_end_reason(end.reason());
   *run.mutable_end_time() = end.has_time() ? end.time() : ToProto(absl::Now());
   if (end.has_fault()) *run.mutable_fault() = end.fault();
@@ -56,8 +46,7 @@ absl::Status CloseRun(Store& store, const std::string& run_key, const v1::RunEnd
   const auto settled = [](const DeliveredRun& open) {
     return open.receipt.ended || open.item.deleted;
   };
-  ASSIGN_OR_RETURN(const DeliveredRun before,
-                   store.Read([&](Database& db) { return FindDelivered(db, run_key); }));
+  ASSIGN_OR_RETURN(const DeliveredRun before, store.Read(FindDelivered, run_key));
   if (settled(before)) return absl::OkStatus();
   const absl::StatusOr<Digest> measured = DigestRun(store, before.item, end.timing());
   if (IsTransient(measured.status())) return measured.status();

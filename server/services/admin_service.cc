@@ -62,8 +62,7 @@ absl::Status RevokeToken(Rpc& rpc, const v1::GetRequest& request, v1::Token& tok
 
 absl::Status ListAuditEntries(Rpc& rpc, const v1::Query& query, v1::AuditPage& out) {
   ASSIGN_OR_RETURN(const ItemQuery filter, ToItemQuery(query, ""));
-  ASSIGN_OR_RETURN(const AuditPage page,
-                   rpc.backend.store.Read([&](Database& db) { return ListAudit(db, filter); }));
+  ASSIGN_OR_RETURN(const AuditPage page, rpc.backend.store.Read(ListAudit, filter));
   for (const AuditRecord& record : page.records) {
     v1::AuditEntry& entry = *out.add_entries();
     *entry.mutable_time() = ToProto(record.time);

@@ -42,14 +42,11 @@ absl::Status UploadDataset(Rpc& rpc) {
 }
 
 absl::Status ListDatasets(Rpc& rpc, const v1::Query& query, v1::DatasetPage& page) {
-  const auto add = [&](const Item& item) {
-    v1::Dataset& dataset = *page.add_datasets();
-    RETURN_IF_ERROR(Unpack(item, dataset));
+  const auto abridge = [](const Item&, v1::Dataset& dataset) {
     dataset.clear_signature();
     dataset.clear_tracks();
-    return absl::OkStatus();
   };
-  return ListPage(rpc.backend.store, query, kDataset, *page.mutable_next_page_token(), add);
+  return ListPage(rpc.backend.store, query, kDataset, page, page.mutable_datasets(), abridge);
 }
 
 }  // namespace

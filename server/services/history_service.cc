@@ -25,7 +25,7 @@ absl::Status ReadSamples(Rpc& rpc, const v1::ReadRequest& request) {
 }
 
 absl::Status ViewSamples(Rpc& rpc, const v1::ViewRequest& request, v1::Envelope& envelope) {
-  return rpc.backend.store.Read([&](Database& db) { return ViewSource(db, request, envelope); });
+  return rpc.backend.store.Read(ViewSource, request, envelope);
 }
 
 absl::Status InspectSamples(Rpc& rpc, const v1::InspectRequest& request, v1::Report& report) {

@@ -33,13 +33,9 @@ absl::Status GetJob(Rpc& rpc, const v1::GetRequest& request, v1::Job& job) {
 }
 
 absl::Status ListJobs(Rpc& rpc, const v1::Query& query, v1::JobPage& page) {
-  const auto add = [&](const Item& item) {
-    v1::Job& job = *page.add_jobs();
-    RETURN_IF_ERROR(Unpack(item, job));
-    rpc.backend.jobs.AddProgress(item.key, job);
-    return absl::OkStatus();
-  };
-  return ListPage(rpc.backend.store, query, kJob, *page.mutable_next_page_token(), add);
+  return ListPage(
+      rpc.backend.store, query, kJob, page, page.mutable_jobs(),
+      [&](const Item& item, v1::Job& job) { rpc.backend.jobs.AddProgress(item.key, job); });
 }
 
 absl::Status WatchJob(Rpc& rpc, const v1::GetRequest& request) {

@@ -36,8 +36,8 @@ absl::Status GetModel(Rpc& rpc, const v1::GetModelRequest& request, v1::Model& m
 
 template <v1::Model::Kind kKind>
 absl::Status ListModels(Rpc& rpc, const v1::Query& query, v1::ModelPage& page) {
-  return ListPage(rpc.backend.store, query, KindOf(kKind), *page.mutable_next_page_token(),
-                  [&](const Item& item) { return Unpack(item, *page.add_models()); });
+  return ListPage(rpc.backend.store, query, KindOf(kKind), page, page.mutable_models(),
+                  [](const Item&, v1::Model&) {});
 }
 
 }  // namespace

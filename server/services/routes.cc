@@ -27,12 +27,10 @@ grpc::ByteBuffer Serialized(const google::protobuf::Message& message) {
 }
 
 template <typename... Generated>
-auto ServicesOf() {
-  std::map<std::string, std::unique_ptr<grpc::Service>> services;
+void AddServices(std::map<std::string, std::unique_ptr<grpc::Service>>& services) {
   (services.emplace(Generated::service_full_name(),
                     std::make_unique<typename Generated::Service>()),
    ...);
-  return services;
 }
 
 }  // namespace
@@ -68,9 +66,9 @@ std::string Routes::PathOf(std::string method) {
   return "/flyball.v1." + method;
 }
 
-Routes::Services Routes::ApiServices() {
-  return ServicesOf<v1::Admin, v1::Datasets, v1::Gateways, v1::History, v1::Jobs, v1::Models,
-                    v1::Rigs, v1::Runs>();
+Routes::Routes() {
+  AddServices<v1::Admin, v1::Datasets, v1::Gateways, v1::History, v1::Jobs, v1::Models, v1::Rigs,
+              v1::Runs>(services_);
 }
 
 bool Routes::Covers(const google::protobuf::MethodDescriptor& method) const {

@@ -43,6 +43,8 @@ struct Rpc {
 
 class Routes {
  public:
+  Routes();
+
   // `method` is such as "Runs.Start". Its client sends a stream, so this handler reads and writes
   // for itself.
   void Add(const std::string& method, v1::Role role, absl::Status (*handler)(Rpc&),
@@ -99,13 +101,11 @@ class Routes {
     const google::protobuf::Descriptor* request = nullptr;
     const google::protobuf::Descriptor* response = nullptr;
   };
-  using Services = std::map<std::string, std::unique_ptr<grpc::Service>>;
 
   static std::string PathOf(std::string method);
-  static Services ApiServices();
   bool Covers(const google::protobuf::MethodDescriptor& method) const;
 
-  const Services services_ = ApiServices();  // By their full names.
+  std::map<std::string, std::unique_ptr<grpc::Service>> services_;  // By their full names.
   std::multimap<std::string, Route> routes_;
 };
 

@@ -97,14 +97,11 @@ absl::Status GetRun(Rpc& rpc, const v1::GetRequest& request, v1::Run& run) {
 }
 
 absl::Status ListRuns(Rpc& rpc, const v1::Query& query, v1::RunPage& page) {
-  const auto add = [&](const Item& item) {
-    v1::Run& run = *page.add_runs();
-    RETURN_IF_ERROR(Unpack(item, run));
+  const auto finish = [&](const Item&, v1::Run& run) {
     Abridge(run);
     rpc.backend.fleet.MarkOffline(run);
-    return absl::OkStatus();
   };
-  return ListPage(rpc.backend.store, query, kRun, *page.mutable_next_page_token(), add);
+  return ListPage(rpc.backend.store, query, kRun, page, page.mutable_runs(), finish);
 }
 
 bool IsNews(const v1::RunUpdate& update, const v1::Run& sent) {
@@ -133,7 +130,7 @@ absl::Status WatchRun(Rpc& rpc, const v1::WatchRunRequest& request) {
 }
 
 absl::Status Compare(Rpc& rpc, const v1::CompareRunsRequest& request, v1::Comparison& comparison) {
-  return rpc.backend.store.Read([&](Database& db) { return CompareRuns(db, request, comparison); });
+  return rpc.backend.store.Read(CompareRuns, request, comparison);
 }
 
 absl::Status Keep(Rpc& rpc, const v1::KeepAdaptedRequest& request, v1::Meta& meta) {

@@ -19,27 +19,18 @@ namespace {
 constexpr std::int64_t kDefaultLimit = 50;
 constexpr std::int64_t kLargestPage = 1000;
 
-std::optional<absl::Time> ParseMoment(const std::string& text) {
+absl::StatusOr<google::protobuf::Timestamp> ReadMoment(const std::string& text) {
   for (const char* format : {absl::RFC3339_full, "%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S",
                              "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"}) {
     absl::Time time;
-    if (absl::ParseTime(format, text, absl::LocalTimeZone(), &time, nullptr)) return time;
+    if (absl::ParseTime(format, text, absl::LocalTimeZone(), &time, nullptr)) return ToProto(time);
   }
   // A bare number could be a year as well as an age.
   const std::optional<double> age = ParseNumber(text) ? std::nullopt : ParseSeconds(text);
-  if (!age) return std::nullopt;
-  return absl::Now() - absl::Seconds(*age);
-}
-
-absl::Status ReadMoment(const std::string& text, google::protobuf::Timestamp& stamp) {
-  const std::optional<absl::Time> time = ParseMoment(text);
-  if (!time) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "\"", text,
-        "\" is not a time. Write 2025-03-31, \"2025-03-31 14:00\", or an age such as 2h or 7d."));
-  }
-  stamp = ToProto(*time);
-  return absl::OkStatus();
+  if (age) return ToProto(absl::Now() - absl::Seconds(*age));
+  return absl::InvalidArgumentError(absl::StrCat(
+      "\"", text,
+      "\" is not a time. Write 2025-03-31, \"2025-03-31 14:00\", or an age such as 2h or 7d."));
 }
 
 absl::Status ReadBound(const std::string& text, v1::Query::Bound& bound) {
@@ -75,10 +66,10 @@ absl::StatusOr<v1::Query> QueryFrom(const Arguments& arguments) {
     RETURN_IF_ERROR(ReadBound(bound, *query.add_bounds()));
   }
   if (arguments.Has("--since")) {
-    RETURN_IF_ERROR(ReadMoment(arguments.Text("--since"), *query.mutable_since()));
+    ASSIGN_OR_RETURN(*query.mutable_since(), ReadMoment(arguments.Text("--since")));
   }
   if (arguments.Has("--until")) {
-    RETURN_IF_ERROR(ReadMoment(arguments.Text("--until"), *query.mutable_until()));
+    ASSIGN_OR_RETURN(*query.mutable_until(), ReadMoment(arguments.Text("--until")));
   }
   return query;
 }
@@ -129,7 +120,7 @@ absl::Status Listing::PrintPages(const Fetch& fetch) {
   } while (!query.page_token().empty() && count_ < limit);
 
   if (arguments_.json()) {
-    PrintRaw(count_ == 0 ? "[]\n" : "]\n");
+    json_.Finish();
   } else if (count_ == 0) {
     Note("Nothing was found.");
   } else {
@@ -143,10 +134,7 @@ absl::Status Listing::PrintPages(const Fetch& fetch) {
   return absl::OkStatus();
 }
 
-void Listing::Add(const Json& item) { PrintRaw((count_++ == 0 ? "[" : ",\n ") + item.text()); }
-
 void Listing::Add(const v1::Meta& meta, const std::vector<std::string>& cells) {
-  ++count_;
   const v1::Labels& labels = meta.labels();
   std::vector<std::string> row = {meta.id(), labels.name(), meta.rig(),
                                   LocalTime(meta.create_time())};

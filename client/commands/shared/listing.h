@@ -30,7 +30,8 @@ class Listing {
         [&](const Connection& server, const v1::Query& query) -> absl::StatusOr<std::string> {
           ASSIGN_OR_RETURN(const Page page, server.Call(list, query));
           for (const auto& item : items(page)) {
-            arguments_.json() ? Add(ItemJson(item)) : Add(item.meta(), cells(item));
+            ++count_;
+            arguments_.json() ? json_.Print(ItemJson(item)) : Add(item.meta(), cells(item));
           }
           return page.next_page_token();
         });
@@ -40,11 +41,11 @@ class Listing {
   using Fetch = std::function<absl::StatusOr<std::string>(const Connection&, const v1::Query&)>;
 
   absl::Status PrintPages(const Fetch& fetch);
-  void Add(const Json& item);
   void Add(const v1::Meta& meta, const std::vector<std::string>& cells);
 
   const Arguments& arguments_;
   TextTable table_;
+  JsonRows json_;
   std::int64_t count_ = 0;
 };
 

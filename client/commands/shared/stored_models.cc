@@ -60,10 +60,7 @@ absl::Status List(const Arguments& arguments) {
 template <Kind kind>
 absl::Status Show(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const v1::Model model, Describe(arguments, kind));
-  if (arguments.json()) {
-    PrintJson(ItemJson(model));
-    return absl::OkStatus();
-  }
+  if (arguments.json()) return EndWithJson(ItemJson(model));
   const bool policy = model.kind() == v1::Model::POLICY;
   PrintTable(
       FactTable(model.meta(), {{"Method", model.method()},
