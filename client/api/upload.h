@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/api/connection.h"
-#include "client/logs/log_options.h"
+#include "client/logs/log.h"
 #include "control/rig/rig_file.h"
 #include "flyball/v1/datasets.pb.h"
 

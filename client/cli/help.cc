@@ -1,6 +1,5 @@
 #include "client/cli/help.h"
 
-#include <algorithm>
 #include <map>
 #include <vector>
 

@@ -4,7 +4,7 @@
 #include "client/api/attendance.h"
 #include "client/api/operands.h"
 #include "client/commands/commands.h"
-#include "client/commands/shared/overrides.h"
+#include "client/commands/shared/options.h"
 #include "client/commands/shared/references.h"
 #include "client/views/item.h"
 #include "flyball/v1/runs.grpc.pb.h"

@@ -5,11 +5,11 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "client/api/rig_session.h"
 #include "client/cli/interrupts.h"
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
+#include "client/gateway/gateway_process.h"
 
 namespace flyball {
 namespace {

@@ -34,7 +34,6 @@ std::vector<Command> HistoryCommands();
 std::vector<Command> AttachCommands();
 std::vector<Command> ServerCommands();
 std::vector<Command> TokenCommands();
-std::vector<Command> ShellCommands();
 
 // Verbs with a file of their own.
 Command PolicyStepCommand();

@@ -3,7 +3,7 @@
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
-#include "client/commands/shared/log_parameters.h"
+#include "client/commands/shared/options.h"
 #include "client/logs/log.h"
 #include "client/logs/table_writer.h"
 #include "control/rig/number.h"

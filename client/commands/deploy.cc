@@ -6,7 +6,7 @@
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
 #include "client/commands/shared/new_run.h"
-#include "client/commands/shared/overrides.h"
+#include "client/commands/shared/options.h"
 #include "client/commands/shared/references.h"
 
 namespace flyball {

@@ -5,7 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "client/api/connection.h"
 #include "client/commands/commands.h"
-#include "client/commands/shared/labels.h"
+#include "client/commands/shared/options.h"
 #include "client/views/item.h"
 #include "flyball/v1/history.grpc.pb.h"
 

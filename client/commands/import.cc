@@ -6,8 +6,7 @@
 #include "client/api/operands.h"
 #include "client/api/upload.h"
 #include "client/commands/commands.h"
-#include "client/commands/shared/labels.h"
-#include "client/commands/shared/log_parameters.h"
+#include "client/commands/shared/options.h"
 #include "client/views/item.h"
 
 namespace flyball {

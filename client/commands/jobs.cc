@@ -5,8 +5,8 @@
 #include "client/api/operands.h"
 #include "client/commands/commands.h"
 #include "client/commands/shared/job_result.h"
-#include "client/commands/shared/labels.h"
 #include "client/commands/shared/listing.h"
+#include "client/commands/shared/options.h"
 #include "client/views/item.h"
 #include "flyball/v1/jobs.grpc.pb.h"
 

@@ -1,10 +1,10 @@
 #include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "base/file.h"
 #include "base/home.h"
 #include "base/process.h"

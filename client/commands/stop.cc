@@ -8,7 +8,7 @@
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
-#include "client/gateway/owed_safe_values.h"
+#include "client/gateway/local_rig.h"
 #include "client/gateway/rig_route.h"
 #include "flyball/v1/rigs.grpc.pb.h"
 #include "flyball/v1/runs.grpc.pb.h"

@@ -9,7 +9,7 @@
 #include "client/api/operands.h"
 #include "client/cli/terminal.h"
 #include "client/commands/commands.h"
-#include "client/commands/shared/log_parameters.h"
+#include "client/commands/shared/options.h"
 #include "client/logs/recording_reader.h"
 #include "client/views/table_output.h"
 #include "control/runtime/twin_simulation.h"

@@ -8,7 +8,6 @@
 #include "absl/strings/str_replace.h"
 #include "base/sha256.h"
 #include "client/gateway/rig_route.h"
-#include "flyball/v1/admin.pb.h"
 #include "flyball/v1/datasets.pb.h"
 #include "flyball/v1/history.pb.h"
 #include "flyball/v1/jobs.pb.h"

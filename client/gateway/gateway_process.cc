@@ -1,8 +1,6 @@
 #include "client/gateway/gateway_process.h"
 
 #include "client/api/operands.h"
-#include "client/gateway/gateway_child.h"
-#include "client/gateway/nearby_gateway.h"
 #include "control/rig/number.h"
 #include "control/rig/rig_file.h"
 #include "flyball/v1/rigs.grpc.pb.h"

@@ -7,7 +7,7 @@
 #include "client/api/connection.h"
 #include "client/cli/command.h"
 #include "client/gateway/gateway_child.h"
-#include "client/gateway/nearby_gateway.h"
+#include "client/gateway/local_rig.h"
 #include "flyball/v1/gateways.pb.h"
 
 namespace flyball {

@@ -1,8 +1,6 @@
 #include "client/logs/log.h"
 
 #include "absl/strings/str_format.h"
-#include "client/logs/mat_log.h"
-#include "client/logs/text/text_log.h"
 #include "client/logs/words.h"
 
 namespace flyball {

@@ -3,13 +3,26 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/logs/log_options.h"
 
 namespace flyball {
+
+// Each option settles one thing that is otherwise worked out from the file.
+struct LogOptions {
+  std::string encoding;            // --encoding: a name such as "utf-16le" or "shift_jis".
+  char separator = 0;              // --separator. A space stands for any run of blanks.
+  char decimal = 0;                // --decimal: '.' or ','.
+  std::optional<int> header_line;  // --header-line: counted from 1; 0 means no header.
+  std::string time_column;         // --time-column: a header, a number from 1, or "none".
+  std::string time_unit;           // --time-unit: ns, us, ms, s, min, h or d.
+  std::string time_format;         // --time-format: as for strptime.
+  std::string date_order;          // --date-order: "dmy", "mdy" or "ymd".
+  bool skip_bad_rows = false;      // --skip-bad-rows: leave out what cannot be read, and say so.
+};
 
 struct LogColumn {
   std::string header;  // As in the file, such as "Level (m)". Valid UTF-8, like all text here.
@@ -72,5 +85,13 @@ absl::Status BadCellError(const Log& log, const LogBlock& block, const BadCell& 
 
 // Opens text in any common dialect, or a MATLAB file. "-" is standard input.
 absl::StatusOr<std::unique_ptr<Log>> OpenLog(const std::string& path, const LogOptions& options);
+
+absl::StatusOr<std::unique_ptr<Log>> OpenTextLog(const std::string& path,
+                                                 const LogOptions& options);
+
+bool HasMatExtension(const std::string& path);
+
+// Vectors and matrices of one length become columns, also from inside structures.
+absl::StatusOr<std::unique_ptr<Log>> OpenMatLog(const std::string& path);
 
 }  // namespace flyball

@@ -1,5 +1,4 @@
-#include "client/logs/mat_check.h"
-
+// CheckMatFile, which reads a file before matio does.
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/gzip_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl.h>
@@ -12,6 +11,7 @@
 #include <optional>
 
 #include "absl/strings/str_format.h"
+#include "client/logs/mat_file.h"
 #include "control/rig/status.h"
 
 namespace flyball {

@@ -1,4 +1,5 @@
-// matio's handles with owners, and its messages kept off the terminal.
+// What it takes to use matio safely: owners for its handles, its messages kept off the terminal,
+// and a check of the file.
 #pragma once
 
 #include <matio.h>
@@ -6,6 +7,8 @@
 #include <memory>
 #include <string>
 #include <utility>
+
+#include "absl/status/status.h"
 
 namespace flyball {
 
@@ -23,5 +26,11 @@ inline std::string TakeMatComplaint() {
   Mat_LogInitFunc("flyball", [](int /*level*/, char* message) { complaint = message; });
   return std::exchange(complaint, "");
 }
+
+absl::Status DamagedMatError(const std::string& path);
+
+// Refuses a level 5 MATLAB file that matio would misread, crash on or fill the memory with. matio
+// believes an array's dimensions, recurses without bound and keeps something of every array.
+absl::Status CheckMatFile(const std::string& path);
 
 }  // namespace flyball

@@ -1,5 +1,4 @@
-#include "client/logs/mat_log.h"
-
+// A MATLAB file as a Log.
 #include <unistd.h>
 
 #include <cstring>
@@ -10,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "client/logs/mat_check.h"
+#include "client/logs/log.h"
 #include "client/logs/mat_file.h"
 #include "client/logs/words.h"
 #include "control/rig/status.h"

@@ -13,7 +13,6 @@
 #include "server/history/catalog.h"
 #include "server/history/runs.h"
 #include "server/history/series.h"
-#include "storage/attachments.h"
 #include "storage/salvage.h"
 #include "storage/schema.h"
 

@@ -10,7 +10,6 @@
 #include "proto/convert.h"
 #include "server/history/catalog.h"
 #include "storage/attachments.h"
-#include "storage/gateways.h"
 #include "storage/lineage.h"
 
 namespace flyball {

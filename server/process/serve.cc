@@ -19,7 +19,7 @@
 #include "server/process/log.h"
 #include "server/process/metrics_endpoint.h"
 #include "server/rigs/run_ending.h"
-#include "server/services/services.h"
+#include "server/services/routes.h"
 
 namespace flyball {
 namespace {

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
-#include "server/history/catalog.h"
 #include "server/history/labels.h"
 #include "server/history/runs.h"
 #include "server/history/series.h"

@@ -113,7 +113,7 @@ absl::Status PrepareStart(Database& db, const RigFile& rig_file, v1::Command::St
 }
 
 absl::Status Start(Store& store, GatewaySession& session, const v1::RunSpec& spec,
-                   std::uint64_t overrulings, Requester& requester, Item& run,
+                   std::uint64_t overrulings, const Requester& requester, Item& run,
                    std::string& detail) {
   const auto unopposed = [&](const absl::Status& wanted) {
     if (session.overrulings() == overrulings) return wanted;
@@ -125,11 +125,11 @@ absl::Status Start(Store& store, GatewaySession& session, const v1::RunSpec& spe
   *start.mutable_spec() = spec;
   RETURN_IF_ERROR(store.Write(PrepareStart, session.rig_file(), start, run));
   detail = absl::StrCat(run.id(), " ", Brief(start.spec(), spec.deployment().references()));
-  absl::Status refusal = unopposed(requester.CheckPresent());
+  absl::Status refusal = unopposed(requester.check_present());
   if (refusal.ok()) {
     // With no reply the run may be going, so it stays.
     ASSIGN_OR_RETURN(const v1::Reply reply, session.Ask(std::move(command), [&] {
-      return unopposed(requester.Confirm());
+      return unopposed(requester.confirm());
     }));
     refusal = FromProto(reply.error());
   }
@@ -137,7 +137,7 @@ absl::Status Start(Store& store, GatewaySession& session, const v1::RunSpec& spe
     LogFailure("run", store.Write(EraseItem, run.key));
     return refusal;
   }
-  absl::Status taken = requester.Receive(run.id());
+  absl::Status taken = requester.receive(run.id());
   if (!taken.ok()) LogFailure("stop", session.Stop(run.user + ", who gave up as it began"));
   return taken;
 }
@@ -212,7 +212,7 @@ absl::Status RecordChange(Database& db, ItemKey key, const v1::Change& asked,
 }  // namespace
 
 absl::Status StartRun(Store& store, Fleet& fleet, const Caller& caller,
-                      const v1::StartRunRequest& request, Requester& requester) {
+                      const v1::StartRunRequest& request, const Requester& requester) {
   RETURN_IF_ERROR(CheckSpec(request.spec()));
   ASSIGN_OR_RETURN(Item run, NewItem(kRun, caller.user, request.labels(), request.request_id()));
   const absl::StatusOr<std::shared_ptr<GatewaySession>> session = fleet.Reach(request.rig());
@@ -221,7 +221,7 @@ absl::Status StartRun(Store& store, Fleet& fleet, const Caller& caller,
   if (session.ok()) lock = std::unique_lock((*session)->operations());
   ASSIGN_OR_RETURN(const std::vector<Item> earlier,
                    store.Read(FindByRequest, kRun, caller.user, request.request_id()));
-  if (!earlier.empty()) return requester.Receive(earlier.front().id());
+  if (!earlier.empty()) return requester.receive(earlier.front().id());
   RETURN_IF_ERROR(session.status());
   const Action action{request.spec().has_recording() ? "record" : "deploy", request.rig(),
                       Brief(request.spec(), request.spec().deployment().references())};
@@ -234,7 +234,7 @@ absl::Status StartRun(Store& store, Fleet& fleet, const Caller& caller,
 }
 
 absl::Status AdjustRun(Store& store, Fleet& fleet, const Caller& caller,
-                       const v1::AdjustRunRequest& request, Requester& requester) {
+                       const v1::AdjustRunRequest& request, const Requester& requester) {
   const v1::Change& asked = request.change();
   if (!asked.has_references() && !asked.has_shadow_policy() && !asked.roll_back() &&
       asked.swap_policy().empty()) {
@@ -253,13 +253,12 @@ absl::Status AdjustRun(Store& store, Fleet& fleet, const Caller& caller,
       asked.roll_back() ? "rollback" : "change", run.rig,
       absl::StrCat(run.id(), " ", Brief(apply.change(), asked.references().references()))};
   RETURN_IF_ERROR(Audited(store, caller, action, [&](std::string&) -> absl::Status {
-    RETURN_IF_ERROR(requester.CheckPresent());
-    ASSIGN_OR_RETURN(const v1::Reply reply,
-                     session->Ask(command, [&] { return requester.Confirm(); }));
+    RETURN_IF_ERROR(requester.check_present());
+    ASSIGN_OR_RETURN(const v1::Reply reply, session->Ask(command, requester.confirm));
     RETURN_IF_ERROR(FromProto(reply.error()));
     return store.Write(RecordChange, run.key, asked, apply.change(), policy);
   }));
-  return requester.Receive(run.id());
+  return requester.receive(run.id());
 }
 
 }  // namespace flyball

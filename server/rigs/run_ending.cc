@@ -12,7 +12,6 @@
 #include "server/history/catalog.h"
 #include "server/history/run_digest.h"
 #include "server/history/runs.h"
-#include "server/history/series.h"
 #include "server/process/log.h"
 #include "storage/attachments.h"
 #include "storage/gateways.h"

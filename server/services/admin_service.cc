@@ -13,7 +13,7 @@
 #include "server/history/backups.h"
 #include "server/history/catalog.h"
 #include "server/process/home_lock.h"
-#include "server/services/services.h"
+#include "server/services/routes.h"
 #include "storage/upkeep.h"
 
 namespace flyball {

@@ -1,7 +1,7 @@
 #include "flyball/v1/datasets.pb.h"
 #include "server/history/catalog.h"
 #include "server/history/dataset_upload.h"
-#include "server/services/services.h"
+#include "server/services/routes.h"
 #include "storage/attachments.h"
 
 namespace flyball {

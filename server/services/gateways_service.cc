@@ -6,7 +6,7 @@
 #include "flyball/v1/gateways.pb.h"
 #include "server/history/labels.h"
 #include "server/rigs/ingestion.h"
-#include "server/services/services.h"
+#include "server/services/routes.h"
 
 namespace flyball {
 namespace {

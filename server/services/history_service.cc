@@ -2,12 +2,11 @@
 #include "flyball/v1/history.pb.h"
 #include "server/access/audit.h"
 #include "server/history/catalog.h"
-#include "server/history/deletion.h"
+#include "server/history/edits.h"
 #include "server/history/labels.h"
 #include "server/history/reading.h"
-#include "server/history/relabelling.h"
 #include "server/history/series.h"
-#include "server/services/services.h"
+#include "server/services/routes.h"
 #include "storage/lineage.h"
 
 namespace flyball {

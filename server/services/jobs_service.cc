@@ -3,7 +3,7 @@
 
 #include "flyball/v1/jobs.pb.h"
 #include "server/history/catalog.h"
-#include "server/services/services.h"
+#include "server/services/routes.h"
 
 namespace flyball {
 namespace {

@@ -1,9 +1,9 @@
 #include "flyball/v1/models.pb.h"
 #include "server/history/catalog.h"
+#include "server/history/edits.h"
 #include "server/history/labels.h"
 #include "server/history/models.h"
-#include "server/history/relabelling.h"
-#include "server/services/services.h"
+#include "server/services/routes.h"
 
 namespace flyball {
 namespace {

@@ -4,7 +4,7 @@
 #include "flyball/v1/rigs.pb.h"
 #include "server/access/audit.h"
 #include "server/process/log.h"
-#include "server/services/services.h"
+#include "server/services/routes.h"
 
 namespace flyball {
 namespace {

@@ -109,4 +109,15 @@ class Routes {
   std::multimap<std::string, Route> routes_;
 };
 
+// Each lists its service's methods, with the role that they need. A handler calls one collaborator,
+// and fills in the response.
+void RouteAdmin(Routes& routes);
+void RouteDatasets(Routes& routes);
+void RouteGateways(Routes& routes);
+void RouteHistory(Routes& routes);
+void RouteJobs(Routes& routes);
+void RouteModels(Routes& routes);
+void RouteRigs(Routes& routes);
+void RouteRuns(Routes& routes);
+
 }  // namespace flyball

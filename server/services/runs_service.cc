@@ -9,7 +9,7 @@
 #include "server/history/run_feed.h"
 #include "server/history/runs.h"
 #include "server/rigs/run_control.h"
-#include "server/services/services.h"
+#include "server/services/routes.h"
 
 namespace flyball {
 namespace {
@@ -29,63 +29,49 @@ absl::Status FetchRun(Backend& backend, const std::string& reference, v1::Run& r
 }
 
 // A client that is taken to want its command for as long as its call is open.
-class WaitingClient : public Requester {
- public:
-  WaitingClient(Rpc& rpc, v1::Run& run) : rpc_(rpc), run_(run) {}
+Requester WaitingClient(Rpc& rpc, v1::Run& run) {
+  const auto present = [&] { return rpc.CheckClient(); };
+  const auto receive = [&](const std::string& id) {
+    RETURN_IF_ERROR(FetchRun(rpc.backend, id, run));
+    return rpc.CheckClient();
+  };
+  return {present, present, receive};
+}
 
-  absl::Status CheckPresent() override { return rpc_.CheckClient(); }
-  absl::Status Confirm() override { return CheckPresent(); }
-  absl::Status Receive(const std::string& id) override {
-    RETURN_IF_ERROR(FetchRun(rpc_.backend, id, run_));
-    return CheckPresent();
-  }
-
- private:
-  Rpc& rpc_;
-  v1::Run& run_;
-};
+absl::Status AskClient(Rpc& rpc, const v1::AttendResponse& question) {
+  // Only a cancellation ends a read that gets nothing.
+  std::future<bool> answered = std::async(std::launch::async, [&] {
+    v1::AttendRequest answer;
+    return rpc.Write(question).ok() && rpc.Read(answer).value_or(false);
+  });
+  if (answered.wait_for(kAnswerTimeout) == std::future_status::timeout) rpc.context.TryCancel();
+  return answered.get() ? absl::OkStatus() : absl::CancelledError("The client gave up.");
+}
 
 // One that is asked, since a stalled network would hide that it has closed its call.
-class AttendingClient : public Requester {
- public:
-  explicit AttendingClient(Rpc& rpc) : rpc_(rpc) {}
-
-  absl::Status CheckPresent() override { return rpc_.CheckClient(); }
-  absl::Status Confirm() override { return Ask({}); }
-  absl::Status Receive(const std::string& id) override {
+Requester AttendingClient(Rpc& rpc) {
+  const auto receive = [&](const std::string& id) {
     v1::AttendResponse response;
-    RETURN_IF_ERROR(FetchRun(rpc_.backend, id, *response.mutable_run()));
-    return Ask(response);
-  }
-
- private:
-  absl::Status Ask(const v1::AttendResponse& question) {
-    // Only a cancellation ends a read that gets nothing.
-    std::future<bool> answered = std::async(std::launch::async, [&] {
-      v1::AttendRequest answer;
-      return rpc_.Write(question).ok() && rpc_.Read(answer).value_or(false);
-    });
-    if (answered.wait_for(kAnswerTimeout) == std::future_status::timeout) rpc_.context.TryCancel();
-    return answered.get() ? absl::OkStatus() : absl::CancelledError("The client gave up.");
-  }
-
-  Rpc& rpc_;
-};
+    RETURN_IF_ERROR(FetchRun(rpc.backend, id, *response.mutable_run()));
+    return AskClient(rpc, response);
+  };
+  return {[&] { return rpc.CheckClient(); }, [&] { return AskClient(rpc, {}); }, receive};
+}
 
 absl::Status Start(Rpc& rpc, const v1::StartRunRequest& request, v1::Run& run) {
-  WaitingClient client(rpc, run);
-  return StartRun(rpc.backend.store, rpc.backend.fleet, rpc.caller, request, client);
+  return StartRun(rpc.backend.store, rpc.backend.fleet, rpc.caller, request,
+                  WaitingClient(rpc, run));
 }
 
 absl::Status Adjust(Rpc& rpc, const v1::AdjustRunRequest& request, v1::Run& run) {
-  WaitingClient client(rpc, run);
-  return AdjustRun(rpc.backend.store, rpc.backend.fleet, rpc.caller, request, client);
+  return AdjustRun(rpc.backend.store, rpc.backend.fleet, rpc.caller, request,
+                   WaitingClient(rpc, run));
 }
 
 absl::Status Attend(Rpc& rpc) {
   v1::AttendRequest request;
   RETURN_IF_ERROR(rpc.Expect(request));
-  AttendingClient client(rpc);
+  const Requester client = AttendingClient(rpc);
   Backend& backend = rpc.backend;
   return request.has_adjust()
              ? AdjustRun(backend.store, backend.fleet, rpc.caller, request.adjust(), client)

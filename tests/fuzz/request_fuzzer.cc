@@ -63,10 +63,8 @@ void Fuzz(int call, const std::string& bytes) {
       return Try<v1::Delivery>(
           bytes, [&](auto& delivery) { return Ingest(store, kRigFile, "fuzz", delivery); });
     case 2:
-      return Try<v1::Query>(bytes, [&](auto& query) {
-        std::string token;
-        return ListPage(store, query, kRun, token, [](const Item&) { return absl::OkStatus(); });
-      });
+      return Try<v1::Query>(
+          bytes, [&](auto& query) { return store.Read(FindPage, query, kRun).status(); });
     case 3:
       return Try<v1::ViewRequest>(bytes, [&](auto& request) {
         request.mutable_range()->set_source("latest");

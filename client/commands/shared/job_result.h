@@ -1,8 +1,9 @@
-// How `train`, `identify` and `jobs` end.
+// Following a job to its end, and how `train`, `identify` and `jobs` tell of it.
 #pragma once
 
 #include <string>
 
+#include "absl/status/statusor.h"
 #include "client/api/connection.h"
 #include "client/cli/command.h"
 #include "client/cli/json.h"
@@ -22,5 +23,12 @@ Json ResultJson(const v1::Job& job);
 // not repeated.
 absl::Status FinishJob(const Arguments& arguments, const Connection& server, const v1::Job& queued,
                        const v1::Report& shown = {});
+
+// Shows a job's progress until it has ended, across restarts of the server. Ctrl-C leaves it
+// running.
+absl::StatusOr<v1::Job> AwaitJob(const Connection& server, const std::string& id);
+
+// OK if the job was accepted; otherwise its error, or its refusal as FailedPrecondition.
+absl::Status JobResult(const v1::Job& job);
 
 }  // namespace flyball

@@ -9,7 +9,6 @@
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "client/api/operands.h"
-#include "client/views/item.h"
 #include "control/rig/number.h"
 #include "proto/convert.h"
 

@@ -7,7 +7,7 @@
 #include "client/api/operands.h"
 #include "client/api/rig_session.h"
 #include "client/cli/interrupts.h"
-#include "client/commands/shared/labels.h"
+#include "client/commands/shared/options.h"
 #include "client/views/item.h"
 #include "client/views/run.h"
 

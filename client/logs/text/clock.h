@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/logs/log_options.h"
+#include "client/logs/log.h"
 
 namespace flyball {
 

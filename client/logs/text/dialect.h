@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "client/logs/log_options.h"
+#include "client/logs/log.h"
 #include "client/logs/text/lines.h"
 
 namespace flyball {

@@ -1,8 +1,8 @@
-#include "client/logs/text/text_log.h"
-
+// Text in any dialect as a Log.
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "client/logs/log.h"
 #include "client/logs/text/clock.h"
 #include "client/logs/text/layout.h"
 #include "client/logs/words.h"

@@ -4,7 +4,6 @@
 
 #include "flyball/v1/admin.pb.h"
 #include "flyball/v1/models.pb.h"
-#include "server/services/services.h"
 #include "tests/support/status_matchers.h"
 
 namespace flyball {

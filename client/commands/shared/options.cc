@@ -1,12 +1,42 @@
-#include "client/commands/shared/log_parameters.h"
+#include "client/commands/shared/options.h"
 
 #include <algorithm>
 #include <climits>
+#include <string>
 
 #include "absl/strings/str_format.h"
 #include "client/logs/words.h"
 
 namespace flyball {
+
+std::vector<Parameter> LabelParameters() {
+  return {{"--name NAME", "A name to use in place of its id"},
+          {"--tag TAG...", "A tag to find it by"},
+          {"--note TEXT", "A note to keep with it"}};
+}
+
+v1::Labels LabelsFrom(const Arguments& arguments) {
+  v1::Labels labels;
+  labels.set_name(arguments.Text("--name"));
+  labels.set_note(arguments.Text("--note"));
+  for (const std::string& tag : arguments.All("--tag")) labels.add_tags(tag);
+  return labels;
+}
+
+std::vector<Parameter> OverrideParameters() {
+  return {
+      {"--allow-untrained", "Allow references outside the trained range", Takes::kNothing},
+      {"--allow-rejected", "Allow a policy that failed validation", Takes::kNothing},
+      {"--allow-other-rig", "Allow a policy whose names, units or period differ", Takes::kNothing}};
+}
+
+v1::Overrides OverridesFrom(const Arguments& arguments) {
+  v1::Overrides overrides;
+  overrides.set_rejected_policy(arguments.Has("--allow-rejected"));
+  overrides.set_untrained_references(arguments.Has("--allow-untrained"));
+  overrides.set_other_rig(arguments.Has("--allow-other-rig"));
+  return overrides;
+}
 
 std::vector<Parameter> LogParameters() {
   return {
