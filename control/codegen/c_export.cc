@@ -3,23 +3,44 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "control/codegen/sources.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "control/codegen/test_vectors.h"
+#include "control/rig/actuator.h"
 #include "control/rig/status.h"
 #include "control/runtime/policy_controller.h"
 
 namespace flyball {
+
+// The kernels' headers and the templates, by their paths. Defined by the build.
+const std::map<std::string_view, std::string_view>& CodegenFiles();
+
 namespace {
 
 using Blanks = std::map<std::string, std::string>;
 
 // One pass, so that a blank's name inside a user's text is left alone.
-std::string Fill(std::string_view name, const Blanks& blanks) {
-  return absl::StrReplaceAll(std::string(Template(name)), blanks);
+std::string Fill(const std::string& name, const Blanks& blanks) {
+  const std::string text(CodegenFiles().at("control/codegen/templates/" + name + ".in"));
+  return absl::StrReplaceAll(text, blanks);
+}
+
+// Appends a kernel's header, with those that it includes in their places.
+void AppendHeader(const std::string& path, std::set<std::string>& included, std::string& source) {
+  if (!included.insert(path).second) return;
+  const std::string text(CodegenFiles().at(path));
+  for (absl::string_view line : absl::StrSplit(text, '\n')) {
+    if (absl::ConsumePrefix(&line, "#include \"")) {
+      AppendHeader(std::string(line.substr(0, line.find('"'))), included, source);
+    } else {
+      absl::StrAppend(&source, line, "\n");
+    }
+  }
 }
 
 std::string ListOf(const auto& items, auto value) {
@@ -77,6 +98,11 @@ void AddSignals(const Policy& policy, Blanks& blanks) {
   blanks["@INPUT_MIN@"] = ListOf(rig.inputs, &Signal::min);
   blanks["@INPUT_MAX@"] = ListOf(rig.inputs, &Signal::max);
   blanks["@SAFE_VALUES@"] = SafeValues(policy);
+  std::vector<double> moves;
+  for (int i = 0; i < rig.inputs.size(); ++i) {
+    moves.push_back(Actuator({rig.inputs[i], {}, policy.max_rate[i]}, rig.period_s).max_move());
+  }
+  blanks["@MAX_MOVES@"] = CList(moves);
   blanks["@SETPOINTS@"] =
       ListOf(policy.tracks, [](const Track& track) { return track.min + track.span() / 2; });
 }
@@ -97,11 +123,14 @@ std::int64_t AddTables(const Policy& policy, Precision precision, Blanks& blanks
 
 void AddKernel(const Policy& policy, Precision precision, Blanks& blanks) {
   const bool single = precision == Precision::kSingle;
-  const std::string source = KernelSource(policy.kernel);
+  std::set<std::string> included;
+  AppendHeader("control/runtime/kernels/" + policy.kernel + ".h", included, blanks["@KERNEL@"]);
   blanks["@REAL@"] = single ? "float" : "double";
-  blanks["@MATH@"] = single ? SinglePrecisionMath(source) : "";
-  blanks["@POINTERS@"] = "#define FB_IN_FLASH\n#define FB_TABLE(at) (at)\n";
-  blanks["@KERNEL@"] = source;
+  blanks["@POINTERS@"] = blanks["@MATH@"] = "";
+  for (const char* name : {"exp", "log", "sqrt", "tanh"}) {
+    if (single)
+      absl::StrAppend(&blanks["@MATH@"], "#undef ", name, "\n#define ", name, " ", name, "f\n");
+  }
   blanks["@STEP@"] = absl::StrCat("fb_", policy.kernel, "_step");
   blanks["@CALL@"] = Fill(single ? "call_single.c" : "call_double.c", blanks);
 }
@@ -124,8 +153,7 @@ absl::Status AddTestVectors(const Policy& policy, Precision precision, Blanks& b
 // The Arduino tools compile only what is inside a sketch's folder. Its copy of the policy is C++,
 // because avr-gcc miscompiles arithmetic on C's own pointers to flash or RAM (__memx).
 void AddSketch(Blanks blanks, std::map<std::string, std::string>& files) {
-  blanks["@POINTERS@"] = Template("flash_pointer.cpp");
-  blanks["@KERNEL@"] = WithFlashPointers(blanks["@KERNEL@"]);
+  blanks["@POINTERS@"] = Fill("flash_pointer.cpp", {});
   files["policy_sketch/policy.h"] = Fill("policy.h", blanks);
   files["policy_sketch/policy.cpp"] = Fill("policy.c", blanks);
   files["policy_sketch/policy_sketch.ino"] = Fill("policy_sketch.ino", blanks);

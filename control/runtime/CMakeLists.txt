@@ -1,1 +1,1 @@
-flyball_library(flyball_runtime SOURCES *.cc excitation/*.cc kernels/*.cc USES flyball_rig)
+flyball_library(flyball_runtime SOURCES *.cc excitation/*.cc USES flyball_rig)

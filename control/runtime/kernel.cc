@@ -1,28 +1,59 @@
 #include "control/runtime/kernel.h"
 
 #include <algorithm>
-#include <initializer_list>
 
 #include "absl/strings/str_cat.h"
 #include "control/rig/status.h"
+#include "control/runtime/kernels/esn_observed.h"
+#include "control/runtime/table_checker.h"
 
 namespace flyball {
-
-// Each is defined in kernels/.
-extern const Kernel kActorKernel;
-extern const Kernel kEsnKernel;
-extern const Kernel kEsnObservedKernel;
-extern const Kernel kEsnServoKernel;
-extern const Kernel kLookAheadKernel;
-extern const Kernel kNeuralH2Kernel;
-extern const Kernel kNeuralH2PaperKernel;
-extern const Kernel kPidKernel;
-
 namespace {
 
-const std::initializer_list<const Kernel*> kKernels = {
-    &kActorKernel,     &kEsnKernel,      &kEsnObservedKernel,   &kEsnServoKernel,
-    &kLookAheadKernel, &kNeuralH2Kernel, &kNeuralH2PaperKernel, &kPidKernel,
+// Overwrites the start of a table.
+void Keep(const double* values, int count, Table& table) {
+  std::copy_n(values, count, table.values.begin());
+}
+
+// The load is kept as the weight of the constant feature.
+void KeepPractical(std::vector<double> state, std::vector<Table>& tables) {
+  const fb_h2 c = Bind<fb_h2_bind>(ViewTables(tables).data(), state);
+  const fb_identifier& d = c.identifier;
+  for (int i = 0; i < c.m; ++i) d.W[i * d.features] += d.observer.load[i];
+  Keep(d.W, c.m * d.features, tables[FB_IDENTIFIER_W]);
+  Keep(c.feedback.theta, c.feedback.features, tables[+FB_H2_FEEDBACK + FB_CRITIC_THETA]);
+}
+
+void KeepPaper(std::vector<double> state, std::vector<Table>& tables) {
+  const fb_paper c = Bind<fb_paper_bind>(ViewTables(tables).data(), state);
+  Keep(c.W1, c.n * c.units, tables[FB_PAPER_W1]);
+  Keep(c.W2, c.units * c.n, tables[FB_PAPER_W2]);
+  Keep(c.feedback.lqr.P, c.n * c.n, tables[+FB_PAPER_FEEDBACK + FB_LQR_P]);
+  Keep(c.feedback.theta, c.feedback.features, tables[+FB_PAPER_FEEDBACK + FB_CRITIC_THETA]);
+}
+
+// The compiler would otherwise leave the parts that kernels share as calls, which is slower.
+template <auto step>
+[[gnu::flatten]] void Inlined(const fb_table* tables, fb_memory* memory, const fb_sample* sample,
+                              fb_real* command) {
+  step(tables, memory, sample, command);
+}
+
+constexpr Kernel kKernels[] = {
+    {"actor", FB_ACTOR_TABLES, &TableChecker::Actor, StateSize<fb_actor_bind>,
+     Inlined<fb_actor_step>},
+    {"esn", FB_ESN_TABLES, &TableChecker::Esn, StateSize<fb_esn_bind>, Inlined<fb_esn_step>},
+    {"esn_observed", +FB_OBSERVER_TABLES + FB_ESN_TABLES, &TableChecker::EsnObserved,
+     StateSize<fb_esn_observed_bind>, Inlined<fb_esn_observed_step>},
+    {"esn_servo", +FB_SERVO_NETWORK + FB_ESN_TABLES, &TableChecker::EsnServo,
+     StateSize<fb_servo_bind>, Inlined<fb_esn_servo_step>},
+    {"look_ahead", FB_PLAN_TABLES, &TableChecker::LookAhead, StateSize<fb_planner_bind>,
+     Inlined<fb_look_ahead_step>},
+    {"neural_h2", FB_H2_TABLES, &TableChecker::NeuralH2, StateSize<fb_h2_bind>,
+     Inlined<fb_neural_h2_step>, KeepPractical},
+    {"neural_h2_paper", FB_PAPER_TABLES, &TableChecker::NeuralH2Paper, StateSize<fb_paper_bind>,
+     Inlined<fb_neural_h2_paper_step>, KeepPaper},
+    {"pid", FB_PID_TABLES, &TableChecker::Pid, StateSize<fb_pid_bind>, Inlined<fb_pid_step>},
 };
 
 bool CanTake(const std::optional<double>& safe, const Signal& input) {
@@ -44,16 +75,16 @@ absl::StatusOr<int> CheckParts(const Policy& policy) {
     return absl::InvalidArgumentError("its safe values are outside its inputs' limits");
   }
   if (policy.twin) RETURN_IF_ERROR(CheckTwinTables(policy.signature, policy.twin->tables));
-  return kernel->state_size(policy);
+  TableChecker checker(policy.tables, policy.signature, policy.tracks, policy.preview);
+  RETURN_IF_ERROR(checker.Run(kernel->check, kernel->tables));
+  return kernel->state_size(ViewTables(policy.tables).data());
 }
 
 }  // namespace
 
 const Kernel* FindKernel(std::string_view name) {
-  for (const Kernel* kernel : kKernels) {
-    if (kernel->name == name) return kernel;
-  }
-  return nullptr;
+  const Kernel* kernel = std::ranges::find(kKernels, name, &Kernel::name);
+  return kernel == std::end(kKernels) ? nullptr : kernel;
 }
 
 absl::StatusOr<int> CheckPolicy(const Policy& policy) {

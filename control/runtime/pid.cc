@@ -1,6 +1,7 @@
 #include "control/runtime/pid.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace flyball {
 
@@ -19,7 +20,7 @@ void Pid::TakeOver(const Observation& observation) noexcept {
     integral_[i] = inputs_[i].safe.value_or(observation.applied[i]);
   }
   for (Loop& loop : loops_) {
-    loop.first_reading = loop.last_reading = observation.measured[loop.tuning.output];
+    loop.age_s = loop.push = 0;
     integral_[loop.tuning.input] = observation.applied[loop.tuning.input];
   }
   for (const Loop& loop : loops_) {
@@ -28,18 +29,30 @@ void Pid::TakeOver(const Observation& observation) noexcept {
   first_ = false;
 }
 
+void Pid::Follow(Loop& loop, const Observation& observation) noexcept {
+  const PidLoop& tuning = loop.tuning;
+  const double y = observation.measured[tuning.output];
+  if (!std::isfinite(y)) {
+    if (loop.age_s > 0) loop.age_s += period_s_;
+    loop.error = 0;
+    return;
+  }
+  if (loop.age_s == 0) loop.first_reading = y;
+  const bool tracked = loop.track >= 0 && !observation.reference.empty();
+  const double wanted = tracked ? observation.reference[loop.track] : loop.first_reading;
+  loop.error = tuning.setpoint.value_or(wanted) - y;
+  loop.push = tuning.kp * loop.error;
+  if (loop.age_s > 0) loop.push -= tuning.kd * (y - loop.last_reading) / loop.age_s;
+  loop.last_reading = y;
+  loop.age_s = period_s_;
+}
+
 void Pid::Step(const Observation& observation, std::span<double> command) noexcept {
   if (first_) TakeOver(observation);
   std::ranges::copy(integral_, command.begin());
   for (Loop& loop : loops_) {
-    const PidLoop& tuning = loop.tuning;
-    const double y = observation.measured[tuning.output];
-    const bool tracked = loop.track >= 0 && !observation.reference.empty();
-    const double wanted = tracked ? observation.reference[loop.track] : loop.first_reading;
-    loop.error = tuning.setpoint.value_or(wanted) - y;
-    command[tuning.input] +=
-        tuning.kp * loop.error - tuning.kd * (y - loop.last_reading) / period_s_;
-    loop.last_reading = y;
+    Follow(loop, observation);
+    command[loop.tuning.input] += loop.push;
   }
   for (const Loop& loop : loops_) {
     const int i = loop.tuning.input;

@@ -13,6 +13,7 @@ namespace flyball {
 //
 // A loop's setpoint is the one in the rig file. Failing that, it is the reference, if the
 // observation has references and the task tracks the loop's output, or else the first reading.
+// A loop whose reading is missing holds its share of the command, and integrates nothing.
 class Pid final : public Controller {
  public:
   Pid(const Rig& rig, std::span<const PidLoop> loops);
@@ -29,10 +30,13 @@ class Pid final : public Controller {
     int track = -1;
     double first_reading = 0;
     double last_reading = 0;
+    double age_s = 0;  // Of the last reading, or 0 before the first.
     double error = 0;
+    double push = 0;  // The proportional and derivative terms.
   };
 
   void TakeOver(const Observation& observation) noexcept;
+  void Follow(Loop& loop, const Observation& observation) noexcept;
 
   const double period_s_;
   const std::vector<Input> inputs_;

@@ -25,7 +25,8 @@ void PolicyController::Reset() noexcept {
 void PolicyController::Step(const Observation& observation, std::span<double> command) noexcept {
   const fb_sample sample = {observation.measured.data(), observation.applied.data(),
                             observation.reference.data(), first_};
-  kernel_.step(tables_.data(), state_.data(), &sample, command.data());
+  fb_memory memory = {state_.data()};
+  kernel_.step(tables_.data(), &memory, &sample, command.data());
   first_ = false;
 }
 

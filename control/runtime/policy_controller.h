@@ -23,10 +23,9 @@ class PolicyController final : public Controller {
   const Policy& policy() const { return policy_; }
 
   // The running kernel's state, as its `bind` function lays it out.
-  template <typename View>
-  View Inspect(View (*bind)(const fb_table*, fb_real**)) {
-    double* memory = state_.data();
-    return bind(tables_.data(), &memory);
+  template <auto bind>
+  auto Inspect() {
+    return Bind<bind>(tables_.data(), state_);
   }
 
   // The policy with what it has learned since Reset, if it is of a kind that learns as it runs.

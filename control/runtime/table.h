@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "control/runtime/kernels/common.h"
 
 namespace flyball {
@@ -19,16 +18,27 @@ struct Table {
   bool operator==(const Table&) const = default;
 };
 
-struct TableShape {
-  const char* name;
-  int rows;
-  int cols;
-};
-
-// Requires `tables` to be exactly those listed, in order, with finite values.
-absl::Status CheckTables(std::span<const Table> tables, std::span<const TableShape> shapes);
-
 // The tables as a kernel reads them. The views point into `tables`.
-std::vector<fb_table> ViewTables(std::span<const Table> tables);
+inline std::vector<fb_table> ViewTables(std::span<const Table> tables) {
+  std::vector<fb_table> views;
+  for (const Table& table : tables) views.push_back({table.rows, table.cols, table.values.data()});
+  return views;
+}
+
+// The length of the state array that a kernel's `bind` function lays out.
+template <auto bind>
+int StateSize(const fb_table* tables) {
+  fb_memory nothing = {};
+  bind(tables, &nothing);
+  return nothing.taken;
+}
+
+// Gives `state` that length, and returns the kernel's view of it.
+template <auto bind>
+auto Bind(const fb_table* tables, std::vector<double>& state) {
+  state.resize(StateSize<bind>(tables));
+  fb_memory memory = {state.data()};
+  return bind(tables, &memory);
+}
 
 }  // namespace flyball

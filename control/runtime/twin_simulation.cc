@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "absl/strings/str_format.h"
-#include "control/rig/status.h"
 
 namespace flyball {
 namespace {
@@ -212,14 +211,6 @@ class Simulator final : public TwinSimulator {
 
 std::unique_ptr<TwinSimulator> TwinSimulator::Create(const Twin& twin, int warmup) {
   return std::make_unique<Simulator>(twin, warmup);
-}
-
-absl::StatusOr<TwinSimulator::Outputs> SimulateTwin(const Twin& twin, const Recording& recording,
-                                                    int warmup) {
-  Simulator simulator(twin, warmup);
-  ASSIGN_OR_RETURN(TwinSimulator::Outputs outputs, simulator.Add(recording));
-  if (outputs[0].empty()) return simulator.Finish();
-  return outputs;
 }
 
 }  // namespace flyball

@@ -30,8 +30,4 @@ class TwinSimulator {
   virtual absl::StatusOr<Outputs> Finish() = 0;
 };
 
-// The whole recording at once.
-absl::StatusOr<TwinSimulator::Outputs> SimulateTwin(const Twin& twin, const Recording& recording,
-                                                    int warmup);
-
 }  // namespace flyball

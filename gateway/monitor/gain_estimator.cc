@@ -47,19 +47,13 @@ std::vector<Table> ObserverTables(const Rig& rig, const Twin& twin, const PulseP
   return tables;
 }
 
-fb_observer Bind(const std::vector<fb_table>& tables, std::vector<double>& memory) {
-  memory.resize(fb_observer_size(tables.data()));
-  double* next = memory.data();
-  return fb_observer_bind(tables.data(), &next);
-}
-
 }  // namespace
 
 GainEstimator::GainEstimator(const Rig& rig, const Twin& twin, const PulsePlan& plan)
     : tables_(ObserverTables(rig, twin, plan)),
       views_(ViewTables(tables_)),
       sensor_variance_(tables_[FB_OBSERVER_SENSOR].values),
-      observer_(Bind(views_, memory_)),
+      observer_(Bind<fb_observer_bind>(views_.data(), memory_)),
       u0_(observer_.m),
       u_(observer_.m),
       held_(observer_.n),
@@ -83,7 +77,7 @@ void GainEstimator::Step(const Observation& observation) noexcept {
   const fb_sample sample = {observation.measured.data(), observation.applied.data(), nullptr,
                             std::exchange(first_, false)};
   fb_observer_step(&o, &sample);
-  if (!output_) return;
+  if (!output_ || o.missing[*output_] != 0) return;
   misfit_ += std::pow(o.innovation[*output_], 2) / fb_observer_sensor_variance(&o, *output_);
   ++steps_;
 }

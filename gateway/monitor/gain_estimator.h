@@ -29,7 +29,7 @@ class GainEstimator {
   // Listens to every output again, with g = 1.
   void End() noexcept;
 
-  double gain() const noexcept { return 1 + observer_.estimate[observer_.size - 1]; }
+  double gain() const noexcept { return 1 + *observer_.extra; }
   double gain_deviation() const noexcept;
   const fb_observer& observer() const noexcept { return observer_; }
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import json
 import re
 import subprocess
@@ -128,12 +129,22 @@ def test_single_precision_uses_only_floats_and_controls_as_well(tank_lab, method
     run(*AVR_CPP, "-fsyntax-only", folder / "policy_sketch/policy.cpp")
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_c_controls_through_missing_readings(tank_lab, method):
+    exported = Exported(*export(tank_lab, trained(tank_lab, method), "--single"))
+    whole = closed_loop(exported, 2000)[2]
+    exported.library.policy_reset(exported.state)
+    samples = itertools.count()
+    partial = closed_loop(lambda level, *rest: exported(level if next(samples) % 10 else np.nan, *rest), 2000)[2]
+    assert np.abs(partial).mean() < 1.5 * np.abs(whole).mean()
+
+
 def test_the_vectors_catch_a_wrong_build(tank_lab):
     folder, _ = export(tank_lab, trained(tank_lab, "pid"))
     sources = [folder / "policy.c", folder / "test/policy_test.c"]
     run("gcc", *STRICT, *sources, "-lm", "-o", folder / "right")
     assert run(folder / "right").startswith("Passed")
-    sources[0].write_text(sources[0].read_text().replace("state->started = 1;", ""))
+    sources[0].write_text(sources[0].read_text().replace("c->age[j] = 1;", ""))
     run("gcc", *STRICT, *sources, "-lm", "-o", folder / "wrong")
     assert subprocess.run([folder / "wrong"], capture_output=True).returncode == 1
 
@@ -182,6 +193,18 @@ def test_a_tripped_sketch_holds_the_rig_files_safe_value(tank_lab, tmp_path):
     assert [sample(2.0)[1] for _ in range(3)] == [0, 0, 0]
     sample(8.0)
     assert sample(8.0)[:2] == [12 / 15 * 255, 1]
+
+
+def test_the_sketch_keeps_to_max_rate_except_on_its_way_to_safety(tank_lab, tmp_path):
+    # A third of a step of the PWM pin in each sample, which rounding alone would swallow.
+    tank_lab.write("slow.toml", rig_with_safe_value(f"3.0\nmax_rate = {15 / 255 / 3 / PERIOD}"))
+    tank_lab.run("train", "log.csv", "--rig", "slow.toml", "--method", "pid", "--out", "slow.policy")
+    tank_lab.run("policy", "export", "slow.policy", "--c", "slow", "--single")
+    sample = start_uno(tank_lab, build_sketch(tank_lab.folder / "slow/policy_sketch", tmp_path))
+    duties = np.array([sample(0.3)[0] for _ in range(30)])
+    assert duties == pytest.approx(3 / 15 * 255 + np.arange(30) / 3, abs=1)
+    sample(8.0)
+    assert sample(8.0)[:2] == [3 / 15 * 255, 1]
 
 
 def test_a_sketch_compiles_only_once_it_has_every_safe_value(tank_lab):

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "control/learning/design/policies.h"
 #include "control/learning/numerics/parallel.h"
 #include "control/learning/numerics/regression.h"
 #include "control/rig/random.h"
@@ -31,7 +32,7 @@ struct Evidence {
 Evidence Lesson(const Policy& teacher, const Policy& actor, const Matrix& blend,
                 const Course& course, Scenario scenario) {
   const auto pupil = *PolicyController::Create(actor);
-  const fb_actor a = pupil->Inspect(fb_actor_bind);
+  const fb_actor a = pupil->Inspect<fb_actor_bind>();
   const int n = a.observer.n, m = a.observer.m, samples = scenario.references.cols();
   Matrix features = Matrix::Zero(a.width * blend.rows(), samples), moves = Matrix::Zero(m, samples);
   std::vector<double> unused(m);
@@ -79,10 +80,8 @@ Scenario RandomScenario(const Course& course, int hold, int index, Random random
   return scenario;
 }
 
-// The teacher's actor with a random reservoir, and no readout for it yet.
+// The actor with a random reservoir, and no readout for it yet.
 Policy WithReservoir(Policy actor, int units, Random random) {
-  actor.kernel = "actor";
-  actor.tables.resize(FB_ACTOR_TABLES);
   const int nz = actor.tables[FB_TWIN_F].rows + actor.signature.inputs.size();
   Matrix reservoir(units, actor.tables[FB_ACTOR_RESERVOIR].cols);
   for (int j = 0; j < units; ++j) {
@@ -91,7 +90,7 @@ Policy WithReservoir(Policy actor, int units, Random random) {
     }
     reservoir.row(j).tail(2) << kEcho, random.Uniform(-1, 1);
   }
-  actor.tables[FB_ACTOR_RESERVOIR] = ToTable("actor_reservoir", reservoir);
+  Put(actor.tables, FB_ACTOR_RESERVOIR, reservoir);
   return actor;
 }
 
@@ -113,7 +112,7 @@ Policy WithReadout(Policy actor, const Matrix& gains, const Matrix& blend) {
   for (int i = 0; i < readout.rows(); ++i) {
     readout.row(i) = Product(gains.col(i).reshaped(width, blend.rows()), blend).reshaped();
   }
-  actor.tables[FB_ACTOR_READOUT] = ToTable("actor_readout", readout);
+  Put(actor.tables, FB_ACTOR_READOUT, readout);
   return actor;
 }
 
@@ -126,7 +125,7 @@ absl::StatusOr<Policy> Imitate(const Policy& teacher, const SetpointCourse& cour
   const Matrix blend = Blend(units, linear.rows(), Random(seed, 1 + kLessons));
   Matrix prior = Matrix::Zero(linear.rows() * blend.rows(), linear.cols());
   prior.topRows(linear.rows()) = linear;
-  Policy untaught = WithReadout(WithReservoir(teacher, units, Random(seed)), prior, blend);
+  Policy untaught = WithReadout(WithReservoir(ActorOf(teacher), units, Random(seed)), prior, blend);
 
   Evidence all{Matrix::Zero(prior.rows(), prior.rows()), Matrix::Zero(prior.rows(), prior.cols())};
   for (int done = 0; done < kLessons; done += kLessonsAtOnce) {

@@ -4,15 +4,6 @@
 #include <cmath>
 
 namespace flyball {
-namespace {
-
-// Keeps the cost finite when there are more tracked outputs than inputs.
-constexpr double kDiscount = 0.9999;
-constexpr double kLeastMoveWeight = 1e-6;
-// A little cost on motion that the tracked outputs do not show, so that it too is stabilised.
-constexpr double kMotionWeight = 1e-9;
-
-}  // namespace
 
 Vector TrackWeights(const Rig& rig, const TwinModel& model) {
   Vector w(rig.task.tracks.size());
@@ -40,7 +31,7 @@ std::optional<TrackingLaw> SolveTracking(const Rig& rig, const TwinModel& model,
   Matrix A = Matrix::Identity(n + t, n + t);
   A.topLeftCorner(n, n) = point.A;
   for (int j = 0; j < t; ++j) A.row(n + j).head(n) = w[j] * point.C.row(rig.task.tracks[j].output);
-  A *= std::sqrt(kDiscount);
+  A *= std::sqrt(kTrackingDiscount);
   const Matrix B = Product(A.leftCols(n), point.B);
   const Matrix R = MoveWeights(rig, model, move_weight).asDiagonal();
   Matrix Q = Matrix::Identity(n + t, n + t);
@@ -56,10 +47,10 @@ std::optional<TrackingLaw> SolveTracking(const Rig& rig, const TwinModel& model,
                   .preview = Matrix(m * t, preview),
                   .critic = *P - Q};
   const Matrix closed = A + Product(B, law.feedback);
-  Matrix costate = P->rightCols(t) * std::sqrt(kDiscount);
+  Matrix costate = P->rightCols(t) * std::sqrt(kTrackingDiscount);
   for (int j = 0; j < preview; ++j) {
     law.preview.col(j) = Product(*pull, costate).reshaped<Eigen::RowMajor>();
-    costate = TransposeProduct(closed, costate) * std::sqrt(kDiscount);
+    costate = TransposeProduct(closed, costate) * std::sqrt(kTrackingDiscount);
   }
   return law;
 }

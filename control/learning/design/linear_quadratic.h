@@ -6,6 +6,12 @@
 
 namespace flyball {
 
+// Keeps the cost finite when there are more tracked outputs than inputs.
+inline constexpr double kTrackingDiscount = 0.9999;
+inline constexpr double kLeastMoveWeight = 1e-6;
+// A little cost on motion that the tracked outputs do not show, so that it too is stabilised.
+inline constexpr double kMotionWeight = 1e-9;
+
 // The optimal tracking law of a linearised twin, in increments. With the state's motion
 // δ = f(x, u) − x and the weighted error e = w(y − r), v = [δ; e] obeys
 //

@@ -16,9 +16,8 @@ constexpr int kMostUnits = 1000;
 // With `planning`, look-ahead that starts from the actor's plan. Otherwise the actor alone.
 Outcome<Design> DesignActor(const Study& study, const Twin& twin, const Tuning& tuning, int units,
                             bool planning) {
-  const auto linear = planning || units > 0 ? LookAhead : LinearActor;
-  ASSIGN_OR_RETURN(Policy policy, linear(study.rig, twin, tuning));
-  if (units == 0) return Design{std::move(policy)};
+  ASSIGN_OR_RETURN(Policy policy, LookAhead(study.rig, twin, tuning));
+  if (units == 0) return Design{planning ? policy : ActorOf(policy)};
   ASSIGN_OR_RETURN(const auto teacher, PolicyController::Create(policy));
   const SetpointCourse course(study.rig, twin, study.seed);
   ASSIGN_OR_RETURN(Policy actor,

@@ -31,9 +31,9 @@ std::vector<Table> ObserverTables(const Rig& rig, const Twin& twin, double haste
   }
 
   std::vector<Table> tables = twin.tables;
-  tables.push_back(ToTable("observer_variance", deviation.cwiseAbs2()));
-  tables.push_back(ToTable("observer_sensor", sensor.cwiseAbs2()));
-  tables.push_back(ToTable("observer_rest", (0.02 * motion).cwiseAbs2().transpose()));
+  Put(tables, FB_OBSERVER_VARIANCE, deviation.cwiseAbs2());
+  Put(tables, FB_OBSERVER_SENSOR, sensor.cwiseAbs2());
+  Put(tables, FB_OBSERVER_REST, (0.02 * motion).cwiseAbs2().transpose());
   return tables;
 }
 

@@ -54,8 +54,9 @@ Policy Build(const Rig& rig, const Matrix& mix, const Settings& settings, int ho
         0;
   }
   Policy policy = PolicyFor(rig, "pid");
-  policy.tables = {ToTable("pid_inputs", inputs), ToTable("pid_loops", loops),
-                   ToTable("pid_mix", mix)};
+  Put(policy.tables, FB_PID_INPUTS, inputs);
+  Put(policy.tables, FB_PID_LOOPS, loops);
+  Put(policy.tables, FB_PID_MIX, mix);
   return policy;
 }
 

@@ -19,17 +19,6 @@ constexpr int kShortestSummary = 30;
 constexpr int kLongestSummary = 100;
 constexpr double kBandWeight = 300;  // Against 1 for a tracking error of the same size.
 
-Outcome<TrackingLaw> CentralLaw(const Rig& rig, const TwinModel& model, double move_weight) {
-  const int preview =
-      std::clamp(rig.task.preview - model.twin().delay(), kShortestSummary, kLongestSummary);
-  std::optional<TrackingLaw> law =
-      SolveTracking(rig, model, model.OperatingPoint(rig, 0.5), move_weight, preview);
-  if (law) return *std::move(law);
-  return Refusal{
-      "the twin has an unstable motion that the inputs cannot reach. Record for longer, with "
-      "larger moves of every input."};
-}
-
 // Orthonormal rows that span the preview gains in the middle and near the ends of the range.
 Matrix PreviewBasis(const Rig& rig, const TwinModel& model, const TrackingLaw& central,
                     double move_weight) {
@@ -49,7 +38,7 @@ Matrix PreviewBasis(const Rig& rig, const TwinModel& model, const TrackingLaw& c
   return modes.vectors.rightCols(count).transpose();
 }
 
-Table InputTable(const Rig& rig, const TwinModel& model, double move_weight) {
+Matrix InputTable(const Rig& rig, const TwinModel& model, double move_weight) {
   const Vector R = MoveWeights(rig, model, move_weight);
   Matrix rows(model.inputs(), FB_INPUT_COLUMNS);
   for (int i = 0; i < rows.rows(); ++i) {
@@ -58,10 +47,10 @@ Table InputTable(const Rig& rig, const TwinModel& model, double move_weight) {
     rows.row(i) << model.NormalInput(i, input.min), model.NormalInput(i, input.max),
         move / model.InputScale(i), R[i], input.min, input.max;
   }
-  return ToTable("actor_inputs", rows);
+  return rows;
 }
 
-Table BandTable(const Rig& rig, const TwinModel& model) {
+Matrix BandTable(const Rig& rig, const TwinModel& model) {
   Matrix rows(model.outputs(), 3);
   for (int i = 0; i < rows.rows(); ++i) {
     const auto [low, high] = Band(rig, i);
@@ -70,53 +59,54 @@ Table BandTable(const Rig& rig, const TwinModel& model) {
     rows.row(i) << model.NormalOutput(i, low), model.NormalOutput(i, high),
         kBandWeight * std::pow(model.OutputScale(i) / span, 2);
   }
-  return ToTable("plan_bands", rows);
-}
-
-Policy ActorFor(const Rig& rig, const TwinModel& model, const Tuning& tuning,
-                const TrackingLaw& law) {
-  const int n = model.states(), m = model.inputs(), t = rig.task.tracks.size();
-  const Matrix basis = PreviewBasis(rig, model, law, tuning.move_weight);
-  const int summaries = t * basis.rows();
-  Matrix tracks(t, 2), readout(m, n + t + summaries);
-  for (int j = 0; j < t; ++j) tracks(j, 0) = rig.task.tracks[j].output;
-  tracks.col(1) = TrackWeights(rig, model);
-  readout.leftCols(n + t) = law.feedback;
-  readout.rightCols(summaries) =
-      ProductTranspose(law.preview, basis).reshaped<Eigen::RowMajor>(m, summaries);
-
-  Policy policy = PolicyFor(rig, "actor");
-  policy.tables = ObserverTables(rig, model.twin(), tuning.haste);
-  policy.tables.insert(
-      policy.tables.end(),
-      {InputTable(rig, model, tuning.move_weight), ToTable("actor_tracks", tracks),
-       Table{"actor_preview", 1, 1, {1.0 * rig.task.preview}}, ToTable("actor_basis", basis),
-       Table{"actor_reservoir", 0, n + m + summaries + 2}, ToTable("actor_readout", readout)});
-  return policy;
+  return rows;
 }
 
 }  // namespace
 
-Outcome<Policy> LinearActor(const Rig& rig, const Twin& twin, const Tuning& tuning) {
-  const TwinModel model(twin);
-  ASSIGN_OR_RETURN(const TrackingLaw law, CentralLaw(rig, model, tuning.move_weight));
-  return ActorFor(rig, model, tuning, law);
-}
-
 Outcome<Policy> LookAhead(const Rig& rig, const Twin& twin, const Tuning& tuning) {
   const TwinModel model(twin);
-  ASSIGN_OR_RETURN(const TrackingLaw law, CentralLaw(rig, model, tuning.move_weight));
-  Policy policy = ActorFor(rig, model, tuning, law);
+  const int preview =
+      std::clamp(rig.task.preview - twin.delay(), kShortestSummary, kLongestSummary);
+  const std::optional<TrackingLaw> law =
+      SolveTracking(rig, model, model.OperatingPoint(rig, 0.5), tuning.move_weight, preview);
+  if (!law) {
+    return Refusal{
+        "the twin has an unstable motion that the inputs cannot reach. Record for longer, with "
+        "larger moves of every input."};
+  }
+  const int n = model.states(), m = model.inputs(), t = rig.task.tracks.size();
+  const Matrix basis = PreviewBasis(rig, model, *law, tuning.move_weight);
+  const int summaries = t * basis.rows();
+  Matrix tracks(t, 2), readout(m, n + t + summaries);
+  for (int j = 0; j < t; ++j) tracks(j, 0) = rig.task.tracks[j].output;
+  tracks.col(1) = TrackWeights(rig, model);
+  readout.leftCols(n + t) = law->feedback;
+  readout.rightCols(summaries) =
+      ProductTranspose(law->preview, basis).reshaped<Eigen::RowMajor>(m, summaries);
   const int horizon =
       tuning.horizon > 0
           ? tuning.horizon
           : std::min<int>(kLongestPlan, std::lround(kUsualTimeScale * model.Slowness(rig)));
-  policy.kernel = "look_ahead";
-  policy.tables.insert(
-      policy.tables.end(),
-      {Table{"plan_effort", 1, 2, {1.0 * horizon, 1.0 * tuning.iterations}}, BandTable(rig, model),
-       ToTable("plan_critic", law.critic * (tuning.critic ? 1.0 : 0.0))});
+
+  Policy policy = PolicyFor(rig, "look_ahead");
+  policy.tables = ObserverTables(rig, twin, tuning.haste);
+  Put(policy.tables, FB_ACTOR_INPUTS, InputTable(rig, model, tuning.move_weight));
+  Put(policy.tables, FB_ACTOR_TRACKS, tracks);
+  Put(policy.tables, FB_ACTOR_PREVIEW, Matrix{{1.0 * rig.task.preview}});
+  Put(policy.tables, FB_ACTOR_BASIS, basis);
+  Put(policy.tables, FB_ACTOR_RESERVOIR, Matrix(0, n + m + summaries + 2));
+  Put(policy.tables, FB_ACTOR_READOUT, readout);
+  Put(policy.tables, FB_PLAN_EFFORT, Matrix{{1.0 * horizon, 1.0 * tuning.iterations}});
+  Put(policy.tables, FB_PLAN_BANDS, BandTable(rig, model));
+  Put(policy.tables, FB_PLAN_CRITIC, law->critic * (tuning.critic ? 1.0 : 0.0));
   return policy;
+}
+
+Policy ActorOf(Policy look_ahead) {
+  look_ahead.kernel = "actor";
+  look_ahead.tables.resize(FB_ACTOR_TABLES);
+  return look_ahead;
 }
 
 }  // namespace flyball

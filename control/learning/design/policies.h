@@ -15,11 +15,11 @@ struct Tuning {
   bool critic = true;  // Without it, nothing counts beyond the horizon.
 };
 
-// An actor with no reservoir: the linear-quadratic preview law for the middle of the task's range.
-// Refused if there is none.
-Outcome<Policy> LinearActor(const Rig& rig, const Twin& twin, const Tuning& tuning);
-
-// Look-ahead that starts from the linear actor's plan.
+// Look-ahead that starts from the plan of an actor with no reservoir, which is the linear-quadratic
+// preview law for the middle of the task's range. Refused if there is no such law.
 Outcome<Policy> LookAhead(const Rig& rig, const Twin& twin, const Tuning& tuning);
+
+// The actor that a look-ahead policy holds, on its own.
+Policy ActorOf(Policy look_ahead);
 
 }  // namespace flyball

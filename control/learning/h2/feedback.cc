@@ -1,13 +1,11 @@
 #include "control/learning/h2/feedback.h"
 
 #include "control/rig/actuator.h"
+#include "control/runtime/kernels/neural_h2_feedback.h"
+#include "control/runtime/kernels/neural_h2_task.h"
 
 namespace flyball {
 namespace {
-
-Table Row(std::string name, std::vector<double> values) {
-  return {std::move(name), 1, static_cast<int>(values.size()), values};
-}
 
 Matrix Limits(const Rig& rig) {
   Matrix limits(rig.inputs.size(), 3);
@@ -56,15 +54,19 @@ CriticSettings ReadCriticSettings(Options& options, double default_gamma) {
 void AppendTaskAndFeedback(const Rig& rig, const FeedbackDesign& design, Random& random,
                            std::vector<Table>& tables) {
   const CriticSettings& critic = design.critic;
-  tables.insert(tables.end(),
-                {ToTable("task_limits", Limits(rig)),
-                 Row("task_shape", {1.0 * rig.task.tracks.size(), 1.0 * rig.task.preview}),
-                 ToTable("lqr_Q", design.Q.transpose()), ToTable("lqr_R", design.R.transpose()),
-                 Row("lqr_discount", {design.discount}), ToTable("lqr_P", design.P),
-                 Row("critic_settings", {1.0 * critic.acts, critic.gamma, critic.alpha,
-                                         1.0 * critic.quartic, 1.0 * design.follows}),
-                 ToTable("critic_units", Units(critic.units, design.Q.size(), random)),
-                 ToTable("critic_theta", Theta(design))});
+  const int task = tables.size(), feedback = task + FB_TASK_TABLES;
+  Put(tables, FB_TASK_LIMITS, Limits(rig), task);
+  Put(tables, FB_TASK_SHAPE, Matrix{{1.0 * rig.task.tracks.size(), 1.0 * rig.task.preview}}, task);
+  Put(tables, FB_LQR_Q, design.Q.transpose(), feedback);
+  Put(tables, FB_LQR_R, design.R.transpose(), feedback);
+  Put(tables, FB_LQR_DISCOUNT, Matrix{{design.discount}}, feedback);
+  Put(tables, FB_LQR_P, design.P, feedback);
+  Put(tables, FB_CRITIC_SETTINGS,
+      Matrix{{1.0 * critic.acts, critic.gamma, critic.alpha, 1.0 * critic.quartic,
+              1.0 * design.follows}},
+      feedback);
+  Put(tables, FB_CRITIC_UNITS, Units(critic.units, design.Q.size(), random), feedback);
+  Put(tables, FB_CRITIC_THETA, Theta(design), feedback);
 }
 
 }  // namespace flyball

@@ -122,7 +122,7 @@ std::optional<double> ReachableError(const Matrix& closed, const Matrix& d, int 
 Outcome<Design> WithPaperGuarantees(const Policy& policy, const PaperSettings& s,
                                     const Study& study, const Twin& twin) {
   ASSIGN_OR_RETURN(const auto probe, PolicyController::Create(policy));
-  const fb_paper paper = probe->Inspect(fb_paper_bind);
+  const fb_paper paper = probe->Inspect<fb_paper_bind>();
   double kappa = 0, xi = 0;
   Vector miss = Vector::Zero(paper.n);
   const double d = LargestNorm(Replay(study, *probe, paper.feedback, [&](bool settled) {
@@ -158,7 +158,7 @@ Outcome<Design> WithPaperGuarantees(const Policy& policy, const PaperSettings& s
 Outcome<Design> WithPracticalGuarantees(const Policy& policy, const Study& study,
                                         const Twin& twin) {
   ASSIGN_OR_RETURN(const auto probe, PolicyController::Create(policy));
-  const fb_h2 h2 = probe->Inspect(fb_h2_bind);
+  const fb_h2 h2 = probe->Inspect<fb_h2_bind>();
   Report report;
   ReportCritic(study, twin, *probe, h2.feedback, report);
   const Matrix closed = Rows(h2.feedback.lqr.closed, h2.nz, h2.nz);

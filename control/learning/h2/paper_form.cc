@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
+#include "control/runtime/kernels/neural_h2_paper.h"
 
 namespace flyball {
 namespace {
@@ -14,10 +15,8 @@ bool TracksEveryOutputInOrder(const Rig& rig) {
   return true;
 }
 
-Table RandomWeights(std::string name, int rows, int cols, Random& random) {
-  Table table{std::move(name), rows, cols, std::vector<double>(rows * cols)};
-  for (double& value : table.values) value = random.Uniform();
-  return table;
+Matrix RandomWeights(int rows, int cols, Random& random) {
+  return RowMatrix(RowMatrix::NullaryExpr(rows, cols, [&] { return random.Uniform(); }));
 }
 
 }  // namespace
@@ -66,13 +65,10 @@ Outcome<Policy> PaperForm(const Rig& rig, const PaperSettings& settings, std::ui
                          .critic = settings.critic,
                          .theta = settings.theta},
                         random, policy.tables);
-  policy.tables.push_back(
-      {"identifier_settings",
-       1,
-       5,
-       {settings.A, settings.beta, settings.P(), settings.eta, 1.0 * settings.as_printed}});
-  policy.tables.push_back(RandomWeights("identifier_W1", n, settings.units, random));
-  policy.tables.push_back(RandomWeights("identifier_W2", settings.units, n, random));
+  Put(policy.tables, FB_PAPER_SETTINGS,
+      Matrix{{settings.A, settings.beta, settings.P(), settings.eta, 1.0 * settings.as_printed}});
+  Put(policy.tables, FB_PAPER_W1, RandomWeights(n, settings.units, random));
+  Put(policy.tables, FB_PAPER_W2, RandomWeights(settings.units, n, random));
   return policy;
 }
 

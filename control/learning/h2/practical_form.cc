@@ -13,8 +13,6 @@ namespace flyball {
 namespace {
 
 constexpr int kLongestHorizon = 300;
-// Keeps P finite when there are more tracked outputs than inputs.
-constexpr double kDiscount = 0.9999;
 
 Matrix Tracks(const Rig& rig, const TwinModel& model) {
   const Vector w = TrackWeights(rig, model);
@@ -60,7 +58,7 @@ std::vector<Table> IdentifierTables(const Rig& rig, const TwinModel& model,
                                     Random& random) {
   const int m = model.inputs(), t = rig.task.tracks.size(), features = 2 * (1 + t) + settings.units;
   std::vector<Table> tables = ObserverTables(rig, model.twin(), haste);
-  Table& table = tables[FB_OBSERVER_VARIANCE];
+  const Table& table = tables[FB_OBSERVER_VARIANCE];
   Matrix variance(FB_VARIANCE_ROWS, table.cols + m * features);
   variance.leftCols(table.cols) = ToMatrix(table);
   Vector shares(FB_VARIANCE_ROWS);  // Of the spread: prior, drift, jump and cap.
@@ -74,13 +72,12 @@ std::vector<Table> IdentifierTables(const Rig& rig, const TwinModel& model,
     variance.middleCols(table.cols + i * features, features) =
         (settings.adaptation * haste * shares * spread.transpose()).cwiseAbs2();
   }
-  table = ToTable(table.name, variance);
-  tables.insert(tables.end(),
-                {ToTable("identifier_tracks", Tracks(rig, model)),
-                 ToTable("identifier_units", Units(settings.units, t, random)),
-                 ToTable("identifier_W", Matrix::Zero(m, features)),
-                 ToTable("identifier_bounds", Bounds(t, settings.units)),
-                 ToTable("identifier_usual_B", model.OperatingPoint(rig, 0.5).B.transpose())});
+  Put(tables, FB_OBSERVER_VARIANCE, variance);
+  Put(tables, FB_IDENTIFIER_TRACKS, Tracks(rig, model));
+  Put(tables, FB_IDENTIFIER_UNITS, Units(settings.units, t, random));
+  Put(tables, FB_IDENTIFIER_W, Matrix::Zero(m, features));
+  Put(tables, FB_IDENTIFIER_BOUNDS, Bounds(t, settings.units));
+  Put(tables, FB_IDENTIFIER_USUAL_B, model.OperatingPoint(rig, 0.5).B.transpose());
   return tables;
 }
 
@@ -88,10 +85,10 @@ std::vector<Table> IdentifierTables(const Rig& rig, const TwinModel& model,
 FeedbackDesign Feedback(const TwinModel& model, const TrackingLaw& law, double move_weight,
                         const CriticSettings& critic) {
   Vector Q = Vector::Ones(law.critic.rows());
-  Q.head(model.states()).setConstant(1e-9);
+  Q.head(model.states()).setConstant(kMotionWeight);
   return {.Q = Q,
-          .R = Vector::Constant(model.inputs(), std::max(move_weight, 1e-6)),
-          .discount = kDiscount,
+          .R = Vector::Constant(model.inputs(), std::max(move_weight, kLeastMoveWeight)),
+          .discount = kTrackingDiscount,
           .P = law.critic + Matrix(Q.asDiagonal()),
           .critic = critic,
           .follows = true,
@@ -140,7 +137,7 @@ Outcome<Policy> PracticalForm(const Rig& rig, const TwinModel& model,
   policy.tables = IdentifierTables(rig, model, settings, tuning.haste, random);
   AppendTaskAndFeedback(rig, Feedback(model, *law, tuning.move_weight, settings.critic), random,
                         policy.tables);
-  policy.tables.push_back({"feedforward_horizon", 1, 1, {1.0 * Horizon(*law)}});
+  Put(policy.tables, FB_H2_HORIZON, Matrix{{1.0 * Horizon(*law)}});
   return policy;
 }
 

@@ -44,4 +44,11 @@ std::optional<Matrix> SolveDiscreteRiccati(Matrix A, const Matrix& B, Matrix Q, 
 Table ToTable(std::string name, const MatrixView& matrix);
 Matrix ToMatrix(const Table& table);
 
+// Sets one of a kernel's tables, whose indices count from `first`, and adds room for it if needed.
+template <typename Index>
+void Put(std::vector<Table>& tables, Index index, const MatrixView& matrix, int first = 0) {
+  if (tables.size() <= first + index) tables.resize(first + index + 1);
+  tables[first + index] = ToTable(fb_table_name(index), matrix);
+}
+
 }  // namespace flyball

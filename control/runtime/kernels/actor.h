@@ -11,15 +11,17 @@
 #include "control/runtime/kernels/observer.h"
 #include "control/runtime/kernels/preview.h"
 
-enum {
-  FB_ACTOR_INPUTS = FB_OBSERVER_TABLES, /* a row per input, with the columns below */
-  FB_ACTOR_TRACKS,                      /* a row per tracked output: its index, and w */
-  FB_ACTOR_PREVIEW,                     /* 1 by 1 */
-  FB_ACTOR_BASIS,                       /* weights over the reference's coming increments dr */
-  FB_ACTOR_RESERVOIR,
-  FB_ACTOR_READOUT,
-  FB_ACTOR_TABLES
-};
+#define FB_ACTOR_LAYOUT(TABLE)                                                                  \
+  TABLE(FB_ACTOR_INPUTS, "actor_inputs", m, FB_INPUT_COLUMNS)                                   \
+  /* The output's index, and w. */                                                              \
+  TABLE(FB_ACTOR_TRACKS, "actor_tracks", t, 2)                                                  \
+  TABLE(FB_ACTOR_PREVIEW, "actor_preview", 1, 1)                                                \
+  /* Weights over the reference's coming increments dr. */                                      \
+  TABLE(FB_ACTOR_BASIS, "actor_basis", FB_ANY, FB_ANY)                                          \
+  TABLE(FB_ACTOR_RESERVOIR, "actor_reservoir", FB_ANY, n + m + t * FB_ROWS(FB_ACTOR_BASIS) + 2) \
+  TABLE(FB_ACTOR_READOUT, "actor_readout", m,                                                   \
+        (1 + FB_ROWS(FB_ACTOR_RESERVOIR)) * (n + t + t * FB_ROWS(FB_ACTOR_BASIS)))
+FB_INDICES(FB_ACTOR_LAYOUT, FB_OBSERVER_TABLES, FB_ACTOR_TABLES)
 
 enum {
   FB_INPUT_MIN, /* normalised, like the next three */
@@ -38,24 +40,13 @@ typedef struct {
   fb_real *reference, *v, *reservoir, *y;
 } fb_actor;
 
-static inline int fb_actor_width(const fb_table* tables) {
-  return fb_twin_states(tables) + tables[FB_ACTOR_TRACKS].rows * (1 + tables[FB_ACTOR_BASIS].rows);
-}
-
-static inline int fb_actor_size(const fb_table* tables) {
-  const int tracks = tables[FB_ACTOR_TRACKS].rows;
-  return fb_observer_size(tables) + fb_preview_size(tracks) +
-         ((int)tables[FB_ACTOR_PREVIEW].at[0] + 1) * tracks + fb_actor_width(tables) +
-         tables[FB_ACTOR_RESERVOIR].rows + fb_twin_outputs(tables);
-}
-
-static inline fb_actor fb_actor_bind(const fb_table* tables, fb_real** memory) {
+static inline fb_actor fb_actor_bind(const fb_table* tables, fb_memory* memory) {
   fb_actor a;
   a.observer = fb_observer_bind(tables, memory);
   a.tracks = tables[FB_ACTOR_TRACKS].rows;
   a.preview = fb_preview_bind(a.tracks, (int)tables[FB_ACTOR_PREVIEW].at[0], memory);
   a.summaries = a.tracks * tables[FB_ACTOR_BASIS].rows;
-  a.width = fb_actor_width(tables);
+  a.width = a.observer.n + a.tracks + a.summaries;
   a.units = tables[FB_ACTOR_RESERVOIR].rows;
   a.reference = fb_take(memory, (a.preview.length + 1) * a.tracks);
   a.v = fb_take(memory, a.width);
@@ -103,7 +94,7 @@ static inline void fb_actor_observe(fb_actor* a, const fb_sample* sample) {
 }
 
 /* Fills v for z = [x; u], k samples after the delay. */
-static inline void fb_actor_sense(const fb_actor* a, const fb_real* z, int k) {
+static inline void fb_actor_sense(const fb_actor* a, fb_readonly z, int k) {
   const fb_observer* o = &a->observer;
   const fb_table* basis = o->tables + FB_ACTOR_BASIS;
   fb_real* summary = a->v + o->n + a->tracks;
@@ -127,13 +118,13 @@ static inline void fb_actor_sense(const fb_actor* a, const fb_real* z, int k) {
 }
 
 /* Advances the reservoir, a ring in which each unit hears the one before it. */
-static inline void fb_actor_echo(const fb_actor* a, const fb_real* z) {
+static inline void fb_actor_echo(const fb_actor* a, fb_readonly z) {
   const fb_observer* o = &a->observer;
   const fb_table* weights = o->tables + FB_ACTOR_RESERVOIR;
   const int nz = o->n + o->m;
   fb_real neighbour = a->units > 0 ? a->reservoir[a->units - 1] : 0;
   for (int j = 0; j < a->units; ++j) {
-    const fb_real* row = weights->at + j * weights->cols;
+    fb_readonly row = weights->at + j * weights->cols;
     const fb_real sum = fb_dot(row, z, nz) + fb_dot(row + o->n, o->load, o->m) +
                         fb_dot(row + nz, a->v + o->n + a->tracks, a->summaries) +
                         row[weights->cols - 2] * neighbour + row[weights->cols - 1];
@@ -143,13 +134,13 @@ static inline void fb_actor_echo(const fb_actor* a, const fb_real* z) {
 }
 
 /* The actor's normalised input u for z = [x; last input], k samples after the delay. */
-static inline void fb_actor_act(const fb_actor* a, const fb_real* z, int k, fb_real* u) {
+static inline void fb_actor_act(const fb_actor* a, fb_readonly z, int k, fb_real* u) {
   const fb_observer* o = &a->observer;
   const fb_table* readout = o->tables + FB_ACTOR_READOUT;
   fb_actor_sense(a, z, k);
   fb_actor_echo(a, z);
   for (int i = 0; i < o->m; ++i) {
-    const fb_real* gains = readout->at + i * readout->cols;
+    fb_readonly gains = readout->at + i * readout->cols;
     fb_real move = fb_dot(gains, a->v, a->width);
     for (int j = 0; j < a->units; ++j) {
       move += a->reservoir[j] * fb_dot(gains + (j + 1) * a->width, a->v, a->width);
@@ -159,7 +150,7 @@ static inline void fb_actor_act(const fb_actor* a, const fb_real* z, int k, fb_r
 }
 
 /* From normalised inputs to commands. `command` may be `u`. */
-static inline void fb_actor_command(const fb_actor* a, const fb_real* u, fb_real* command) {
+static inline void fb_actor_command(const fb_actor* a, fb_readonly u, fb_real* command) {
   for (int i = 0; i < a->observer.m; ++i) {
     command[i] =
         fb_clamp(fb_denormalise(a->observer.tables + FB_TWIN_U_SCALE, i, u[i]),
@@ -167,9 +158,9 @@ static inline void fb_actor_command(const fb_actor* a, const fb_real* u, fb_real
   }
 }
 
-static inline void fb_actor_step(const fb_table* tables, fb_real* state, const fb_sample* sample,
+static inline void fb_actor_step(const fb_table* tables, fb_memory* memory, const fb_sample* sample,
                                  fb_real* command) {
-  fb_actor a = fb_actor_bind(tables, &state);
+  fb_actor a = fb_actor_bind(tables, memory);
   fb_actor_observe(&a, sample);
   fb_actor_act(&a, a.observer.ahead, 0, command);
   fb_actor_command(&a, command, command);

@@ -5,22 +5,25 @@
  *   nu = READOUT psi,                             each psi being a product of entries of s
  *   u  = centre + sigma tanh(shift + nu / slope)
  *
- * As a kernel of its own it reads Z = [measured; reference]. */
+ * As a kernel of its own it reads Z = [measured; reference], with the last reading of any that is
+ * missing. */
 #ifndef FLYBALL_KERNELS_ESN_H_
 #define FLYBALL_KERNELS_ESN_H_
 
 #include "control/runtime/kernels/common.h"
 
-enum {
-  FB_ESN_MAP,
-  FB_ESN_INPUT,
-  FB_ESN_LINKS,    /* W, sparse: for each unit, pairs of a source and its weight */
-  FB_ESN_DYNAMICS, /* one row, with the columns below */
-  FB_ESN_TERMS,    /* for each psi, the indices into s of its factors */
-  FB_ESN_READOUT,
-  FB_ESN_LIMITS, /* a row per input: min, max, shift, slope */
-  FB_ESN_TABLES
-};
+#define FB_ESN_LAYOUT(TABLE)                                                             \
+  TABLE(FB_ESN_MAP, "esn_map", FB_ANY, Z + 1)                                            \
+  TABLE(FB_ESN_INPUT, "esn_input", FB_ANY, Z + 1)                                        \
+  /* W, sparse: for each unit, pairs of a source and its weight. */                      \
+  TABLE(FB_ESN_LINKS, "esn_links", FB_ROWS(FB_ESN_INPUT), FB_COLS(FB_ESN_LINKS) / 2 * 2) \
+  TABLE(FB_ESN_DYNAMICS, "esn_dynamics", 1, FB_ESN_SETTINGS)                             \
+  /* For each psi, the indices into s of its factors. */                                 \
+  TABLE(FB_ESN_TERMS, "esn_terms", FB_ANY, FB_ANY)                                       \
+  TABLE(FB_ESN_READOUT, "esn_readout", m, FB_ROWS(FB_ESN_TERMS))                         \
+  /* Min, max, shift and slope. */                                                       \
+  TABLE(FB_ESN_LIMITS, "esn_limits", m, 4)
+FB_INDICES(FB_ESN_LAYOUT, 0, FB_ESN_TABLES)
 
 enum { FB_ESN_KEEP, FB_ESN_GAIN, FB_ESN_SUBSTEPS, FB_ESN_WASHOUT, FB_ESN_IS_TANH, FB_ESN_SETTINGS };
 
@@ -30,12 +33,7 @@ typedef struct {
   fb_real *Z, *signals, *reservoir, *drive, *next, *psi;
 } fb_esn;
 
-static inline int fb_esn_size(const fb_table* tables) {
-  return tables[FB_ESN_MAP].cols + 1 + tables[FB_ESN_MAP].rows + 3 * tables[FB_ESN_INPUT].rows +
-         tables[FB_ESN_TERMS].rows;
-}
-
-static inline fb_esn fb_esn_bind(const fb_table* tables, fb_real** memory) {
+static inline fb_esn fb_esn_bind(const fb_table* tables, fb_memory* memory) {
   fb_esn net;
   net.tables = tables;
   net.size = tables[FB_ESN_MAP].cols - 1;
@@ -52,10 +50,10 @@ static inline fb_esn fb_esn_bind(const fb_table* tables, fb_real** memory) {
 /* Advances the reservoir by one sample, with Z held. */
 static inline void fb_esn_echo(const fb_esn* net) {
   const fb_table* links = net->tables + FB_ESN_LINKS;
-  const fb_real* dynamics = net->tables[FB_ESN_DYNAMICS].at;
+  fb_readonly dynamics = net->tables[FB_ESN_DYNAMICS].at;
   for (int substep = 0; substep < (int)dynamics[FB_ESN_SUBSTEPS]; ++substep) {
     for (int j = 0; j < net->units; ++j) {
-      const fb_real* link = links->at + j * links->cols;
+      fb_readonly link = links->at + j * links->cols;
       fb_real sum = net->drive[j];
       for (int k = 0; k < links->cols; k += 2) sum += link[k + 1] * net->reservoir[(int)link[k]];
       if (dynamics[FB_ESN_IS_TANH] > 0) sum = tanh(sum);
@@ -83,17 +81,17 @@ static inline void fb_esn_act(const fb_esn* net, int first, fb_real* u) {
   }
   fb_apply(tables + FB_ESN_READOUT, net->psi, u);
   for (int i = 0; i < tables[FB_ESN_LIMITS].rows; ++i) {
-    const fb_real* limit = tables[FB_ESN_LIMITS].at + 4 * i;
+    fb_readonly limit = tables[FB_ESN_LIMITS].at + 4 * i;
     const fb_real centre = (limit[0] + limit[1]) / 2, sigma = (limit[1] - limit[0]) / 2;
     u[i] = fb_clamp(centre + sigma * tanh(limit[2] + u[i] / limit[3]), limit[0], limit[1]);
   }
 }
 
-static inline void fb_esn_step(const fb_table* tables, fb_real* state, const fb_sample* sample,
+static inline void fb_esn_step(const fb_table* tables, fb_memory* memory, const fb_sample* sample,
                                fb_real* command) {
-  const fb_esn net = fb_esn_bind(tables, &state);
+  const fb_esn net = fb_esn_bind(tables, memory);
   const int n = net.size / 2;
-  fb_copy(net.Z, sample->measured, n);
+  fb_hold_readings(net.Z, sample, n);
   fb_copy(net.Z + n, sample->reference, n);
   fb_esn_act(&net, sample->first, command);
 }

@@ -11,12 +11,13 @@
 
 #include "control/runtime/kernels/actor.h"
 
-enum {
-  FB_PLAN_EFFORT = FB_ACTOR_TABLES, /* 1 by 2: the horizon, and the most iterations per sample */
-  FB_PLAN_BANDS,                    /* a row per output: low, high, weight */
-  FB_PLAN_CRITIC,
-  FB_PLAN_TABLES
-};
+#define FB_PLAN_LAYOUT(TABLE)                            \
+  /* The horizon, and the most iterations per sample. */ \
+  TABLE(FB_PLAN_EFFORT, "plan_effort", 1, 2)             \
+  /* Low, high and weight. */                            \
+  TABLE(FB_PLAN_BANDS, "plan_bands", p, 3)               \
+  TABLE(FB_PLAN_CRITIC, "plan_critic", n + t, n + t)
+FB_INDICES(FB_PLAN_LAYOUT, FB_ACTOR_TABLES, FB_PLAN_TABLES)
 
 enum { FB_PLAN_MAX_HORIZON = 1000, FB_PLAN_MAX_ITERATIONS = 20 };
 
@@ -32,14 +33,7 @@ typedef struct {
   fb_real *P, *T, *G, *Quu, *Quz, *S, *held;
 } fb_planner;
 
-static inline int fb_look_ahead_size(const fb_table* tables) {
-  const int n = fb_twin_states(tables), m = fb_twin_inputs(tables), p = fb_twin_outputs(tables);
-  const int nz = n + m, nv = tables[FB_PLAN_CRITIC].rows, H = (int)tables[FB_PLAN_EFFORT].at[0];
-  return fb_actor_size(tables) + 1 + (H + 1) * nz * (2 + n) + H * (m * (nz + 1) + p * (n + 2)) +
-         2 * nv + (3 * nz + 2 * nv + m) * (nz + 1) + 2 * m * m + m;
-}
-
-static inline fb_planner fb_planner_bind(const fb_table* tables, fb_real** memory) {
+static inline fb_planner fb_planner_bind(const fb_table* tables, fb_memory* memory) {
   fb_planner s;
   s.actor = fb_actor_bind(tables, memory);
   const int n = s.n = s.actor.observer.n, m = s.m = s.actor.observer.m,
@@ -68,10 +62,10 @@ static inline fb_planner fb_planner_bind(const fb_table* tables, fb_real** memor
 
 /* The cost of the outputs at state x, which follows input k. Leaves half of its first and second
  * derivatives in `pull` and `stiffness`, and the errors in `v`. */
-static inline fb_real fb_plan_output_cost(const fb_planner* s, const fb_real* x, int k,
+static inline fb_real fb_plan_output_cost(const fb_planner* s, fb_readonly x, int k,
                                           int linearise) {
   const fb_actor* a = &s->actor;
-  const fb_real* band = a->observer.tables[FB_PLAN_BANDS].at;
+  fb_readonly band = a->observer.tables[FB_PLAN_BANDS].at;
   fb_real *pull = s->pull + k * s->p, *stiffness = s->stiffness + k * s->p, cost = 0;
   fb_observer_sense(&a->observer, x, a->y, linearise ? s->C + k * s->p * s->n : 0);
   for (int i = 0; i < s->p; ++i, band += 3) {
@@ -92,16 +86,16 @@ static inline fb_real fb_plan_output_cost(const fb_planner* s, const fb_real* x,
 }
 
 /* Input k of a rollout at z: the plan's, moved by `length` times its step and by its feedback. */
-static inline void fb_plan_follow(const fb_planner* s, int k, fb_real length, const fb_real* z,
+static inline void fb_plan_follow(const fb_planner* s, int k, fb_real length, fb_readonly z,
                                   fb_real* u) {
   const int n = s->n, nz = s->nz;
-  const fb_real* planned = s->plan + k * nz;
+  fb_readonly planned = s->plan + k * nz;
   for (int i = 0; i < s->m; ++i) {
     if (k == s->horizon) {
       u[i] = z[n + i];
       continue;
     }
-    const fb_real* law = s->law + (k * s->m + i) * (nz + 1);
+    fb_readonly law = s->law + (k * s->m + i) * (nz + 1);
     fb_real value = planned[nz + n + i] + length * law[nz];
     for (int j = 0; j < nz; ++j) value += law[j] * (z[j] - planned[j]);
     u[i] = fb_actor_limit(&s->actor, i, value, z[n + i]);
@@ -168,9 +162,9 @@ static inline void fb_plan_terminal(const fb_planner* s) {
  * whose variables are [x; u]. */
 static inline void fb_plan_carry_back(const fb_planner* s, int k) {
   const int n = s->n, nz = s->nz, w = nz + 1;
-  const fb_real* AB = s->AB + k * n * nz;
+  fb_readonly AB = s->AB + k * n * nz;
   for (int j = k * s->p; j < (k + 1) * s->p; ++j) {
-    const fb_real* C = s->C + j * n;
+    fb_readonly C = s->C + j * n;
     for (int i = 0; i < n && s->stiffness[j] != 0; ++i) {
       fb_add_scaled(s->P + i * w, s->stiffness[j] * C[i], C, n);
       s->P[i * w + nz] += s->pull[j] * C[i];
@@ -195,7 +189,7 @@ static inline void fb_plan_carry_back(const fb_planner* s, int k) {
 
 /* Solves Quu law = -Quz for the free inputs. A held one (`held` is -1 or 1) goes to its bound, and
  * follows the last input if that bound is its rate's. */
-static inline void fb_plan_solve_law(const fb_planner* s, const fb_real* z, fb_real* law) {
+static inline void fb_plan_solve_law(const fb_planner* s, fb_readonly z, fb_real* law) {
   const int n = s->n, m = s->m, nz = s->nz, w = nz + 1;
   fb_copy(s->S, s->Quu, m * m);
   for (int i = 0; i < m * w; ++i) law[i] = -s->Quz[i];
@@ -213,7 +207,7 @@ static inline void fb_plan_solve_law(const fb_planner* s, const fb_real* z, fb_r
 }
 
 /* An active-set search for the best law inside the limits, of bounded length. */
-static inline void fb_plan_limit_law(const fb_planner* s, const fb_real* z, fb_real* law) {
+static inline void fb_plan_limit_law(const fb_planner* s, fb_readonly z, fb_real* law) {
   const int n = s->n, m = s->m, nz = s->nz, w = nz + 1;
   fb_fill(s->held, m, 0);
   for (int pass = 0; pass <= 2 * m; ++pass) {
@@ -246,7 +240,7 @@ static inline void fb_plan_limit_law(const fb_planner* s, const fb_real* z, fb_r
 /* Finds the law of sample k and the cost-to-go before it. Returns the saving that it promises. */
 static inline fb_real fb_plan_step_back(const fb_planner* s, int k) {
   const int n = s->n, m = s->m, nz = s->nz, w = nz + 1;
-  const fb_real* z = s->plan + k * nz;
+  fb_readonly z = s->plan + k * nz;
   fb_real *law = s->law + k * m * w, saving = 0;
   fb_plan_carry_back(s, k);
   fb_fill(s->P, nz * w, 0);
@@ -257,7 +251,7 @@ static inline fb_real fb_plan_step_back(const fb_planner* s, int k) {
   for (int i = 0; i < m; ++i) {
     const fb_real R = fb_actor_input(&s->actor, i, FB_INPUT_MOVE_WEIGHT);
     const fb_real move = z[nz + n + i] - z[n + i];
-    const fb_real* G = s->G + (n + i) * w;
+    fb_readonly G = s->G + (n + i) * w;
     for (int j = 0; j < m; ++j) {
       s->Quu[i * m + j] = G[n + j] + (i == j ? R : 0);
       s->Quz[i * w + n + j] = i == j ? -R : 0;
@@ -312,16 +306,16 @@ static inline void fb_plan_start(const fb_planner* s, int first) {
 }
 
 /* Plans for the sample that the actor has observed. Returns the normalised input to apply. */
-static inline const fb_real* fb_plan(const fb_planner* s, int first) {
+static inline fb_readonly fb_plan(const fb_planner* s, int first) {
   int iterations = (int)s->actor.observer.tables[FB_PLAN_EFFORT].at[1];
   fb_plan_start(s, first);
   while (fb_plan_improve(s) && --iterations > 0) fb_plan_roll_out(s, FB_FROM_PLAN, 0, 1);
   return s->plan + s->nz + s->n;
 }
 
-static inline void fb_look_ahead_step(const fb_table* tables, fb_real* state,
+static inline void fb_look_ahead_step(const fb_table* tables, fb_memory* memory,
                                       const fb_sample* sample, fb_real* command) {
-  fb_planner s = fb_planner_bind(tables, &state);
+  fb_planner s = fb_planner_bind(tables, memory);
   fb_actor_observe(&s.actor, sample);
   fb_actor_command(&s.actor, fb_plan(&s, sample->first), command);
 }

@@ -13,20 +13,18 @@
 #include "control/runtime/kernels/neural_h2_identifier.h"
 #include "control/runtime/kernels/neural_h2_task.h"
 
-enum {
-  FB_H2_TASK = FB_IDENTIFIER_TABLES,
-  FB_H2_FEEDBACK = (int)FB_H2_TASK + FB_TASK_TABLES,
-  /* 1 by 1: how far the feedforward looks */
-  FB_H2_HORIZON = (int)FB_H2_FEEDBACK + FB_FEEDBACK_TABLES,
-  FB_H2_TABLES
-};
+enum { FB_H2_TASK = FB_IDENTIFIER_TABLES, FB_H2_FEEDBACK = (int)FB_H2_TASK + FB_TASK_TABLES };
+
+#define FB_H2_LAYOUT(TABLE) TABLE(FB_H2_HORIZON, "feedforward_horizon", 1, 1)
+FB_INDICES(FB_H2_LAYOUT, (int)FB_H2_FEEDBACK + FB_FEEDBACK_TABLES, FB_H2_TABLES)
 
 /* Per sample, so that P keeps up with the operating point. */
 enum { FB_H2_RECURSIONS = 3 };
 
 typedef struct {
   fb_identifier identifier;
-  fb_task task;
+  const fb_table* task;
+  fb_preview preview;
   fb_feedback feedback;
   int n, m, nz, horizon;
   fb_real *desired, *feedforward; /* zd and U1 */
@@ -34,17 +32,11 @@ typedef struct {
   fb_real *last, *shortfall, *error, *costate, *work;
 } fb_h2;
 
-static inline int fb_neural_h2_size(const fb_table* tables) {
-  const int tracks = tables[FB_IDENTIFIER_TRACKS].rows;
-  return fb_identifier_size(tables) + fb_task_size(tables + FB_H2_TASK) +
-         fb_feedback_size(tables + FB_H2_FEEDBACK) + 4 * (fb_twin_states(tables) + tracks) +
-         2 * tracks + 3 * fb_twin_inputs(tables);
-}
-
-static inline fb_h2 fb_h2_bind(const fb_table* tables, fb_real** memory) {
+static inline fb_h2 fb_h2_bind(const fb_table* tables, fb_memory* memory) {
   fb_h2 c;
   c.identifier = fb_identifier_bind(tables, memory);
-  c.task = fb_task_bind(tables + FB_H2_TASK, memory);
+  c.task = tables + FB_H2_TASK;
+  c.preview = fb_task_bind(c.task, memory);
   c.feedback = fb_feedback_bind(tables + FB_H2_FEEDBACK, memory);
   c.n = c.identifier.observer.n;
   c.m = c.identifier.observer.m;
@@ -74,7 +66,7 @@ static inline fb_real fb_h2_unit(const fb_h2* c, int track) {
 static inline int fb_h2_excited(const fb_h2* c) {
   int excited = 0;
   for (int j = 0; j < c->identifier.tracks; ++j) {
-    const fb_real lead = fb_preview_at(&c->task.preview, 0, j) - c->usual[j];
+    const fb_real lead = fb_preview_at(&c->preview, 0, j) - c->usual[j];
     c->usual[j] += lead / 30;
     if (500 * (lead < 0 ? -lead : lead) > fb_h2_unit(c, j)) excited = 1;
   }
@@ -97,7 +89,7 @@ static inline void fb_h2_model(const fb_h2* c, int first) {
     A[(n + j) * nz + n + j] = 1;
   }
   for (int j = 0; j < m; ++j) {
-    const fb_real span = fb_task_span(&c->task, j) / scale->at[m + j];
+    const fb_real span = fb_task_span(c->task, j) / scale->at[m + j];
     for (int i = 0; i < n; ++i) c->work[i] = span * d->AB[i * (n + m) + n + j];
     for (int i = 0; i < nz; ++i) {
       B[i * m + j] += (fb_dot(A + i * nz, c->work, n) - B[i * m + j]) / (first ? 1 : 5);
@@ -114,22 +106,21 @@ static inline void fb_h2_compare(const fb_h2* c, const fb_sample* sample) {
   for (int j = 0; j < d->tracks; ++j) {
     const int output = fb_identifier_output(d, j), i = c->n + j;
     const fb_real y = fb_denormalise(d->observer.tables + FB_TWIN_Y_SCALE, output, d->y[output]);
-    const fb_real r = fb_preview_at(&c->task.preview, d->observer.delay, j);
+    const fb_real r = fb_preview_at(&c->preview, d->observer.delay, j);
     c->error[i] = (y - r) / fb_h2_unit(c, j) - c->desired[i];
     f->reached[i] = (y - c->expected[j]) / fb_h2_unit(c, j) - c->desired[i];
-    c->expected[j] = fb_preview_at(&c->task.preview, d->observer.delay + 1, j);
+    c->expected[j] = fb_preview_at(&c->preview, d->observer.delay + 1, j);
   }
   for (int i = 0; i < c->m; ++i) {
-    f->spent[i] = (sample->applied[i] - c->last[i]) / fb_task_span(&c->task, i) - c->feedforward[i];
+    f->spent[i] = (sample->applied[i] - c->last[i]) / fb_task_span(c->task, i) - c->feedforward[i];
     c->last[i] = sample->applied[i];
   }
 }
 
 /* The rise of a reference k samples after the delay, times w. */
 static inline fb_real fb_h2_rise(const fb_h2* c, int k, int track) {
-  const fb_preview* preview = &c->task.preview;
   k += c->identifier.observer.delay;
-  return (fb_preview_at(preview, k + 1, track) - fb_preview_at(preview, k, track)) /
+  return (fb_preview_at(&c->preview, k + 1, track) - fb_preview_at(&c->preview, k, track)) /
          fb_h2_unit(c, track);
 }
 
@@ -167,30 +158,30 @@ static inline void fb_h2_feed_forward(const fb_h2* c) {
  * free inputs make up for those that are held. */
 static inline void fb_h2_command(const fb_h2* c, fb_real* command) {
   const int m = c->m, sweeps = m > 1 ? 8 : 1;
-  const fb_real* hessian = c->feedback.lqr.hessian;
+  fb_readonly hessian = c->feedback.lqr.hessian;
   fb_real* shortfall = c->shortfall;
   fb_fill(shortfall, m, 0);
   for (int sweep = 0; sweep < sweeps; ++sweep) {
     for (int i = 0; i < m; ++i) {
-      const fb_real span = fb_task_span(&c->task, i);
+      const fb_real span = fb_task_span(c->task, i);
       const fb_real wanted = c->last[i] + span * (c->feedforward[i] + c->feedback.effort[i]);
       shortfall[i] = 0;
       const fb_real extra =
           sweep > 0 ? fb_dot(hessian + i * m, shortfall, m) / hessian[i * m + i] : 0;
-      command[i] = fb_task_limit(&c->task, i, wanted + span * extra, c->last[i]);
+      command[i] = fb_task_limit(c->task, i, wanted + span * extra, c->last[i]);
       shortfall[i] = (wanted - command[i]) / span;
     }
   }
 }
 
-static inline void fb_neural_h2_step(const fb_table* tables, fb_real* state,
+static inline void fb_neural_h2_step(const fb_table* tables, fb_memory* memory,
                                      const fb_sample* sample, fb_real* command) {
-  fb_h2 c = fb_h2_bind(tables, &state);
+  fb_h2 c = fb_h2_bind(tables, memory);
   if (sample->first) {
     fb_feedback_start(&c.feedback);
     fb_copy(c.usual, sample->reference, c.identifier.tracks);
   }
-  fb_preview_show(&c.task.preview, sample->reference, sample->first);
+  fb_preview_show(&c.preview, sample->reference, sample->first);
   fb_identifier_step(&c.identifier, sample, fb_h2_excited(&c));
   fb_h2_model(&c, sample->first);
   for (int i = 0; i < FB_H2_RECURSIONS; ++i) fb_lqr_recurse(&c.feedback.lqr);

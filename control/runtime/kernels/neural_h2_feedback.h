@@ -14,12 +14,12 @@
 
 #include "control/runtime/kernels/neural_h2_lqr.h"
 
-enum {
-  FB_CRITIC_SETTINGS = FB_LQR_TABLES, /* one row, with the columns below */
-  FB_CRITIC_UNITS,
-  FB_CRITIC_THETA, /* three rows: where it starts, its lower and its upper bounds */
-  FB_FEEDBACK_TABLES
-};
+#define FB_FEEDBACK_LAYOUT(TABLE)                                          \
+  TABLE(FB_CRITIC_SETTINGS, "critic_settings", 1, FB_CRITIC_SETTING_COUNT) \
+  TABLE(FB_CRITIC_UNITS, "critic_units", FB_ANY, errors)                   \
+  /* Where it starts, its lower and its upper bounds. */                   \
+  TABLE(FB_CRITIC_THETA, "critic_theta", 3, errors*(errors + 1) / 2 + FB_ROWS(FB_CRITIC_UNITS))
+FB_INDICES(FB_FEEDBACK_LAYOUT, FB_LQR_TABLES, FB_FEEDBACK_TABLES)
 
 enum {
   FB_CRITIC_ACTS, /* 0 leaves the feedback to LQR */
@@ -42,12 +42,7 @@ typedef struct {
   fb_real *q, *z, *drift, *lever, *along, *step, *curvature;
 } fb_feedback;
 
-static inline int fb_feedback_size(const fb_table* tables) {
-  const int n = tables[FB_LQR_Q].cols, m = tables[FB_LQR_R].cols;
-  return fb_lqr_size(tables) + 2 * tables[FB_CRITIC_THETA].cols + n * (n + m + 5) + m * (m + 4);
-}
-
-static inline fb_feedback fb_feedback_bind(const fb_table* tables, fb_real** memory) {
+static inline fb_feedback fb_feedback_bind(const fb_table* tables, fb_memory* memory) {
   fb_feedback f;
   f.tables = tables;
   f.lqr = fb_lqr_bind(tables, memory);
@@ -100,22 +95,23 @@ static inline fb_real fb_critic_unit(const fb_feedback* f, fb_real s) {
 }
 
 /* q += weight phi(e) */
-static inline void fb_critic_add_basis(const fb_feedback* f, fb_real weight, const fb_real* e) {
+static inline void fb_critic_add_basis(const fb_feedback* f, fb_real weight, fb_readonly e) {
   fb_real* q = f->q;
   fb_multiply(f->z, f->L, e, f->n, f->n, 1);
   for (int i = 0; i < f->n; ++i) {
-    fb_add_scaled(fb_take(&q, f->n - i), weight * f->z[i], f->z + i, f->n - i);
+    fb_add_scaled(q, weight * f->z[i], f->z + i, f->n - i);
+    q += f->n - i;
   }
   for (int j = 0; j < f->units; ++j) {
-    const fb_real* direction = f->tables[FB_CRITIC_UNITS].at + j * f->n;
+    fb_readonly direction = f->tables[FB_CRITIC_UNITS].at + j * f->n;
     q[j] += weight * fb_critic_unit(f, fb_dot(direction, f->z, f->n));
   }
 }
 
 /* Fills q for the last transition, and returns its cost. */
 static inline fb_real fb_critic_observe(const fb_feedback* f) {
-  const fb_real* Q = f->tables[FB_LQR_Q].at;
-  const fb_real* R = f->tables[FB_LQR_R].at;
+  fb_readonly Q = f->tables[FB_LQR_Q].at;
+  fb_readonly R = f->tables[FB_LQR_R].at;
   fb_real cost = 0;
   for (int i = 0; i < f->n; ++i) cost += Q[i] * f->left[i] * f->left[i];
   for (int i = 0; i < f->lqr.m; ++i) cost += R[i] * f->spent[i] * f->spent[i];
@@ -126,8 +122,8 @@ static inline fb_real fb_critic_observe(const fb_feedback* f) {
 }
 
 static inline void fb_critic_learn(const fb_feedback* f) {
-  const fb_real* low = f->tables[FB_CRITIC_THETA].at + f->features;
-  const fb_real* high = low + f->features;
+  fb_readonly low = f->tables[FB_CRITIC_THETA].at + f->features;
+  fb_readonly high = low + f->features;
   const fb_real cost = fb_critic_observe(f);
   const fb_real delta = cost + fb_dot(f->q, f->theta, f->features);
   const fb_real norm = fb_dot(f->q, f->q, f->features) + 1;
@@ -139,7 +135,7 @@ static inline void fb_critic_learn(const fb_feedback* f) {
 
 /* Adds a term of the critic to Newton's equations: step -= slope a, curvature += bend a b'. */
 static inline void fb_critic_add_term(const fb_feedback* f, fb_real slope, fb_real bend,
-                                      const fb_real* a, const fb_real* b) {
+                                      fb_readonly a, fb_readonly b) {
   const int m = f->lqr.m;
   fb_add_scaled(f->step, -slope, a, m);
   for (int i = 0; i < m; ++i) fb_add_scaled(f->curvature + i * m, bend * a[i], b, m);
@@ -149,7 +145,7 @@ static inline void fb_critic_add_term(const fb_feedback* f, fb_real slope, fb_re
 static inline void fb_critic_expand(const fb_feedback* f) {
   const int m = f->lqr.m, quartic = fb_critic_setting(f, FB_CRITIC_QUARTIC) != 0;
   const fb_real gamma = fb_critic_setting(f, FB_CRITIC_GAMMA);
-  const fb_real* theta = f->theta;
+  fb_readonly theta = f->theta;
   fb_fill(f->curvature, m * m, 0);
   for (int i = 0; i < m; ++i) {
     f->curvature[i * m + i] = f->tables[FB_LQR_R].at[i];
@@ -163,7 +159,7 @@ static inline void fb_critic_expand(const fb_feedback* f) {
     }
   }
   for (int j = 0; j < f->units; ++j) {
-    const fb_real* direction = f->tables[FB_CRITIC_UNITS].at + j * f->n;
+    fb_readonly direction = f->tables[FB_CRITIC_UNITS].at + j * f->n;
     const fb_real s = fb_dot(direction, f->z, f->n), weight = gamma * theta[j];
     const fb_real slope = quartic ? 2 * s * s * s : tanh(s);
     const fb_real bend = quartic ? 6 * s * s : 1 - slope * slope;
@@ -187,9 +183,9 @@ static inline void fb_critic_act(const fb_feedback* f) {
   }
 }
 
-/* Learns from the last transition unless this is the first sample, and sets `effort` for `error`.
+/* Learns from the last transition unless it is `unseen`, and sets `effort` for `error`.
  * The caller has run this sample's Lyapunov recursion. */
-static inline void fb_feedback_step(const fb_feedback* f, const fb_real* error, int first) {
+static inline void fb_feedback_step(const fb_feedback* f, fb_readonly error, int unseen) {
   fb_copy(f->left, f->error, f->n);
   fb_copy(f->error, error, f->n);
   if (fb_critic_setting(f, FB_CRITIC_ACTS) == 0) {
@@ -197,7 +193,7 @@ static inline void fb_feedback_step(const fb_feedback* f, const fb_real* error, 
     return;
   }
   fb_critic_follow(f);
-  if (!first) fb_critic_learn(f);
+  if (!unseen) fb_critic_learn(f);
   fb_critic_act(f);
 }
 

@@ -11,14 +11,16 @@
 
 #include "control/runtime/kernels/observer.h"
 
-enum {
-  FB_IDENTIFIER_TRACKS = FB_OBSERVER_TABLES, /* a row per tracked output, with the columns below */
-  FB_IDENTIFIER_UNITS,
-  FB_IDENTIFIER_W,       /* a row per input: where W starts */
-  FB_IDENTIFIER_BOUNDS,  /* two rows: the least and the greatest value of each column of W */
-  FB_IDENTIFIER_USUAL_B, /* a row per input: the twin's mean slope in it */
-  FB_IDENTIFIER_TABLES
-};
+#define FB_IDENTIFIER_LAYOUT(TABLE)                                                     \
+  TABLE(FB_IDENTIFIER_TRACKS, "identifier_tracks", t, FB_TRACK_COLUMNS)                 \
+  TABLE(FB_IDENTIFIER_UNITS, "identifier_units", FB_ANY, t + 1)                         \
+  /* Where W starts. */                                                                 \
+  TABLE(FB_IDENTIFIER_W, "identifier_W", m, 2 * (1 + t) + FB_ROWS(FB_IDENTIFIER_UNITS)) \
+  /* The least and the greatest value of each column of W. */                           \
+  TABLE(FB_IDENTIFIER_BOUNDS, "identifier_bounds", 2, FB_COLS(FB_IDENTIFIER_W))         \
+  /* The twin's mean slope in each input. */                                            \
+  TABLE(FB_IDENTIFIER_USUAL_B, "identifier_usual_B", m, n)
+FB_INDICES(FB_IDENTIFIER_LAYOUT, FB_OBSERVER_TABLES, FB_IDENTIFIER_TABLES)
 
 enum {
   FB_TRACK_OUTPUT,
@@ -41,14 +43,7 @@ typedef struct {
   fb_real *xi, *phi, *twin_B, *effective, *applied;
 } fb_identifier;
 
-static inline int fb_identifier_size(const fb_table* tables) {
-  const int n = fb_twin_states(tables), m = fb_twin_inputs(tables), p = fb_twin_outputs(tables);
-  const int tracks = tables[FB_IDENTIFIER_TRACKS].rows;
-  return fb_observer_size(tables) + n * (1 + n + 2 * m + p) + p + tracks + 2 * m +
-         2 * m * tables[FB_IDENTIFIER_W].cols + (fb_twin_delay(tables) + 1) * (tracks + m);
-}
-
-static inline fb_identifier fb_identifier_bind(const fb_table* tables, fb_real** memory) {
+static inline fb_identifier fb_identifier_bind(const fb_table* tables, fb_memory* memory) {
   fb_identifier d;
   d.observer = fb_observer_bind(tables, memory);
   const int n = d.observer.n, m = d.observer.m, p = d.observer.p;
@@ -60,7 +55,7 @@ static inline fb_identifier fb_identifier_bind(const fb_table* tables, fb_real**
   d.y = fb_take(memory, p);
   d.C = fb_take(memory, p * n);
   d.W = fb_take(memory, m * d.features);
-  d.change = d.observer.estimate + n + m + p;
+  d.change = d.observer.extra;
   d.queue = fb_take(memory, (d.observer.delay + 1) * (d.tracks + m));
   d.xi = fb_take(memory, d.tracks);
   d.phi = fb_take(memory, m * d.features);
@@ -89,13 +84,12 @@ static inline void fb_identifier_locate(const fb_identifier* d) {
 }
 
 /* Fills phi, a row per input, and effective = u + W phi. */
-static inline void fb_identifier_correct(const fb_identifier* d, const fb_real* xi,
-                                         const fb_real* u) {
+static inline void fb_identifier_correct(const fb_identifier* d, fb_readonly xi, fb_readonly u) {
   const int tracks = d->tracks, shared = 1 + tracks + d->units;
   d->phi[0] = 1;
   fb_copy(d->phi + 1, xi, tracks);
   for (int j = 0; j < d->units; ++j) {
-    const fb_real* row = d->observer.tables[FB_IDENTIFIER_UNITS].at + j * (tracks + 1);
+    fb_readonly row = d->observer.tables[FB_IDENTIFIER_UNITS].at + j * (tracks + 1);
     d->phi[1 + tracks + j] = tanh(fb_dot(row, xi, tracks) + row[tracks]);
   }
   for (int i = 0; i < d->observer.m; ++i) {
@@ -141,8 +135,8 @@ static inline void fb_identifier_observe(const fb_identifier* d, const fb_sample
 /* Takes the observer's new W if the rig is `excited`, as far as the bounds allow. What is not taken
  * goes to the load d, so that their sum stays as the observer estimated it. */
 static inline void fb_identifier_adapt(const fb_identifier* d, int excited) {
-  const fb_real* start = d->observer.tables[FB_IDENTIFIER_W].at;
-  const fb_real* bounds = d->observer.tables[FB_IDENTIFIER_BOUNDS].at;
+  fb_readonly start = d->observer.tables[FB_IDENTIFIER_W].at;
+  fb_readonly bounds = d->observer.tables[FB_IDENTIFIER_BOUNDS].at;
   for (int i = 0; i < d->observer.m; ++i) {
     for (int j = 0, k = i * d->features; j < d->features; ++j, ++k) {
       const fb_real wanted = start[k] + d->change[k];
@@ -156,9 +150,9 @@ static inline void fb_identifier_adapt(const fb_identifier* d, int excited) {
 /* The slope of input i's correction in xi[j], for the phi that was filled last. */
 static inline fb_real fb_identifier_slope(const fb_identifier* d, int i, int j) {
   const int first_unit = 1 + d->tracks, shared = first_unit + d->units;
-  const fb_real* W = d->W + i * d->features;
-  const fb_real* phi = d->phi + i * d->features;
-  const fb_real* units = d->observer.tables[FB_IDENTIFIER_UNITS].at;
+  fb_readonly W = d->W + i * d->features;
+  fb_readonly phi = d->phi + i * d->features;
+  fb_readonly units = d->observer.tables[FB_IDENTIFIER_UNITS].at;
   fb_real slope = W[1 + j] + W[shared + 1 + j] * phi[shared];
   for (int k = 0; k < d->units; ++k) {
     const fb_real unit = phi[first_unit + k];
@@ -171,7 +165,7 @@ static inline fb_real fb_identifier_slope(const fb_identifier* d, int i, int j) 
  * the twin is flat, as in a dead zone, or wrong, as far from the recording. */
 static inline void fb_identifier_project(const fb_identifier* d, int i) {
   const int n = d->observer.n, width = n + d->observer.m;
-  const fb_real* usual = d->observer.tables[FB_IDENTIFIER_USUAL_B].at + i * n;
+  fb_readonly usual = d->observer.tables[FB_IDENTIFIER_USUAL_B].at + i * n;
   const fb_real size = fb_dot(usual, usual, n);
   fb_real *column = d->AB + n + i, lack = size / 4;
   for (int row = 0; row < n; ++row) lack -= usual[row] * column[row * width];
@@ -210,6 +204,7 @@ static inline void fb_identifier_step(const fb_identifier* d, const fb_sample* s
   if (sample->first) {
     fb_copy(d->W, o->tables[FB_IDENTIFIER_W].at, o->m * d->features);
     for (int i = 0; i < o->p; ++i) {
+      if (!isfinite(sample->measured[i])) continue;
       d->y[i] = fb_normalise(o->tables + FB_TWIN_Y_SCALE, i, sample->measured[i]);
     }
     fb_identifier_locate(d);

@@ -9,13 +9,13 @@
 
 #include "control/runtime/kernels/common.h"
 
-enum {
-  FB_LQR_Q,        /* 1 by n: the diagonal */
-  FB_LQR_R,        /* 1 by m: the diagonal */
-  FB_LQR_DISCOUNT, /* 1 by 1: g */
-  FB_LQR_P,        /* n by n: where the recursion starts */
-  FB_LQR_TABLES
-};
+/* The diagonals of Q and R, g, and the P with which the recursion starts. */
+#define FB_LQR_LAYOUT(TABLE)                   \
+  TABLE(FB_LQR_Q, "lqr_Q", 1, errors)          \
+  TABLE(FB_LQR_R, "lqr_R", 1, m)               \
+  TABLE(FB_LQR_DISCOUNT, "lqr_discount", 1, 1) \
+  TABLE(FB_LQR_P, "lqr_P", errors, errors)
+FB_INDICES(FB_LQR_LAYOUT, 0, FB_LQR_TABLES)
 
 typedef struct {
   const fb_table* tables;
@@ -28,12 +28,7 @@ typedef struct {
   fb_real *thin, *S, *work;
 } fb_lqr;
 
-static inline int fb_lqr_size(const fb_table* tables) {
-  const int n = tables[FB_LQR_Q].cols, m = tables[FB_LQR_R].cols;
-  return 4 * n * (n + m) + 2 * m * m;
-}
-
-static inline fb_lqr fb_lqr_bind(const fb_table* tables, fb_real** memory) {
+static inline fb_lqr fb_lqr_bind(const fb_table* tables, fb_memory* memory) {
   fb_lqr l;
   const int n = l.n = tables[FB_LQR_Q].cols, m = l.m = tables[FB_LQR_R].cols;
   l.tables = tables;
@@ -75,7 +70,7 @@ static inline void fb_lqr_improve(const fb_lqr* l) {
 static inline void fb_lqr_recurse(const fb_lqr* l) {
   const int n = l->n;
   const fb_real discount = l->tables[FB_LQR_DISCOUNT].at[0];
-  const fb_real* R = l->tables[FB_LQR_R].at;
+  fb_readonly R = l->tables[FB_LQR_R].at;
   fb_lqr_improve(l);
   fb_multiply(l->work, l->P, l->closed, n, n, n);
   for (int i = 0; i < n; ++i) {
@@ -91,7 +86,7 @@ static inline void fb_lqr_recurse(const fb_lqr* l) {
 }
 
 /* U = -K e */
-static inline void fb_lqr_act(const fb_lqr* l, const fb_real* e, fb_real* U) {
+static inline void fb_lqr_act(const fb_lqr* l, fb_readonly e, fb_real* U) {
   for (int i = 0; i < l->m; ++i) U[i] = -fb_dot(l->K + i * l->n, e, l->n);
 }
 

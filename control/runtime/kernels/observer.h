@@ -4,20 +4,23 @@
  *   x+ = f(x, u + d) + K (y - h(x) - b),   y = h(x) + b + e
  *
  * Writing the twin's innovation in terms of y accounts for the correlation between process and
- * sensor noise. d and b drift slowly, and faster while the innovations keep one sign. */
+ * sensor noise. d and b drift slowly, and faster while the innovations keep one sign. A missing
+ * reading corrects nothing, so the twin predicts through it. */
 #ifndef FLYBALL_KERNELS_OBSERVER_H_
 #define FLYBALL_KERNELS_OBSERVER_H_
 
 #include "control/runtime/kernels/twin.h"
 
-/* A policy's tables start with the twin's, followed by these. A kernel may add constant states of
- * its own after b, and fill their columns of F before each step. */
-enum {
-  FB_OBSERVER_VARIANCE = FB_TWIN_TABLES, /* a column per state of [x; d; b], with the rows below */
-  FB_OBSERVER_SENSOR,                    /* 1 by p: the least variance of e */
-  FB_OBSERVER_REST,                      /* 1 by n: the variance of x+ - x at the first sample */
-  FB_OBSERVER_TABLES
-};
+/* A policy's tables start with the twin's, followed by these. A kernel may add `extra` constant
+ * states of its own after b, and fill their columns of F before each step. */
+#define FB_OBSERVER_LAYOUT(TABLE)                                                       \
+  /* A column per state of [x; d; b], with the rows below. */                           \
+  TABLE(FB_OBSERVER_VARIANCE, "observer_variance", FB_VARIANCE_ROWS, n + m + p + extra) \
+  /* The least variance of e. */                                                        \
+  TABLE(FB_OBSERVER_SENSOR, "observer_sensor", 1, p)                                    \
+  /* The variance of x+ - x at the first sample. */                                     \
+  TABLE(FB_OBSERVER_REST, "observer_rest", 1, n)
+FB_INDICES(FB_OBSERVER_LAYOUT, FB_TWIN_TABLES, FB_OBSERVER_TABLES)
 
 enum {
   FB_VARIANCE_PRIOR, /* before the first sample */
@@ -33,20 +36,12 @@ typedef struct {
   /* The results of fb_observer_step, normalised. `ahead` is [x; u]: the state on which this
    * sample's command will act, once the delay has passed, and the input before that command. `kick`
    * is to be added to the state that follows it. */
-  fb_real *ahead, *kick, *load, *bias;
-  fb_real *estimate, *P, *pending, *correction, *innovation, *surprise, *noise;
+  fb_real *ahead, *kick, *load, *bias, *extra;
+  fb_real *estimate, *P, *pending, *correction, *innovation, *surprise, *noise, *missing;
   fb_real *guess, *row, *gain, *xu, *next, *AB, *y, *C, *F, *FP;
 } fb_observer;
 
-static inline int fb_observer_size(const fb_table* tables) {
-  const int n = fb_twin_states(tables), m = fb_twin_inputs(tables), p = fb_twin_outputs(tables);
-  const int size = tables[FB_OBSERVER_VARIANCE].cols;
-  return size * (size + 4 + 2 * n) + (n + m) * (n + 2) + (fb_twin_delay(tables) + 1) * m +
-         (3 + p) * n + 4 * p;
-}
-
-/* Lays the observer out over the next fb_observer_size values of a state array. */
-static inline fb_observer fb_observer_bind(const fb_table* tables, fb_real** memory) {
+static inline fb_observer fb_observer_bind(const fb_table* tables, fb_memory* memory) {
   fb_observer o;
   const int n = o.n = fb_twin_states(tables), m = o.m = fb_twin_inputs(tables);
   const int p = o.p = fb_twin_outputs(tables), size = o.size = tables[FB_OBSERVER_VARIANCE].cols;
@@ -54,15 +49,17 @@ static inline fb_observer fb_observer_bind(const fb_table* tables, fb_real** mem
   o.delay = fb_twin_delay(tables);
   o.ahead = fb_take(memory, n + m);
   o.kick = fb_take(memory, n);
-  o.estimate = fb_take(memory, size);
-  o.load = o.estimate + n;
-  o.bias = o.load + m;
+  o.estimate = fb_take(memory, n); /* It runs on through the next three. */
+  o.load = fb_take(memory, m);
+  o.bias = fb_take(memory, p);
+  o.extra = fb_take(memory, size - n - m - p);
   o.P = fb_take(memory, size * size);
   o.pending = fb_take(memory, (o.delay + 1) * m);
   o.correction = fb_take(memory, n);
   o.innovation = fb_take(memory, p);
   o.surprise = fb_take(memory, p);
   o.noise = fb_take(memory, p);
+  o.missing = fb_take(memory, p);
   o.guess = fb_take(memory, size);
   o.row = fb_take(memory, size);
   o.gain = fb_take(memory, size);
@@ -77,7 +74,7 @@ static inline fb_observer fb_observer_bind(const fb_table* tables, fb_real** mem
 }
 
 /* next = f(x, u + d), and its slope unless that is null. `next` may be `x`. */
-static inline void fb_observer_advance(const fb_observer* o, const fb_real* x, const fb_real* u,
+static inline void fb_observer_advance(const fb_observer* o, fb_readonly x, fb_readonly u,
                                        fb_real* next, fb_real* slope) {
   fb_copy(o->xu, x, o->n);
   for (int i = 0; i < o->m; ++i) o->xu[o->n + i] = u[i] + o->load[i];
@@ -85,7 +82,7 @@ static inline void fb_observer_advance(const fb_observer* o, const fb_real* x, c
 }
 
 /* y = h(x) + b, and its slope unless that is null. */
-static inline void fb_observer_sense(const fb_observer* o, const fb_real* x, fb_real* y,
+static inline void fb_observer_sense(const fb_observer* o, fb_readonly x, fb_real* y,
                                      fb_real* slope) {
   fb_twin_sense(o->tables, x, y, slope);
   fb_add_scaled(y, 1, o->bias, o->p);
@@ -117,11 +114,12 @@ static inline fb_real fb_observer_sensor_variance(const fb_observer* o, int i) {
 
 /* The share of output i's residual that is the twin's innovation, and not added sensor noise. */
 static inline fb_real fb_observer_trust(const fb_observer* o, int i) {
+  if (o->missing[i] != 0) return 0;
   return o->tables[FB_TWIN_NOISE].at[i * o->p + i] / fb_observer_sensor_variance(o, i);
 }
 
 /* Absorbs output i, as linearised in `y` and `C`. Returns the innovation's expected variance. */
-static inline fb_real fb_observer_measure(const fb_observer* o, int i, const fb_real* measured,
+static inline fb_real fb_observer_measure(const fb_observer* o, int i, fb_readonly measured,
                                           fb_real* innovation) {
   fb_fill(o->row, o->size, 0);
   fb_copy(o->row, o->C + i * o->n, o->n);
@@ -132,9 +130,9 @@ static inline fb_real fb_observer_measure(const fb_observer* o, int i, const fb_
 
 /* The first estimate: Gauss-Newton, with long steps halved, towards a state that is nearly at rest
  * and shows the measured outputs. */
-static inline void fb_observer_start(const fb_observer* o, const fb_real* measured) {
+static inline void fb_observer_start(const fb_observer* o, fb_readonly measured) {
   const int n = o->n, size = o->size, passes = 12;
-  const fb_real* prior = o->tables[FB_OBSERVER_VARIANCE].at + FB_VARIANCE_PRIOR * size;
+  fb_readonly prior = o->tables[FB_OBSERVER_VARIANCE].at + FB_VARIANCE_PRIOR * size;
   for (int pass = 1; pass <= passes; ++pass) {
     fb_observer_advance(o, o->estimate, o->pending, o->next, o->AB);
     fb_observer_sense(o, o->estimate, o->y, o->C);
@@ -151,7 +149,7 @@ static inline void fb_observer_start(const fb_observer* o, const fb_real* measur
     }
     for (int i = 0; i < o->p; ++i) {
       fb_real innovation;
-      fb_observer_measure(o, i, measured, &innovation);
+      if (isfinite(measured[i])) fb_observer_measure(o, i, measured, &innovation);
     }
     fb_real moved = 0;
     for (int i = 0; i < size; ++i) {
@@ -167,9 +165,10 @@ static inline void fb_observer_start(const fb_observer* o, const fb_real* measur
 /* Adds this sample's drift to the covariance. */
 static inline void fb_observer_diffuse(const fb_observer* o) {
   const int size = o->size;
-  const fb_real* variance = o->tables[FB_OBSERVER_VARIANCE].at;
+  fb_readonly variance = o->tables[FB_OBSERVER_VARIANCE].at;
   fb_real alarm = 0; /* Rises from 0 at three standard deviations to 1 at six. */
   for (int i = 0; i < o->p; ++i) {
+    if (o->missing[i] != 0) continue;
     alarm = fb_clamp((o->surprise[i] * o->surprise[i] - 9) / 27, alarm, 1);
   }
   for (int i = 0; i < size; ++i) {
@@ -187,7 +186,7 @@ static inline void fb_observer_diffuse(const fb_observer* o) {
 
 static inline void fb_observer_predict(const fb_observer* o) {
   const int n = o->n, m = o->m, p = o->p, size = o->size;
-  const fb_real* K = o->tables[FB_TWIN_K].at;
+  fb_readonly K = o->tables[FB_TWIN_K].at;
   fb_observer_advance(o, o->estimate, o->pending, o->estimate, o->AB);
   fb_add_scaled(o->estimate, 1, o->correction, n);
   for (int i = 0; i < n; ++i) { /* F = [A - KC, B, -K] */
@@ -213,10 +212,11 @@ static inline void fb_observer_predict(const fb_observer* o) {
   fb_observer_diffuse(o);
 }
 
-static inline void fb_observer_correct(const fb_observer* o, const fb_real* measured) {
+static inline void fb_observer_correct(const fb_observer* o, fb_readonly measured) {
   fb_observer_sense(o, o->estimate, o->y, o->C);
   fb_copy(o->guess, o->estimate, o->size);
   for (int i = 0; i < o->p; ++i) {
+    if (!isfinite(measured[i])) continue;
     fb_real innovation;
     const fb_real variance = fb_observer_measure(o, i, measured, &innovation);
     /* A running mean with unit variance, clipped so that one wild reading raises no alarm. */
@@ -247,7 +247,8 @@ static inline void fb_observer_step(const fb_observer* o, const fb_sample* sampl
   fb_observer_sense(o, o->estimate, o->y, o->C);
   for (int i = 0; i < o->p; ++i) {
     o->y[i] = fb_normalise(o->tables + FB_TWIN_Y_SCALE, i, sample->measured[i]) - o->y[i];
-    o->y[i] *= fb_observer_trust(o, i);
+    o->missing[i] = !isfinite(sample->measured[i]);
+    o->y[i] = o->missing[i] != 0 ? 0 : o->y[i] * fb_observer_trust(o, i);
   }
   fb_apply(o->tables + FB_TWIN_K, o->y, o->correction);
 

@@ -3,18 +3,19 @@
  *   u = MIX (kp (b r - y) - kd slope) + I,   I+ = I + MIX ki (r - y) + unwind (applied - u)
  *
  * where `slope` is the filtered change of y, and r is read LEAD samples ahead, which offsets the
- * loop's lag on a known path. The last term stops wind-up at a limit. */
+ * loop's lag on a known path. The last term stops wind-up at a limit. A loop whose reading is
+ * missing holds its share of u, and integrates nothing. */
 #ifndef FLYBALL_KERNELS_PID_H_
 #define FLYBALL_KERNELS_PID_H_
 
 #include "control/runtime/kernels/common.h"
 
-enum {
-  FB_PID_INPUTS, /* a row per input: min, max, unwind */
-  FB_PID_LOOPS,  /* a row per tracked output, with the columns below */
-  FB_PID_MIX,    /* inputs by loops */
-  FB_PID_TABLES
-};
+#define FB_PID_LAYOUT(TABLE)                          \
+  /* Min, max and unwind. */                          \
+  TABLE(FB_PID_INPUTS, "pid_inputs", m, 3)            \
+  TABLE(FB_PID_LOOPS, "pid_loops", t, FB_PID_COLUMNS) \
+  TABLE(FB_PID_MIX, "pid_mix", m, t)
+FB_INDICES(FB_PID_LAYOUT, 0, FB_PID_TABLES)
 
 enum {
   FB_PID_OUTPUT,
@@ -27,43 +28,63 @@ enum {
   FB_PID_COLUMNS
 };
 
-static inline int fb_pid_size(const fb_table* tables) {
-  return 2 * tables[FB_PID_MIX].rows + 2 * tables[FB_PID_MIX].cols;
+typedef struct {
+  int m, loops;
+  fb_real *integral, *wanted;
+  /* Of each loop: its last reading, that reading's age (0 before the first), and its P and D terms.
+   */
+  fb_real *last, *age, *slope, *push;
+} fb_pid;
+
+static inline fb_pid fb_pid_bind(const fb_table* tables, fb_memory* memory) {
+  fb_pid c;
+  c.m = tables[FB_PID_MIX].rows;
+  c.loops = tables[FB_PID_MIX].cols;
+  c.integral = fb_take(memory, c.m);
+  c.wanted = fb_take(memory, c.m);
+  c.last = fb_take(memory, c.loops);
+  c.age = fb_take(memory, c.loops);
+  c.slope = fb_take(memory, c.loops);
+  c.push = fb_take(memory, c.loops);
+  return c;
 }
 
-static inline void fb_pid_step(const fb_table* tables, fb_real* state, const fb_sample* sample,
+/* Updates the push of loop j, whose row is `loop`, and returns what it adds to the integral. */
+static inline fb_real fb_pid_follow(const fb_pid* c, int j, fb_readonly loop,
+                                    const fb_sample* sample) {
+  const fb_real y = sample->measured[(int)loop[FB_PID_OUTPUT]];
+  const fb_real r = sample->reference[(int)loop[FB_PID_LEAD] * c->loops + j];
+  if (!isfinite(y)) {
+    if (c->age[j] > 0) ++c->age[j];
+    return 0;
+  }
+  fb_real gathered = loop[FB_PID_KI] * (r - y);
+  if (c->age[j] > 0) {
+    c->slope[j] += (1 - loop[FB_PID_SMOOTHING]) * ((y - c->last[j]) / c->age[j] - c->slope[j]);
+  } else { /* As if it had been at rest on y. */
+    gathered -= loop[FB_PID_KP] * (loop[FB_PID_B] - 1) * y;
+  }
+  c->last[j] = y;
+  c->age[j] = 1;
+  c->push[j] = loop[FB_PID_KP] * (loop[FB_PID_B] * r - y) - loop[FB_PID_KD] * c->slope[j];
+  return gathered;
+}
+
+static inline void fb_pid_step(const fb_table* tables, fb_memory* memory, const fb_sample* sample,
                                fb_real* command) {
-  const int m = tables[FB_PID_MIX].rows, loops = tables[FB_PID_MIX].cols;
-  fb_real *integral = fb_take(&state, m), *wanted = fb_take(&state, m);
-  fb_real *last = fb_take(&state, loops), *slope = fb_take(&state, loops);
-  for (int i = 0; i < m; ++i) {
-    const fb_real unwind = sample->first ? 1 : tables[FB_PID_INPUTS].at[3 * i + 2];
-    integral[i] += unwind * (sample->applied[i] - wanted[i]);
-    wanted[i] = 0;
+  const fb_pid c = fb_pid_bind(tables, memory);
+  fb_readonly inputs = tables[FB_PID_INPUTS].at, mix = tables[FB_PID_MIX].at;
+  for (int i = 0; i < c.m; ++i) {
+    c.integral[i] += (sample->first ? 1 : inputs[3 * i + 2]) * (sample->applied[i] - c.wanted[i]);
   }
-  for (int j = 0; j < loops; ++j) {
-    const int at = j * FB_PID_COLUMNS;
-    const fb_table* loop = tables + FB_PID_LOOPS;
-    const fb_real y = sample->measured[(int)loop->at[at + FB_PID_OUTPUT]];
-    const fb_real r = sample->reference[(int)loop->at[at + FB_PID_LEAD] * loops + j];
-    const fb_real kp = loop->at[at + FB_PID_KP], b = loop->at[at + FB_PID_B];
-    fb_real gathered = loop->at[at + FB_PID_KI] * (r - y);
-    if (sample->first) { /* As if it had been at rest on y. */
-      last[j] = y;
-      gathered -= kp * (b - 1) * y;
-    }
-    slope[j] += (1 - loop->at[at + FB_PID_SMOOTHING]) * (y - last[j] - slope[j]);
-    last[j] = y;
-    for (int i = 0; i < m; ++i) {
-      const fb_real mix = tables[FB_PID_MIX].at[i * loops + j];
-      integral[i] += mix * gathered;
-      wanted[i] += mix * (kp * (b * r - y) - loop->at[at + FB_PID_KD] * slope[j]);
-    }
+  for (int j = 0; j < c.loops; ++j) {
+    const fb_real gathered =
+        fb_pid_follow(&c, j, tables[FB_PID_LOOPS].at + j * FB_PID_COLUMNS, sample);
+    for (int i = 0; i < c.m; ++i) c.integral[i] += mix[i * c.loops + j] * gathered;
   }
-  for (int i = 0; i < m; ++i) {
-    wanted[i] += integral[i];
-    command[i] =
-        fb_clamp(wanted[i], tables[FB_PID_INPUTS].at[3 * i], tables[FB_PID_INPUTS].at[3 * i + 1]);
+  for (int i = 0; i < c.m; ++i) {
+    c.wanted[i] = fb_dot(mix + i * c.loops, c.push, c.loops) + c.integral[i];
+    command[i] = fb_clamp(c.wanted[i], inputs[3 * i], inputs[3 * i + 1]);
   }
 }
 

@@ -10,14 +10,12 @@
 enum { FB_PREVIEW_HISTORY = 4 };
 
 typedef struct {
-  const fb_real* shown; /* For now and each of the next `length` samples, a value per track. */
+  fb_readonly shown; /* For now and each of the next `length` samples, a value per track. */
   int tracks, length;
   fb_real *history, *slope, *bend;
 } fb_preview;
 
-static inline int fb_preview_size(int tracks) { return (FB_PREVIEW_HISTORY + 2) * tracks; }
-
-static inline fb_preview fb_preview_bind(int tracks, int length, fb_real** memory) {
+static inline fb_preview fb_preview_bind(int tracks, int length, fb_memory* memory) {
   fb_preview p;
   p.shown = 0;
   p.tracks = tracks;
@@ -34,7 +32,7 @@ static inline fb_real fb_preview_lesser(fb_real a, fb_real b) {
 }
 
 /* Takes in this sample's references, which must stay in place until the next. */
-static inline void fb_preview_show(fb_preview* p, const fb_real* references, int first) {
+static inline void fb_preview_show(fb_preview* p, fb_readonly references, int first) {
   p->shown = references;
   for (int j = 0; j < p->tracks; ++j) {
     const fb_real latest = references[p->length * p->tracks + j];

@@ -11,22 +11,23 @@
 
 #include "control/runtime/kernels/common.h"
 
-enum {
-  FB_TWIN_U_SCALE, /* 2 by m: offsets, then scales */
-  FB_TWIN_Y_SCALE, /* 2 by p */
-  FB_TWIN_DELAY,   /* 1 by 1 */
-  FB_TWIN_F,
-  FB_TWIN_W1,
-  FB_TWIN_W2,
-  FB_TWIN_C,
-  FB_TWIN_V1,
-  FB_TWIN_V2,
-  FB_TWIN_K,     /* n by p */
-  FB_TWIN_NOISE, /* p by p */
-  FB_TWIN_D,     /* p by m */
-  FB_TWIN_CLIP,  /* 2 by p: the lowest, then the highest y that each sensor can read */
-  FB_TWIN_TABLES
-};
+#define FB_TWIN_LAYOUT(TABLE)                                     \
+  /* Offsets, then scales. */                                     \
+  TABLE(FB_TWIN_U_SCALE, "twin_u_scale", 2, m)                    \
+  TABLE(FB_TWIN_Y_SCALE, "twin_y_scale", 2, p)                    \
+  TABLE(FB_TWIN_DELAY, "twin_delay", 1, 1)                        \
+  TABLE(FB_TWIN_F, "twin_F", n, n + m + 1)                        \
+  TABLE(FB_TWIN_W1, "twin_W1", n, FB_ROWS(FB_TWIN_W2))            \
+  TABLE(FB_TWIN_W2, "twin_W2", FB_ANY, n + m + 1)                 \
+  TABLE(FB_TWIN_C, "twin_C", p, n + 1)                            \
+  TABLE(FB_TWIN_V1, "twin_V1", p, FB_ROWS(FB_TWIN_V2))            \
+  TABLE(FB_TWIN_V2, "twin_V2", FB_ANY, n + 1)                     \
+  TABLE(FB_TWIN_K, "twin_K", n, p)                                \
+  TABLE(FB_TWIN_NOISE, "twin_noise", p, p)                        \
+  TABLE(FB_TWIN_D, "twin_D", p, m)                                \
+  /* The lowest, then the highest y that each sensor can read. */ \
+  TABLE(FB_TWIN_CLIP, "twin_clip", 2, p)
+FB_INDICES(FB_TWIN_LAYOUT, 0, FB_TWIN_TABLES)
 
 static inline int fb_twin_states(const fb_table* twin) { return twin[FB_TWIN_F].rows; }
 static inline int fb_twin_inputs(const fb_table* twin) { return twin[FB_TWIN_U_SCALE].cols; }
@@ -50,16 +51,16 @@ static inline fb_real fb_twin_unit(fb_real a, fb_real* slope) {
 
 /* out = L [z; 1] + O s(H [z; 1]) for the three tables L, O, H, and d out / dz unless `slope` is
  * null. */
-static inline void fb_twin_layer(const fb_table* layer, const fb_real* z, fb_real* out,
+static inline void fb_twin_layer(const fb_table* layer, fb_readonly z, fb_real* out,
                                  fb_real* slope) {
   const int rows = layer[0].rows, width = layer[0].cols - 1, units = layer[2].rows;
   for (int i = 0; i < rows; ++i) {
-    const fb_real* row = layer[0].at + i * (width + 1);
+    fb_readonly row = layer[0].at + i * (width + 1);
     out[i] = row[width] + fb_dot(row, z, width);
     if (slope) fb_copy(slope + i * width, row, width);
   }
   for (int j = 0; j < units; ++j) {
-    const fb_real* row = layer[2].at + j * (width + 1);
+    fb_readonly row = layer[2].at + j * (width + 1);
     fb_real steepness;
     const fb_real unit = fb_twin_unit(row[width] + fb_dot(row, z, width), &steepness);
     for (int i = 0; i < rows; ++i) {
@@ -71,14 +72,13 @@ static inline void fb_twin_layer(const fb_table* layer, const fb_real* z, fb_rea
 }
 
 /* The next state from xu = [x; u], and [A B] (n by n + m) unless `slope` is null. */
-static inline void fb_twin_advance(const fb_table* twin, const fb_real* xu, fb_real* next,
+static inline void fb_twin_advance(const fb_table* twin, fb_readonly xu, fb_real* next,
                                    fb_real* slope) {
   fb_twin_layer(twin + FB_TWIN_F, xu, next, slope);
 }
 
 /* The outputs, and dy/dx (p by n) unless `slope` is null. */
-static inline void fb_twin_sense(const fb_table* twin, const fb_real* x, fb_real* y,
-                                 fb_real* slope) {
+static inline void fb_twin_sense(const fb_table* twin, fb_readonly x, fb_real* y, fb_real* slope) {
   fb_twin_layer(twin + FB_TWIN_C, x, y, slope);
 }
 

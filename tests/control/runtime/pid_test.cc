@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 namespace flyball {
 namespace {
 
@@ -23,6 +25,16 @@ TEST(HandTunedPidTest, FollowsItsFormulaFromTheInputThatItFinds) {
   const std::array<double, 2> command = Step(pid, 0.75);
   EXPECT_DOUBLE_EQ(command[0], 1 + 2 * 0.25 + 3 * 0.5 * 0.5 - 5 * 0.25 / 0.5);
   EXPECT_EQ(command[1], 0.25) << "An input with no loop is safe.";
+}
+
+TEST(HandTunedPidTest, HoldsWhileItsReadingIsMissing) {
+  const PidLoop loops[] = {{.kp = 2, .ki = 3, .kd = 5, .setpoint = 1}};
+  Pid pid(TwoInputs(), loops);
+  EXPECT_EQ(Step(pid, NAN)[0], 1);
+  EXPECT_EQ(Step(pid, 0.5)[0], 1 + 2 * 0.5);
+  for (int k = 0; k < 3; ++k) EXPECT_EQ(Step(pid, NAN)[0], 1 + 2 * 0.5 + 3 * 0.5 * 0.5);
+  EXPECT_EQ(Step(pid, 0.75)[0], 1 + 2 * 0.25 + 3 * 0.5 * 0.5 - 5 * 0.25 / (4 * 0.5))
+      << "The slope is taken over the whole gap.";
 }
 
 TEST(HandTunedPidTest, DoesNotWindUp) {

@@ -9,8 +9,10 @@ namespace {
 
 // The reference five samples on, as foreseen with no preview after seeing `values`.
 double Foreseen(const std::vector<double>& values) {
-  std::vector<double> state(fb_preview_size(1));
-  double* memory = state.data();
+  fb_memory needed = {};
+  fb_preview_bind(1, 0, &needed);
+  std::vector<double> state(needed.taken);
+  fb_memory memory = {state.data()};
   fb_preview preview = fb_preview_bind(1, 0, &memory);
   for (const double& value : values) fb_preview_show(&preview, &value, &value == values.data());
   return fb_preview_at(&preview, 5, 0);

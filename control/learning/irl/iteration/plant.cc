@@ -101,9 +101,8 @@ Matrix EstimateStates(const Rig& rig, const TwinModel& model, std::span<const Se
   const int stride = 1 + samples / kMostRows;
   Matrix rows(samples / stride + 1, n + m);
   for (const Segment& segment : segments) {
-    std::vector<double> state(fb_observer_size(views.data()));
-    double* memory = state.data();
-    const fb_observer observer = fb_observer_bind(views.data(), &memory);
+    std::vector<double> state;
+    const fb_observer observer = Bind<fb_observer_bind>(views.data(), state);
     for (int k = 0; k < segment.y.cols(); ++k) {
       const fb_sample sample = {&segment.y(0, k), &segment.u(0, k > 0 ? k - 1 : 0), nullptr,
                                 k == 0};

@@ -73,16 +73,19 @@ Matrix Basis::At(const MatrixView& Z) const {
 }
 
 std::vector<Table> Basis::Tables() const {
-  Matrix dynamics(1, static_cast<int>(FB_ESN_SETTINGS));
-  dynamics << reservoir_.keep, reservoir_.gain, reservoir_.substeps, reservoir_.washout,
-      reservoir_.tanh;
+  const Reservoir& r = reservoir_;
   Matrix factors = Matrix::Zero(size(), std::ranges::max(terms_, {}, &Term::size).size());
   for (int i = 0; i < size(); ++i) {
     for (std::size_t k = 0; k < terms_[i].size(); ++k) factors(i, k) = terms_[i][k];
   }
-  return {ToTable("esn_map", variables_), ToTable("esn_input", reservoir_.input),
-          ToTable("esn_links", reservoir_.links), ToTable("esn_dynamics", dynamics),
-          ToTable("esn_terms", factors)};
+  std::vector<Table> tables;
+  Put(tables, FB_ESN_MAP, variables_);
+  Put(tables, FB_ESN_INPUT, r.input);
+  Put(tables, FB_ESN_LINKS, r.links);
+  Put(tables, FB_ESN_DYNAMICS,
+      Matrix{{r.keep, r.gain, 1.0 * r.substeps, 1.0 * r.washout, 1.0 * r.tanh}});
+  Put(tables, FB_ESN_TERMS, factors);
+  return tables;
 }
 
 std::vector<Table> EsnActor::Tables() const {
@@ -91,8 +94,8 @@ std::vector<Table> EsnActor::Tables() const {
     limits.row(p) << laws[p].min, laws[p].max, laws[p].shift, laws[p].slope;
   }
   std::vector<Table> tables = basis.Tables();
-  tables.push_back(ToTable("esn_readout", W.transpose()));
-  tables.push_back(ToTable("esn_limits", limits));
+  Put(tables, FB_ESN_READOUT, W.transpose());
+  Put(tables, FB_ESN_LIMITS, limits);
   return tables;
 }
 

@@ -11,6 +11,7 @@
 #include "control/learning/numerics/batch.h"
 #include "control/learning/validation/setpoint_course.h"
 #include "control/learning/validation/verdict.h"
+#include "control/runtime/kernels/esn_servo.h"
 #include "control/runtime/policy_controller.h"
 
 namespace flyball {
@@ -55,9 +56,9 @@ Policy ToPolicy(const Rig& rig, const Twin& twin, const ReferenceShape& shape,
   }
   Policy policy = PolicyFor(rig, "esn_servo");
   policy.tables = ObserverTables(rig, twin, haste);
-  policy.tables.push_back(ToTable("servo_inputs", inputs));
-  policy.tables.push_back(ToTable("servo_tracks", tracks));
-  policy.tables.push_back(ToTable("servo_fit", shape.Fit(rig.task.preview, twin.delay())));
+  Put(policy.tables, FB_SERVO_INPUTS, inputs);
+  Put(policy.tables, FB_SERVO_TRACKS, tracks);
+  Put(policy.tables, FB_SERVO_FIT, shape.Fit(rig.task.preview, twin.delay()));
   std::ranges::move(actor.Tables(), std::back_inserter(policy.tables));
   return policy;
 }

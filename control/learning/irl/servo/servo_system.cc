@@ -9,7 +9,6 @@
 namespace flyball {
 namespace {
 
-constexpr double kLeastMoveWeight = 1e-6;
 constexpr double kDiscount = 0.02;  // Over the time that the law looks ahead.
 constexpr double kProbing = 0.15;   // Of the spread of the recorded inputs.
 constexpr int kRestingPoints = 40;

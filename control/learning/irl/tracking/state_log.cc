@@ -125,14 +125,21 @@ Twin ToTwin(const Rig& rig, const Matrix& standardiser, const Prediction& predic
   scale.row(0) = -standardiser.rightCols(1).transpose().cwiseProduct(scale.row(1));
   clip << Matrix::Constant(1, n, -1e9), Matrix::Constant(1, n, 1e9);
   const Matrix noise = prediction.error.cwiseMax(1e-5).cwiseAbs2().asDiagonal();
-  return {SignatureOf(rig),
-          {ToTable("twin_u_scale", scale.rightCols(m)), ToTable("twin_y_scale", scale.leftCols(n)),
-           ToTable("twin_delay", Matrix::Zero(1, 1)), ToTable("twin_F", prediction.F),
-           ToTable("twin_W1", prediction.W1), ToTable("twin_W2", prediction.W2),
-           ToTable("twin_C", Matrix::Identity(n, n + 1)), ToTable("twin_V1", Matrix(n, 0)),
-           ToTable("twin_V2", Matrix(0, n + 1)), ToTable("twin_K", Matrix::Identity(n, n)),
-           ToTable("twin_noise", noise), ToTable("twin_D", Matrix::Zero(n, m)),
-           ToTable("twin_clip", clip)}};
+  Twin twin{SignatureOf(rig)};
+  Put(twin.tables, FB_TWIN_U_SCALE, scale.rightCols(m));
+  Put(twin.tables, FB_TWIN_Y_SCALE, scale.leftCols(n));
+  Put(twin.tables, FB_TWIN_DELAY, Matrix::Zero(1, 1));
+  Put(twin.tables, FB_TWIN_F, prediction.F);
+  Put(twin.tables, FB_TWIN_W1, prediction.W1);
+  Put(twin.tables, FB_TWIN_W2, prediction.W2);
+  Put(twin.tables, FB_TWIN_C, Matrix::Identity(n, n + 1));
+  Put(twin.tables, FB_TWIN_V1, Matrix(n, 0));
+  Put(twin.tables, FB_TWIN_V2, Matrix(0, n + 1));
+  Put(twin.tables, FB_TWIN_K, Matrix::Identity(n, n));
+  Put(twin.tables, FB_TWIN_NOISE, noise);
+  Put(twin.tables, FB_TWIN_D, Matrix::Zero(n, m));
+  Put(twin.tables, FB_TWIN_CLIP, clip);
+  return twin;
 }
 
 }  // namespace

@@ -12,6 +12,10 @@
 namespace flyball {
 namespace {
 
+Outcome<Policy> LinearActor(const Rig& rig, const Twin& twin, const Tuning& tuning) {
+  return ActorOf(*LookAhead(rig, twin, tuning));
+}
+
 struct Plant {
   double a, b;
   int delay = 0;

@@ -19,10 +19,10 @@ struct Loop {
     const Matrix identity = Matrix::Identity(3, 3);
     AppendTaskAndFeedback({}, {.Q = Q, .R = R, .P = identity, .critic = critic}, random, tables);
     views = ViewTables(tables);
-    state.resize(fb_feedback_size(&views[FB_TASK_TABLES]));
-    double* memory = state.data();
+    state.resize(StateSize<fb_feedback_bind>(&views[FB_TASK_TABLES]));
+    fb_memory memory = {state.data()};
     kernel = fb_feedback_bind(&views[FB_TASK_TABLES], &memory);
-    EXPECT_EQ(memory, state.data() + state.size());
+    EXPECT_EQ(memory.next, state.data() + state.size());
     fb_feedback_start(&kernel);
     std::ranges::copy(A.reshaped<Eigen::RowMajor>(), kernel.lqr.A);
     std::ranges::copy(B.reshaped<Eigen::RowMajor>(), kernel.lqr.B);

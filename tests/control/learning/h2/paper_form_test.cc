@@ -21,6 +21,13 @@ double Step(Controller& controller, double level, double applied) {
   return command;
 }
 
+TEST(PaperFormTest, HoldsAMissingReadingAndLearnsNothingFromIt) {
+  const auto learning = OnTank({}), fixed = OnTank({.eta = 0});
+  EXPECT_EQ(Step(*learning, 1.5, 6), Step(*fixed, 1.5, 6));
+  EXPECT_EQ(Step(*learning, NAN, 6), Step(*fixed, 1.5, 6));
+  EXPECT_EQ(learning->Adapted()->tables[FB_PAPER_W1], learning->policy().tables[FB_PAPER_W1]);
+}
+
 TEST(PaperFormTest, ReproducesThePrintedLyapunovAndRiccatiSolutions) {
   const auto controller = OnTank({});
   Tank().Follow(*controller, 0.2);

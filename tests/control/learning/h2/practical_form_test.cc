@@ -102,7 +102,7 @@ TEST(PracticalFormTest, CostsWhatTheLinearQuadraticLawCosts) {
   scenario.announced = true;
   scenario.noise_seed.reset();
   scenario.load.resize(0);
-  const double optimum = course.Run(*Running(*LinearActor(rig, twin, {})), scenario).Cost();
+  const double optimum = course.Run(*Running(ActorOf(*LookAhead(rig, twin, {}))), scenario).Cost();
   const auto controller = Running(*PracticalForm(rig, course.model(), {}, {}, 0));
   EXPECT_NEAR(course.Run(*controller, scenario).Cost() / optimum, 1, 1e-3);
 }
@@ -113,9 +113,9 @@ TEST(PracticalFormTest, AdaptsInsideItsStateWithoutAllocating) {
   const Policy policy =
       *PracticalForm(rig, TwinModel(twin), {.critic = {.acts = true, .units = 3}}, {}, 0);
   std::vector<double> state(*CheckPolicy(policy));
-  double* memory = state.data();
+  fb_memory memory = {state.data()};
   fb_h2_bind(ViewTables(policy.tables).data(), &memory);
-  EXPECT_EQ(memory, state.data() + state.size());
+  EXPECT_EQ(memory.next, state.data() + state.size());
 
   const auto controller = Running(policy);
   const std::vector<double> reference(policy.reference_size(), 0.5);

@@ -21,6 +21,14 @@ absl::StatusOr<Identification> Learn(const std::vector<Recording>& recordings,
   return Identify(rig, CutSegments(rig, recordings).value(), purpose, 1, context);
 }
 
+// The whole recording at once.
+absl::StatusOr<TwinSimulator::Outputs> SimulateTwin(const Twin& twin, const Recording& recording,
+                                                    int warmup) {
+  const auto simulator = TwinSimulator::Create(twin, warmup);
+  const auto outputs = simulator->Add(recording);
+  return outputs.ok() && outputs->front().empty() ? simulator->Finish() : outputs;
+}
+
 // The root mean square error of a free run, after a warm-up.
 double RunError(const Twin& twin, const Recording& truth, int warmup = 60) {
   const std::vector<Values> run = SimulateTwin(twin, truth, warmup).value();

@@ -92,6 +92,19 @@ TEST_F(KernelTest, RunsTheActorThatWasTrained) {
   }
 }
 
+TEST_F(KernelTest, HoldsTheLastReadingOrElseTheReference) {
+  const auto commands = [&](const std::vector<double>& readings) {
+    const auto controller = PolicyController::Create(policy_).value();
+    const double applied = 0, reference = 0.4;
+    std::vector<double> u(readings.size());
+    for (int k = 0; k < u.size(); ++k) {
+      controller->Step({{&readings[k], 1}, {&applied, 1}, {&reference, 1}}, {&u[k], 1});
+    }
+    return u;
+  };
+  EXPECT_EQ(commands({NAN, 0.1, NAN, INFINITY, -0.2}), commands({0.4, 0.1, 0.1, 0.1, -0.2}));
+}
+
 TEST_F(KernelTest, RefusesTablesThatReachOutOfBounds) {
   for (Table& table : policy_.tables) {
     if (table.name != "esn_links" && table.name != "esn_terms" && table.name != "esn_limits")
