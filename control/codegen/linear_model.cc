@@ -1,104 +1,92 @@
 #include "control/codegen/linear_model.h"
 
+#include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_format.h"
-#include "control/rig/status.h"
 #include "control/rig/suggest.h"
 
 namespace flyball {
 namespace {
 
+using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Vector = Eigen::VectorXd;
+
 constexpr int kMostStates = 4096;
 
-Table Zeros(std::string name, int rows, int cols) {
-  return {std::move(name), rows, cols, std::vector<double>(static_cast<std::size_t>(rows) * cols)};
+Matrix ToMatrix(const Table& table) {
+  return Eigen::Map<const Matrix>(table.values.data(), table.rows, table.cols);
 }
 
-double* Row(Table& table, int row) { return table.values.data() + row * table.cols; }
-const double* Row(const Table& table, int row) { return table.values.data() + row * table.cols; }
+// Divides [A B; C D] after n states.
+StateSpace Split(const Matrix& whole, int n) {
+  const auto table = [](const char* name, const Matrix& part) {
+    return Table{
+        name, int(part.rows()), int(part.cols()), {part.data(), part.data() + part.size()}};
+  };
+  const int m = whole.cols() - n, p = whole.rows() - n;
+  return {table("A", whole.topLeftCorner(n, n)), table("B", whole.topRightCorner(n, m)),
+          table("C", whole.bottomLeftCorner(p, n)), table("D", whole.bottomRightCorner(p, m))};
+}
 
-// The twin at xu = [x; u], in its normalised units. Signals are the inputs, then the outputs.
+// [x⁺; u; y] at xu = [x; u], and its slopes, in the twin's normalised units.
 struct Point {
-  Point(const fb_table* twin, std::vector<double> at)
-      : n(fb_twin_states(twin)), m(fb_twin_inputs(twin)), xu(std::move(at)), next(n) {
-    const int p = fb_twin_outputs(twin);
-    std::vector<double> C(p * n);
-    AB = Zeros("", n, n + m);
-    slopes = Zeros("", m + p, n + m);
-    signals.resize(m + p);
-    fb_twin_advance(twin, xu.data(), next.data(), AB.values.data());
-    fb_twin_sense(twin, xu.data(), &signals[m], C.data());
-    for (int i = 0; i < m; ++i) {
-      signals[i] = xu[n + i];
-      Row(slopes, i)[n + i] = 1;
-    }
-    for (int i = 0; i < p; ++i) {
-      const double* D = twin[FB_TWIN_D].at + i * m;
-      signals[m + i] += fb_dot(D, &xu[n], m);
-      std::copy_n(D, m, std::copy_n(&C[i * n], n, Row(slopes, m + i)));
-    }
+  Point(const Twin& twin, const Vector& xu) {
+    const std::vector<fb_table> tables = ViewTables(twin.tables);
+    const Matrix D = ToMatrix(twin.tables[FB_TWIN_D]);
+    const int n = twin.states(), m = D.cols(), p = D.rows();
+    Matrix C(p, n);
+    slopes = Matrix::Identity(n + m + p, n + m);
+    values.resize(n + m + p);
+    values.head(n + m) = xu;
+    fb_twin_advance(tables.data(), xu.data(), values.data(), slopes.data());
+    fb_twin_sense(tables.data(), xu.data(), &values[n + m], C.data());
+    values.tail(p) += D.lazyProduct(xu.tail(m));
+    slopes.bottomRows(p) << C, D;
   }
 
-  int n, m;
-  std::vector<double> xu, next, signals;
-  Table AB, slopes;
+  Vector values;
+  Matrix slopes;
 };
 
-// Gauss–Newton in short steps towards rest with each `wanted` signal at its value.
-std::optional<Point> FindRest(const fb_table* twin, const std::map<int, double>& wanted) {
-  const int size = fb_twin_states(twin) + fb_twin_inputs(twin);
-  Point point(twin, std::vector<double>(size));
+// Gauss–Newton in short steps towards rest, with each `wanted` row of the point at its value.
+std::optional<Point> FindRest(const Twin& twin, std::map<int, double> wanted) {
+  const int n = twin.states(), size = n + twin.signature.inputs.size();
+  Vector xu = Vector::Zero(size), last_step = xu;
   double reach = 0.3;
-  std::vector<double> last_step(size);
   for (int pass = 0; pass < 500; ++pass) {
-    std::vector<double> normal(size * size), step(size);
-    double worst = 0;
-    const auto add_equation = [&](const double* slope, double residual) {
-      const double norm = fb_dot(slope, slope, size) + 1e-24;
-      for (int i = 0; i < size; ++i) fb_add_scaled(&normal[i * size], slope[i] / norm, slope, size);
-      fb_add_scaled(step.data(), -residual / norm, slope, size);
-      worst += residual * residual / norm;
-    };
-    for (int i = 0; i < point.n; ++i) {
-      std::vector<double> slope(Row(point.AB, i), Row(point.AB, i + 1));
-      slope[i] -= 1;
-      add_equation(slope.data(), point.next[i] - point.xu[i]);
+    const Point point(twin, xu);
+    for (int i = 0; i < n; ++i) wanted[i] = xu[i];
+    Matrix normal = 1e-12 * Matrix::Identity(size, size);
+    Vector step = Vector::Zero(size);
+    double misfit = 0;
+    for (const auto& [row, value] : wanted) {
+      Vector slope = point.slopes.row(row);
+      if (row < n) slope[row] -= 1;
+      const double norm = slope.squaredNorm() + 1e-24, residual = point.values[row] - value;
+      normal += slope * slope.transpose() / norm;
+      step -= residual / norm * slope;
+      misfit += residual * residual / norm;
     }
-    for (const auto& [i, value] : wanted)
-      add_equation(Row(point.slopes, i), point.signals[i] - value);
-    if (worst < 1e-20) return point;
-    for (int i = 0; i < size; ++i) normal[i * size + i] += 1e-12;
+    if (misfit < 1e-20) return point;
     if (!fb_solve(normal.data(), step.data(), size, 1)) break;
-    reach *= fb_dot(step.data(), last_step.data(), size) < 0 ? 0.5 : 1.1;
-    const double length = std::sqrt(fb_dot(step.data(), step.data(), size));
-    fb_add_scaled(point.xu.data(), std::min(1.0, reach / length), step.data(), size);
-    point = Point(twin, point.xu);
+    reach *= step.dot(last_step) < 0 ? 0.5 : 1.1;
+    xu += std::min(1.0, reach / step.norm()) * step;
     last_step = step;
   }
   return std::nullopt;
 }
 
-// The inputs, then the outputs, with the twin's scaling of each.
-struct ScaledSignal : Signal {
-  double offset, scale;
-};
+}  // namespace
 
-std::vector<ScaledSignal> SignalsOf(const Twin& twin) {
-  std::vector<ScaledSignal> signals;
-  const auto add = [&](const auto& list, const Table& scaling) {
-    for (int i = 0; i < list.size(); ++i) {
-      signals.push_back({list[i], Row(scaling, 0)[i], Row(scaling, 1)[i]});
-    }
-  };
-  add(twin.signature.inputs, twin.tables[FB_TWIN_U_SCALE]);
-  add(twin.signature.outputs, twin.tables[FB_TWIN_Y_SCALE]);
-  return signals;
-}
-
-absl::StatusOr<std::map<int, double>> Normalised(const std::vector<ScaledSignal>& signals,
-                                                 const std::map<std::string, double>& at) {
+absl::StatusOr<LinearModel> LineariseTwin(const Twin& twin,
+                                          const std::map<std::string, double>& at) {
+  std::vector<Signal> signals = twin.signature.inputs;
+  signals.insert(signals.end(), twin.signature.outputs.begin(), twin.signature.outputs.end());
+  const int n = twin.states(), m = twin.signature.inputs.size(), p = signals.size() - m;
+  Matrix scaling(2, m + p);  // Offsets, then scales.
+  scaling << ToMatrix(twin.tables[FB_TWIN_U_SCALE]), ToMatrix(twin.tables[FB_TWIN_Y_SCALE]);
   std::vector<std::string> names;
   for (const Signal& signal : signals) names.push_back(signal.name);
   std::map<int, double> wanted;
@@ -108,68 +96,45 @@ absl::StatusOr<std::map<int, double>> Normalised(const std::vector<ScaledSignal>
       return absl::InvalidArgumentError(
           absl::StrFormat("The twin has no signal \"%s\".%s", name, Suggest(name, names)));
     }
-    wanted[i] = (value - signals[i].offset) / signals[i].scale;
+    wanted[n + i] = (value - scaling(0, i)) / scaling(1, i);
   }
-  return wanted;
-}
-
-StateSpace InEngineeringUnits(const Point& point, const std::vector<ScaledSignal>& signals) {
-  const int n = point.n, m = point.m, p = signals.size() - m;
-  StateSpace model{Zeros("A", n, n), Zeros("B", n, m), Zeros("C", p, n), Zeros("D", p, m)};
-  const auto split = [&](const double* slope, double scale, double* on_x, double* on_u) {
-    fb_add_scaled(on_x, scale, slope, n);
-    for (int j = 0; j < m; ++j) on_u[j] = scale * slope[n + j] / signals[j].scale;
-  };
-  for (int i = 0; i < n; ++i) split(Row(point.AB, i), 1, Row(model.A, i), Row(model.B, i));
-  for (int i = 0; i < p; ++i) {
-    split(Row(point.slopes, m + i), signals[m + i].scale, Row(model.C, i), Row(model.D, i));
-  }
-  return model;
-}
-
-}  // namespace
-
-absl::StatusOr<LinearModel> LineariseTwin(const Twin& twin,
-                                          const std::map<std::string, double>& at) {
-  const std::vector<ScaledSignal> signals = SignalsOf(twin);
-  ASSIGN_OR_RETURN(const auto wanted, Normalised(signals, at));
-  const std::optional<Point> point = FindRest(ViewTables(twin.tables).data(), wanted);
+  const std::optional<Point> point = FindRest(twin, wanted);
   if (!point) {
     return absl::InvalidArgumentError(
         "The twin has no point of rest with these values. Give no more values than the rig has "
         "inputs, and keep them inside the recorded range.");
   }
-  LinearModel model{.undelayed = InEngineeringUnits(*point, signals), .delay = twin.delay()};
-  for (int i = 0; const ScaledSignal& signal : signals) {
-    const double value = signal.offset + signal.scale * point->signals[i];
+  Matrix whole(n + p, n + m);
+  whole << point->slopes.topRows(n),
+      scaling.row(1).tail(p).asDiagonal() * point->slopes.bottomRows(p);
+  whole.rightCols(m).array().rowwise() /= scaling.row(1).head(m).array();
+  LinearModel model{.undelayed = Split(whole, n), .delay = twin.delay()};
+  for (int i = 0; const Signal& signal : signals) {
+    const double value = scaling(0, i) + scaling(1, i) * point->values[n + i];
     if (std::abs(value - std::clamp(value, signal.min, signal.max)) > 1e-6 * signal.span()) {
       return absl::InvalidArgumentError(absl::StrFormat(
           "At that point of rest %s would be %g, outside its limits of %g to %g. Choose another.",
           signal.name, value, signal.min, signal.max));
     }
-    (i++ < point->m ? model.u0 : model.y0).push_back(value);
+    (i++ < m ? model.u0 : model.y0).push_back(value);
   }
   return model;
 }
 
 absl::StatusOr<StateSpace> AbsorbDelay(const LinearModel& model) {
   const auto& [A, B, C, D] = model.undelayed;
-  if (model.delay == 0) return model.undelayed;
   const int n = A.rows, m = B.cols, p = C.rows, size = n + m * model.delay;
   if (size > kMostStates) {
     return absl::InvalidArgumentError(
         absl::StrFormat("With its delay the model would have %d states, and the limit is %d. "
-                        "Identify the twin at a "
-                        "longer period.",
+                        "Identify the twin at a longer period.",
                         size, kMostStates));
   }
-  StateSpace whole{Zeros("A", size, size), Zeros("B", size, m), Zeros("C", p, size),
-                   Zeros("D", p, m)};
-  for (int i = 0; i < n; ++i) std::copy_n(Row(B, i), m, std::copy_n(Row(A, i), n, Row(whole.A, i)));
-  for (int i = 0; i < p; ++i) std::copy_n(Row(D, i), m, std::copy_n(Row(C, i), n, Row(whole.C, i)));
-  for (int i = n; i < size - m; ++i) Row(whole.A, i)[i + m] = 1;
-  for (int j = 0; j < m; ++j) Row(whole.B, size - m + j)[j] = 1;
-  return whole;
+  Matrix whole = Matrix::Zero(size + p, size + m);
+  whole.topLeftCorner(n, n + m) << ToMatrix(A), ToMatrix(B);
+  whole.block(n, n + m, size - n, size - n).setIdentity();
+  whole.bottomLeftCorner(p, n + m) << ToMatrix(C), ToMatrix(D);
+  return Split(whole, size);
 }
 
 }  // namespace flyball
