@@ -7,13 +7,55 @@
 namespace flyball {
 namespace {
 
-constexpr double kStride = 0.12;     // How far a level may lie beyond those tried.
-constexpr double kClearance = 0.06;  // Between a band and a limit.
-constexpr double kDither = 0.15;
-constexpr double kUsualBudget = 3000;
-constexpr double kApproachShare = 0.1;  // Of the recording.
+// So many of the rig's time scales, but at most a share of the recording. That bounds it for an
+// integrator, whose time scale has no end.
+struct Span {
+  double time_scales;
+  double share;
+
+  double Of(double time_scale, double budget) const {
+    return std::min(time_scales * time_scale, share * budget);
+  }
+};
+constexpr Span kLongestLevel = {4, 1.0 / 18};
+constexpr Span kRetreatLength = {2, 1.0 / 40};
+constexpr Span kProof = {1.0 / 3, 1.0 / 100};  // That a level must last to count as tried.
+constexpr Span kLeastHorizon = {0.5, 1.0 / 25};
+constexpr Span kSettling = {2, 1.0 / 10};
+constexpr Span kTempo = {1, 1.0 / 20};
+constexpr Span kGrowth = {10, 1.0 / 4};  // Of the reach, to the whole range.
+constexpr double kOpeningShare = 0.25;   // Of the recording, at most.
+constexpr double kApproachShare = 0.1;
+constexpr double kPulseShare = 0.25;  // Of the time so far, for a pulse and for a rest.
+
+// However fast the rig, it takes samples to see through the noise.
+constexpr double kShortestHold = 8;
+constexpr Range kGrowthSamples = {180, 700};
 constexpr double kLongestApproach = 300;
-constexpr double kLeastClearance = 0.02;  // Where the user's ranges lead that near a limit.
+constexpr double kEndlessBudget = 12'000;
+
+// Shares of an input's range.
+constexpr double kFirstReach = 0.02;
+constexpr double kStride = 0.12;  // How far a level may lie beyond those tried.
+constexpr double kDither = 0.15;
+
+// Shares of an output's range.
+constexpr Range kWideBand = {0.15, 0.85};
+constexpr Range kMiddleBand = {0.35, 0.65};
+constexpr double kClearance = 0.06;       // Between a band and a limit.
+constexpr double kLeastClearance = 0.02;  // Where the user's ranges lead that near.
+
+// Shares of an output's band.
+constexpr double kOverlap = 0.05;   // Of the band, beyond the task's range.
+constexpr double kResponse = 0.08;  // A move that is not noise.
+constexpr double kLargeMove = 0.3;  // One that counts even if the model cannot explain it.
+constexpr double kDrift = 0.04;     // While listening.
+constexpr double kMiss = 0.12;      // Of a target.
+constexpr double kDitherRoom = 0.2, kWaveRoom = 0.45, kMultisineRoom = 0.8;
+
+constexpr Range kBoldness = {0.05, 1};
+constexpr double kFirstBoldness = 0.7, kSoftening = 0.6, kRecovery = 1.08;
+constexpr int kMostAttempts = 3;  // At a target, and at beginning.
 
 double Fraction(const Signal& signal, double value) { return (value - signal.min) / signal.span(); }
 
@@ -22,10 +64,12 @@ double Fraction(const Signal& signal, double value) { return (value - signal.min
 Explorer::Explorer(const Rig& rig, const ExcitationOptions& options)
     : rig_(rig),
       options_(options),
-      budget_(options.duration_s ? *options.duration_s / rig.period_s : 4 * kUsualBudget),
+      budget_(options.duration_s ? *options.duration_s / rig.period_s : kEndlessBudget),
       random_(options.seed),
       model_(rig.inputs.size(), rig.outputs.size()),
+      filter_(model_, rig.outputs.size()),
       sensors_(rig.outputs.size()),
+      allowed_(rig.inputs.size()),
       u_(rig.inputs.size()),
       y_(rig.outputs.size()),
       gains_(u_.size() * y_.size()),
@@ -33,92 +77,111 @@ Explorer::Explorer(const Rig& rig, const ExcitationOptions& options)
   actuators_.reserve(u_.size());
 }
 
-void Explorer::Reset() noexcept { now_ = beginnings_ = 0; }
-
-bool Explorer::has_levels() const noexcept {
-  return options_.kind == ExcitationKind::kAuto || options_.kind == ExcitationKind::kSteps;
+void Explorer::Step(const Observation& observation, std::span<double> command) noexcept {
+  for (int i = 0; i < u_.size(); ++i) u_[i] = Fraction(rig_.inputs[i], observation.applied[i]);
+  for (int j = 0; j < y_.size(); ++j) y_[j] = Fraction(rig_.outputs[j], observation.measured[j]);
+  if (now_ == 0 || (!led_ && DriftHasEnded())) Begin();
+  ++now_;
+  model_.Update(u_, y_);
+  MeasureTimeScale();
+  FitBandsToRanges();
+  filter_.Observe(y_, time_scale_, /*opening=*/phase_ < Phase::kExplore);
+  if (filter_.RaisesAlarm(phase_ == Phase::kRetreat) && now_ > kShortestHold) {
+    Retreat();
+  } else if (now_ >= phase_end_) {
+    NextPhase();
+  }
+  Drive(command);
 }
 
-Explorer::Range Explorer::BoundsOf(int input, double start) const noexcept {
+void Explorer::Begin() noexcept {
+  now_ = attempts_ = 0;
+  random_ = Random(options_.seed + beginnings_);
+  if (beginnings_ == 0) origin_ = u_;
+  growth_ = beginnings_++ == 0 ? 0 : growth_ / 2;
+  model_.Reset();
+  filter_.Reset(y_);
+  actuators_.clear();
+  led_ = false;
+  for (int i = 0; i < u_.size(); ++i) {
+    const double u = std::clamp(u_[i], 0.0, 1.0);
+    actuators_.push_back({.waveform = Waveform(options_.kind, options_.seed, i),
+                          .start = u,
+                          .bounds = BoundsOf(i),
+                          .lasting = u,
+                          .tried = {u, u},
+                          .level = u,
+                          .eased = u});
+    led_ = led_ || (beginnings_ == 1 && actuators_[i].bounds.Nearest(u) != u);
+  }
+  for (int j = 0; j < y_.size(); ++j)
+    sensors_[j] = {.asked = BandOf(j), .place = random_.Uniform()};
+  approach_ = led_ ? 0 : 1;
+  easing_ = 0;
+  boldness_ = kFirstBoldness;
+  Enter(Phase::kListen, led_ ? 0 : kShortestHold);
+}
+
+Range Explorer::BoundsOf(int input) const noexcept {
   Range bounds = {0, 1};
   for (const ExcitationRange& range : options_.ranges) {
     const Input& signal = rig_.inputs[input];
     if (range.input == input) bounds = {Fraction(signal, range.min), Fraction(signal, range.max)};
   }
-  if (!has_levels() || options_.amplitude >= bounds.width()) return bounds;
+  const double amplitude = options_.amplitude;
+  if (!has_levels() || amplitude >= bounds.width()) return bounds;
   const double low =
-      std::clamp(start - options_.amplitude / 2, bounds.low, bounds.high - options_.amplitude);
-  return {low, low + options_.amplitude};
+      std::clamp(origin_[input] - amplitude / 2, bounds.low, bounds.high - amplitude);
+  return {low, low + amplitude};
 }
 
-Explorer::Range Explorer::BandOf(int output) const noexcept {
+Range Explorer::BandOf(int output) const noexcept {
   const Output& signal = rig_.outputs[output];
-  const std::vector<Track>& tracks = rig_.task.tracks;
-  const double y = y_[output];
-  Range band = {std::min(y, 0.15), std::max(y, 0.85)};
-  if (tracks.empty()) band = {std::clamp(y, 0.1, 0.35), std::clamp(y, 0.65, 0.9)};
-  for (const Track& track : tracks) {
+  Range band = (rig_.task.tracks.empty() ? kMiddleBand : kWideBand).With(y_[output]);
+  for (const Track& track : rig_.task.tracks) {
     if (track.output != output) continue;
-    band = {Fraction(signal, track.min - 0.05 * track.span()),
-            Fraction(signal, track.max + 0.05 * track.span())};
+    band = {Fraction(signal, track.min - kOverlap * track.span()),
+            Fraction(signal, track.max + kOverlap * track.span())};
   }
   return {std::clamp(band.low, kClearance, 1 - 2 * kClearance),
           std::clamp(band.high, 2 * kClearance, 1 - kClearance)};
 }
 
-void Explorer::Begin() noexcept {
-  random_ = Random(options_.seed + beginnings_);
-  if (beginnings_ == 0) origin_ = u_;
-  growth_ = beginnings_++ == 0 ? 0 : growth_ / 2;
-  model_.Reset();
-  actuators_.clear();
-  for (int i = 0; i < u_.size(); ++i) {
-    const double u = std::clamp(u_[i], 0.0, 1.0);
-    actuators_.push_back({.waveform = Waveform(options_.kind, options_.seed, i),
-                          .start = u,
-                          .bounds = BoundsOf(i, origin_[i]),
-                          .lasting = u,
-                          .tried = {u, u},
-                          .level = u,
-                          .eased = u});
-  }
-  if (beginnings_ == 1) {
-    led_ = std::ranges::any_of(actuators_, [](const Actuator& actuator) {
-      return actuator.start < actuator.bounds.low || actuator.start > actuator.bounds.high;
-    });
-    approach_ = led_ ? 0 : 1;
-  }
+// A rig that was on the move before the inputs were, such as a tank that drains, misleads the
+// model. Once it has slowed to a tenth, it is best to begin again.
+bool Explorer::DriftHasEnded() noexcept {
+  bool ended = false;
   for (int j = 0; j < y_.size(); ++j) {
-    sensors_[j] = {.asked = BandOf(j),
-                   .band = BandOf(j),
-                   .start = y_[j],
-                   .seen = {y_[j], y_[j]},
-                   .place = random_.Uniform(),
-                   .smooth = y_[j]};
+    const SafetyFilter::Watch& watch = filter_.watch(j);
+    double& drift = sensors_[j].drift;
+    const double moved = std::abs(watch.smooth - watch.start) / watch.band.width();
+    if (now_ == kShortestHold && moved > kDrift) drift = (watch.smooth - watch.start) / now_;
+    if (drift == 0 || moved < kLargeMove) continue;
+    if (watch.slope / drift > 0.1) return false;
+    ended = true;
   }
-  level_start_ = retreat_end_ = attempts_ = stranded_for_ = 0;
-  level_end_ = kListening;
-  worst_excursion_ = ringing_ = 0;
-  boldness_ = 0.7;
-  opening_ = resting_ = true;
+  return ended && beginnings_ < kMostAttempts && now_ < kOpeningShare * budget_;
 }
 
-void Explorer::Step(const Observation& observation, std::span<double> command) noexcept {
-  for (int i = 0; i < u_.size(); ++i) u_[i] = Fraction(rig_.inputs[i], observation.applied[i]);
-  for (int j = 0; j < y_.size(); ++j) y_[j] = Fraction(rig_.outputs[j], observation.measured[j]);
-  if (now_ > 0 && approach_ == 1 && (Stranded() || DriftHasEnded())) now_ = 0;
-  if (now_++ == 0) Begin();
-  model_.Update(u_, y_);
-  MeasureTimeScale();
-  FitBandsToRanges();
-  if (HeadsForLimit()) {
-    Retreat();
-  } else if (approach_ < 1) {
-    Approach();
-  } else if (now_ >= level_end_ || LeadsOutOfBand()) {
-    NextLevel();
+// The time scale is that of the slowest output that has responded. Until one has, it is guessed
+// from how long that is taking. The reach grows the faster, the better the rig is understood.
+void Explorer::MeasureTimeScale() noexcept {
+  double slowest = 0;
+  bool puzzling = false;  // An output moves a lot, for no known reason.
+  delay_ = 0;
+  for (int j = 0; j < y_.size(); ++j) {
+    if (model_.trusted(j)) {
+      if (sensors_[j].steered) slowest = std::max(slowest, model_.lag(j) + model_.delay(j));
+      delay_ = std::max<double>(delay_, model_.delay(j));
+    } else {
+      puzzling = puzzling || filter_.watch(j).Moved(kLargeMove);
+    }
   }
-  Drive(command);
+  time_scale_ = slowest > 0 ? slowest : now_ / 6.0;
+  const double pace = puzzling ? 0.5 : slowest > 0 ? 2 : 1;
+  const double usual = kGrowthSamples.Nearest(kGrowth.share * budget_);
+  growth_ += pace / std::max(usual, kGrowth.Of(time_scale_, budget_));
+  reach_ = kFirstReach + growth_ * growth_;
 }
 
 // The user's ranges may put an output's band out of reach. It then has no targets, and may go
@@ -126,46 +189,59 @@ void Explorer::Step(const Observation& observation, std::span<double> command) n
 void Explorer::FitBandsToRanges() noexcept {
   const std::vector<Track>& tracks = rig_.task.tracks;
   for (int j = 0; j < y_.size(); ++j) {
-    Sensor& sensor = sensors_[j];
-    sensor.band = sensor.asked;
-    sensor.steered = tracks.empty() || std::ranges::count(tracks, j, &Track::output);
+    Range& band = filter_.watch(j).band = sensors_[j].asked;
+    sensors_[j].steered = tracks.empty() || std::ranges::count(tracks, j, &Track::output);
     if (options_.ranges.empty()) continue;
-    const double settling = 4 * model_.lag(j);
-    Range reach = {model_.Drift(j, settling), model_.Drift(j, settling)};
+    const double settled = kLongestLevel.time_scales * model_.lag(j);
+    Range reach = {model_.Drift(j, settled), model_.Drift(j, settled)};
     for (int i = 0; i < u_.size(); ++i) {
-      const double gain = model_.Gain(j, i, settling);
+      const double gain = model_.Gain(j, i, settled);
       const Range& bounds = actuators_[i].bounds;
       reach.low += std::min(gain * bounds.low, gain * bounds.high);
       reach.high += std::max(gain * bounds.low, gain * bounds.high);
     }
-    if (approach_ == 1 && (model_.trusted(j) ? reach.Meets(sensor.band) : !led_)) continue;
-    sensor.steered = false;
-    sensor.band = sensor.band.With(0.15).With(0.85);
+    if (approach_ == 1 && (model_.trusted(j) ? reach.Meets(band) : !led_)) continue;
+    sensors_[j].steered = false;
+    band = band.With(kWideBand.low).With(kWideBand.high);
     for (const double end : {reach.low, reach.high}) {
       if (!model_.trusted(j) || end <= 0 || end >= 1) continue;
-      sensor.band = sensor.band.With(std::clamp(end, kLeastClearance, 1 - kLeastClearance));
+      band = band.With(std::clamp(end, kLeastClearance, 1 - kLeastClearance));
     }
   }
 }
 
-// Leads the inputs smoothly to the nearest ends of their ranges, and waits for as long as that is
-// expected to take an output near a limit.
-void Explorer::Approach() noexcept {
-  if (now_ < retreat_end_) return;
+void Explorer::Enter(Phase phase, double samples) noexcept {
+  phase_ = phase;
+  phase_end_ = now_ + std::lround(samples);
+}
+
+void Explorer::NextPhase() noexcept {
+  if (approach_ < 1) return Approach();
+  boldness_ = kBoldness.Nearest(kRecovery * boldness_);
+  const double pulse = kPulseShare * now_;
+  if (phase_ == Phase::kPulse) {
+    for (Actuator& actuator : actuators_) actuator.level = actuator.start;
+    return Enter(Phase::kRest, pulse);
+  }
+  bool opening = phase_ < Phase::kExplore && options_.ranges.empty();
   for (int j = 0; j < y_.size(); ++j) {
-    const auto [low, high] = HomeOf(sensors_[j]);
-    const double later = Forecast(j, std::min(time_scale_, kApproachShare * budget_));
-    if (model_.trusted(j) && (later < low / 2 || later > (1 + high) / 2)) return;
+    opening = opening && !filter_.watch(j).Moved(model_.trusted(j) ? kResponse : kLargeMove);
   }
-  const auto gap = [this](int i) {
-    return std::clamp(origin_[i], actuators_[i].bounds.low, actuators_[i].bounds.high) - origin_[i];
-  };
-  double length = std::min(kApproachShare * budget_, kLongestApproach) * 0.7 / boldness_;
-  for (int i = 0; i < u_.size(); ++i) {
-    const Input& input = rig_.inputs[i];
-    const double step = input.max_rate.value_or(INFINITY) * rig_.period_s / input.span();
-    length = std::max(length, std::abs(gap(i)) / step);
+  phase_ = opening && now_ < kOpeningShare * budget_ ? Phase::kPulse : Phase::kExplore;
+  Explore();
+  if (phase_ == Phase::kPulse) Enter(Phase::kPulse, std::max(kShortestHold, pulse));
+}
+
+// Moves smoothly, and waits for as long as the move is expected to take an output near a limit.
+void Explorer::Approach() noexcept {
+  Enter(Phase::kApproach, 0);
+  for (int j = 0; j < y_.size(); ++j) {
+    const double later = Forecast(j, kSettling.Of(time_scale_, budget_));
+    if (model_.trusted(j) && filter_.Alarming(j, later)) return;
   }
+  const auto gap = [this](int i) { return actuators_[i].bounds.Nearest(origin_[i]) - origin_[i]; };
+  double length = std::min(kApproachShare * budget_, kLongestApproach) * kFirstBoldness / boldness_;
+  for (int i = 0; i < u_.size(); ++i) length = std::max(length, std::abs(gap(i)) / LargestStep(i));
   approach_ = std::min(1.0, approach_ + 1 / length);
   for (int i = 0; i < u_.size(); ++i) {
     Actuator& actuator = actuators_[i];
@@ -174,75 +250,185 @@ void Explorer::Approach() noexcept {
     actuator.tried = {level, level};
     actuator.swing = 0;
   }
-  opening_ = false;
-  level_end_ = now_;
 }
 
+// Sets the next level. Lengths spread over a factor of four, and none outlasts half of the past.
+void Explorer::Explore() noexcept {
+  const double longest = std::min(kLongestLevel.Of(time_scale_, budget_), now_ / 2.0);
+  double length = longest * std::pow(4, -random_.Uniform());
+  length = std::max(length, kShortestHold * random_.Uniform(1, 2));
+  const bool fixed = options_.hold_s && has_levels();
+  if (fixed) length = *options_.hold_s / rig_.period_s;
+  SizeSwings();
+  if (has_levels() || phase_ == Phase::kPulse || !Centred()) {
+    ChooseTargets();
+    Aim(length);
+  }
+  Enter(phase_, fixed ? length : std::max(length, 1.5 * easing_));
+}
+
+// Aims for the middle of the bands. If that fails, the best guess is what a trip would do.
+void Explorer::Retreat() noexcept {
+  const bool again = phase_ == Phase::kRetreat;
+  if (!again) Soften();
+  if (approach_ < 1 || (again && filter_.Overrun())) {
+    if (led_) approach_ = 0;
+    for (int i = 0; i < u_.size(); ++i) actuators_[i].level = actuators_[i].eased = origin_[i];
+    return Enter(Phase::kRetreat, kShortestHold + delay_);
+  }
+  const double length = std::max(kShortestHold, kRetreatLength.Of(time_scale_, budget_));
+  Enter(Phase::kRetreat, length);
+  if (again) return;
+  attempts_ = 0;
+  for (int j = 0; j < y_.size(); ++j) sensors_[j].target = filter_.watch(j).band.middle();
+  for (Actuator& actuator : actuators_) actuator.whim = actuator.start;
+  Aim(length);
+}
+
+void Explorer::Soften() noexcept { boldness_ = kBoldness.Nearest(kSoftening * boldness_); }
+
 void Explorer::Drive(std::span<double> command) noexcept {
-  const bool retreating = now_ < retreat_end_;
-  const double caution = std::min(time_scale_, budget_ / 100) * std::max(0.0, 0.7 / boldness_ - 1);
-  const double easing = ringing_ + (retreating ? 0 : caution);
-  const double proof = delay_ + std::min(time_scale_ / 3, budget_ / 100);
+  const double proof = delay_ + kProof.Of(time_scale_, budget_);
   const Tempo tempo = WaveformTempo();
   for (int i = 0; i < u_.size(); ++i) {
     Actuator& actuator = actuators_[i];
-    actuator.eased += (actuator.level - actuator.eased) / (1 + easing);
+    actuator.eased += (actuator.level - actuator.eased) / (1 + easing_);
     actuator.lasting += (actuator.eased - actuator.lasting) / (1 + proof);
-    actuator.tried = {std::min(actuator.tried.low, actuator.lasting),
-                      std::max(actuator.tried.high, actuator.lasting)};
-    const double wave = actuator.waveform.Next(tempo) * (retreating ? 0 : actuator.swing);
-    command[i] = std::clamp(actuator.eased + wave, std::min(actuator.bounds.low, actuator.eased),
-                            std::max(actuator.bounds.high, actuator.eased));
+    actuator.tried = actuator.tried.With(actuator.lasting);
+    const double swing = phase_ == Phase::kRetreat ? 0 : actuator.swing;
+    command[i] = actuator.bounds.With(actuator.eased)
+                     .Nearest(actuator.eased + swing * actuator.waveform.Next(tempo));
+    allowed_[i] = Allowed(i);
   }
-  for (int j = 0; j < y_.size(); ++j) CatchSwing(j, command);
+  filter_.Brake(allowed_, command);
   for (int i = 0; i < u_.size(); ++i) {
     const Input& input = rig_.inputs[i];
     command[i] = std::clamp(input.min + input.span() * command[i], input.min, input.max);
   }
 }
 
-bool Explorer::Stirred(int output) const noexcept {
-  const Sensor& sensor = sensors_[output];
-  return model_.trusted(output) ||
-         (sensor.seen.width() > 0.1 * sensor.band.width() && sensor.seen.Meets(sensor.band));
-}
-
-// The time scale is that of the slowest output that has responded. Until one has, it is guessed
-// from how long that is taking.
-void Explorer::MeasureTimeScale() noexcept {
-  double slowest = 0;
-  bool puzzling = false;  // An output moves a lot, for no known reason.
-  delay_ = 0;
+// Whether a waveform can keep its centre, and so its shape.
+bool Explorer::Centred() const noexcept {
+  for (int i = 0; i < u_.size(); ++i) {
+    if (Allowed(i).Nearest(actuators_[i].level) != actuators_[i].level) return false;
+  }
   for (int j = 0; j < y_.size(); ++j) {
-    if (!model_.trusted(j)) {
-      puzzling = puzzling || sensors_[j].seen.width() > 0.3 * sensors_[j].band.width();
-      continue;
+    const Range& band = filter_.watch(j).band;
+    const double off = std::abs(Forecast(j, kSettling.Of(time_scale_, budget_)) - band.middle());
+    if (!Stirred(j) || off > (sensors_[j].steered ? kMiss : 0.5) * band.width()) return false;
+  }
+  return true;
+}
+
+void Explorer::ChooseTargets() noexcept {
+  bool missed = false, stirred = false;
+  for (int j = 0; j < y_.size(); ++j) {
+    const SafetyFilter::Watch& watch = filter_.watch(j);
+    const double miss = std::abs(watch.smooth - sensors_[j].target) / watch.band.width();
+    missed = missed || (sensors_[j].steered && miss > kMiss);
+    stirred = stirred || Stirred(j);
+  }
+  for (Actuator& actuator : actuators_) {
+    const Range& bounds = actuator.bounds;
+    actuator.whim = has_levels() ? random_.Uniform(bounds.low, bounds.high) : actuator.level;
+    // Until something responds, push hard, and mostly to the side that has more room.
+    if (!stirred && phase_ == Phase::kPulse) actuator.whim = random_.Uniform() > actuator.start;
+  }
+  if (missed && attempts_ > 0 && attempts_++ < kMostAttempts) return;
+  attempts_ = 1;
+  for (int j = 0; j < y_.size(); ++j) {
+    Sensor& sensor = sensors_[j];
+    const Range& band = filter_.watch(j).band;
+    // Irrational strides fill the band evenly, and the cosine favours its ends.
+    sensor.place += (j + 1) * std::numbers::phi + random_.Uniform(-0.1, 0.1);
+    const double side = std::cos(std::numbers::pi * std::fmod(sensor.place, 1));
+    sensor.target = band.middle() + (has_levels() ? side * band.width() / 2 : 0);
+  }
+}
+
+// Coordinate descent on the misses of the targets, the overstepping of the bands, and the whims.
+void Explorer::Aim(double samples) noexcept {
+  constexpr double kWhimWeight = 0.01, kBandWeight = 20;  // Beside a target's 1.
+  constexpr int kSweeps = 30;
+  constexpr double kWholeSteps = 6;  // Later ones shrink, to end the hopping across a band's edge.
+  const int m = u_.size(), p = y_.size();
+  // A short level must not make up for it by pushing harder than the model can be trusted with.
+  samples = std::max(samples, LeastHorizon());
+  for (int j = 0; j < p; ++j) {
+    sensors_[j].forecast = Forecast(j, samples);
+    for (int i = 0; i < m; ++i) gains_[i * p + j] = Stirred(j) ? model_.Gain(j, i, samples) : 0;
+  }
+  for (int sweep = 1; sweep <= kSweeps; ++sweep) {
+    for (int i = 0; i < m; ++i) {
+      double& level = actuators_[i].level;
+      double curvature = kWhimWeight, pull = curvature * (actuators_[i].whim - level);
+      for (int j = 0; j < p; ++j) {
+        const Sensor& sensor = sensors_[j];
+        const Range& band = filter_.watch(j).band;
+        const double gain = gains_[i * p + j], scale = std::pow(band.width(), -2);
+        const double overstep = sensor.forecast - band.Nearest(sensor.forecast);
+        const double to_target = sensor.steered ? scale : 0;
+        const double to_band = overstep == 0 ? 0 : kBandWeight * scale;
+        pull += gain * (to_target * (sensor.target - sensor.forecast) - to_band * overstep);
+        curvature += gain * gain * (to_target + to_band);
+      }
+      const double before = level;
+      level = Allowed(i).Nearest(level + pull / curvature * std::min(1.0, kWholeSteps / sweep));
+      for (int j = 0; j < p; ++j) sensors_[j].forecast += gains_[i * p + j] * (level - before);
     }
-    if (sensors_[j].steered) slowest = std::max(slowest, model_.lag(j) + model_.delay(j));
-    delay_ = std::max<double>(delay_, model_.delay(j));
   }
-  growth_ += puzzling ? 0.5 : slowest > 0 ? 2 : 1;
-  time_scale_ = slowest > 0 ? slowest : now_ / 6.0;
+  easing_ = 0;
+  for (int j = 0; j < p; ++j) {
+    double move = 0;
+    for (int i = 0; i < m; ++i) {
+      move += gains_[i * p + j] * (actuators_[i].level - actuators_[i].eased);
+    }
+    if (Stirred(j)) easing_ = std::max(easing_, filter_.Easing(j, move, sensors_[j].forecast));
+  }
 }
 
-double Explorer::Reach() const noexcept {
-  return kFirstReach + std::pow(growth_ / std::clamp(budget_ / 4, 180.0, 700.0), 2);
+// As large as the outputs have room for, and at most half as large again as before.
+void Explorer::SizeSwings() noexcept {
+  const double push = WaveformTempo().longest;
+  const double share = options_.kind == ExcitationKind::kMultisine ? kMultisineRoom : kWaveRoom;
+  for (int i = 0; i < u_.size(); ++i) {
+    Actuator& actuator = actuators_[i];
+    double swing = has_levels() ? kDither * actuator.bounds.width()
+                                : std::min(actuator.bounds.width(), options_.amplitude) / 2;
+    for (int j = 0; j < y_.size(); ++j) {
+      if (!Stirred(j)) continue;
+      const Range& band = filter_.watch(j).band;
+      const double room =
+          has_levels() ? std::min({kDitherRoom * band.width(), band.low / 2, (1 - band.high) / 2})
+                       : share * band.width();
+      const double gain = std::abs(model_.Gain(j, i, push)) * std::sqrt(u_.size());
+      if (gain * swing > room) swing = room / gain;
+    }
+    actuator.swing =
+        std::min({swing * boldness_, reach_ / 2, 1.5 * actuator.swing + kFirstReach / 2});
+  }
 }
 
-Tempo Explorer::WaveformTempo() const noexcept {
-  const double scale = std::min(time_scale_, budget_ / 20), period = rig_.period_s;
-  if (has_levels()) {
-    const double hold = std::max(1.0, scale / 40);
-    return {hold, 4 * hold};
-  }
-  if (options_.kind == ExcitationKind::kPrbs) {
-    const double hold = options_.hold_s ? *options_.hold_s / period : std::max(1.0, scale / 4);
-    return {hold, 8 * hold};
-  }
-  double hold = options_.max_hz ? 0.5 / (*options_.max_hz * period) : std::max(2.0, scale / 10);
-  const double longest = options_.min_hz ? 0.5 / (*options_.min_hz * period) : 20 * hold;
-  hold = std::min(hold, longest);
-  return {hold, longest, std::clamp(budget_ / 3, 1.0, 20 * longest)};
+Range Explorer::Allowed(int input) const noexcept {
+  const Actuator& actuator = actuators_[input];
+  const Range near = {std::max({0.0, actuator.start - reach_, actuator.tried.low - kStride}),
+                      std::min({1.0, actuator.start + reach_, actuator.tried.high + kStride})};
+  // A waveform keeps its shape by staying clear of the bounds.
+  const double clear = has_levels() ? 0 : std::min(actuator.swing, actuator.bounds.width() / 2);
+  const double low = near.Nearest(actuator.bounds.low + clear);
+  const Range allowed = {low, std::max(low, near.Nearest(actuator.bounds.high - clear))};
+  // What takes long to wind up takes as long to undo.
+  const double slew = LargestStep(input) * std::max(kShortestHold, LeastHorizon()) / 2;
+  return {allowed.Nearest(u_[input] - slew), allowed.Nearest(u_[input] + slew)};
+}
+
+double Explorer::LargestStep(int input) const noexcept {
+  const Input& signal = rig_.inputs[input];
+  return signal.max_rate.value_or(INFINITY) * rig_.period_s / signal.span();
+}
+
+double Explorer::LeastHorizon() const noexcept {
+  return kLeastHorizon.Of(time_scale_, budget_) + 2 * delay_;
 }
 
 double Explorer::Forecast(int output, double samples) const noexcept {
@@ -251,167 +437,29 @@ double Explorer::Forecast(int output, double samples) const noexcept {
   return y;
 }
 
-// After each pulse of the opening, the inputs go back to where they started for a while.
-bool Explorer::RestInOpening() noexcept {
-  if (!opening_) return false;
-  if (resting_) {
-    bool understood = false;
-    for (int j = 0; j < y_.size(); ++j) {
-      understood = understood || sensors_[j].seen.width() >
-                                     (model_.trusted(j) ? 0.08 : 0.3) * sensors_[j].band.width();
-    }
-    opening_ = !understood && now_ < budget_ / 4 && options_.ranges.empty();
-    return resting_ = false;
+Tempo Explorer::WaveformTempo() const noexcept {
+  // Reversals in a time scale, and the longest push that matters, in holds.
+  constexpr double kDitherRate = 40, kBitRate = 4, kSineRate = 10;
+  constexpr double kDitherPush = 4, kBitPush = 8, kSinePush = 20;
+  const double scale = kTempo.Of(time_scale_, budget_), period = rig_.period_s;
+  if (has_levels()) {
+    const double hold = std::max(1.0, scale / kDitherRate);
+    return {hold, kDitherPush * hold};
   }
-  for (Actuator& actuator : actuators_) actuator.level = actuator.start;
-  level_start_ = now_;
-  level_end_ = now_ + std::max<long>(4, now_ / 4);
-  return resting_ = true;
+  if (options_.kind == ExcitationKind::kPrbs) {
+    const double hold = std::max(1.0, options_.hold_s.value_or(scale / kBitRate * period) / period);
+    return {hold, kBitPush * hold};
+  }
+  const auto half_cycle = [period](double hz) { return 0.5 / (hz * period); };
+  const double hold =
+      options_.max_hz ? half_cycle(*options_.max_hz) : std::max(2.0, scale / kSineRate);
+  const double longest = options_.min_hz ? half_cycle(*options_.min_hz) : kSinePush * hold;
+  return {std::min(hold, longest), longest, std::clamp(budget_ / 3, 1.0, kSinePush * longest)};
 }
 
-void Explorer::NextLevel() noexcept {
-  if (now_ >= level_end_) {
-    boldness_ = std::clamp(boldness_ * (worst_excursion_ > 0.3 ? 0.8 : 1.08), 0.05, 1.0);
-    worst_excursion_ = 0;
-  }
-  if (RestInOpening()) return;
-  const double longest = std::max(kShortestLevel, std::min(budget_ / 18, now_ / 2.0));
-  double length = std::min(4 * time_scale_, longest) * std::pow(4, -random_.Uniform());
-  length = std::max(length, kShortestLevel * random_.Uniform(1, 2));
-  const bool fixed = options_.hold_s && has_levels();
-  if (fixed) length = *options_.hold_s / rig_.period_s;
-
-  SizeSwings();
-  if (!has_levels() && !opening_ && Centred(length)) {
-    level_end_ = now_ + std::lround(length);
-    return;
-  }
-  ChooseTargets();
-  // While the inputs are held back, short levels let them get on.
-  if (Aim(length) && !fixed) length = std::min(length, std::max(kShortestLevel, now_ / 8.0));
-  if (opening_) length = std::max(kShortestLevel, now_ / 4.0);
-  level_start_ = now_;
-  level_end_ = now_ + std::lround(fixed ? length : std::max(length, 1.5 * ringing_));
-}
-
-// Whether a waveform can keep its centre, and so its shape.
-bool Explorer::Centred(double samples) const noexcept {
-  for (int i = 0; i < u_.size(); ++i) {
-    const Range allowed = Allowed(i, samples);
-    if (actuators_[i].level < allowed.low || actuators_[i].level > allowed.high) return false;
-  }
-  for (int j = 0; j < y_.size(); ++j) {
-    const Range& band = sensors_[j].band;
-    const double off =
-        std::abs(Forecast(j, std::min(2 * time_scale_, budget_ / 10)) - band.middle());
-    if (!Stirred(j) || off > (sensors_[j].steered ? 0.15 : 0.5) * band.width()) return false;
-  }
-  return true;
-}
-
-void Explorer::ChooseTargets() noexcept {
-  const bool missed = std::ranges::any_of(sensors_, [](const Sensor& sensor) {
-    return sensor.steered && std::abs(sensor.smooth - sensor.target) > 0.12 * sensor.band.width();
-  });
-  bool stirred = false;
-  for (int j = 0; j < y_.size(); ++j) stirred = stirred || Stirred(j);
-  for (Actuator& actuator : actuators_) {
-    actuator.whim =
-        has_levels() ? random_.Uniform(actuator.bounds.low, actuator.bounds.high) : actuator.level;
-    // Until something responds, push hard, and mostly to the side that has more room.
-    if (!stirred && opening_) actuator.whim = random_.Uniform() > actuator.start;
-  }
-  if (missed && attempts_ > 0 && attempts_++ < 3) return;
-  attempts_ = 1;
-  for (int j = 0; j < y_.size(); ++j) {
-    Sensor& sensor = sensors_[j];
-    sensor.target = sensor.band.middle();
-    if (!has_levels()) continue;
-    // Irrational strides fill the band evenly, and the cosine favours its ends.
-    sensor.place += (j + 1) * std::numbers::phi + random_.Uniform(-0.1, 0.1);
-    const double side = std::cos(std::numbers::pi * std::fmod(sensor.place, 1));
-    sensor.target += side * sensor.band.width() / 2 * std::min(1.0, 0.5 + boldness_);
-  }
-}
-
-Explorer::Range Explorer::Allowed(int input, double samples) const noexcept {
-  const Actuator& actuator = actuators_[input];
-  const double reach = Reach();
-  Range allowed = {std::max({0.0, actuator.start - reach, actuator.tried.low - kStride}),
-                   std::min({1.0, actuator.start + reach, actuator.tried.high + kStride})};
-  // A waveform keeps its shape by staying clear of the bounds.
-  const double clear = has_levels() ? 0 : std::min(actuator.swing, actuator.bounds.width() / 2);
-  allowed = {std::clamp(actuator.bounds.low + clear, allowed.low, allowed.high),
-             std::clamp(actuator.bounds.high - clear, allowed.low, allowed.high)};
-  allowed.high = std::max(allowed.low, allowed.high);
-  if (const std::optional<double>& rate = rig_.inputs[input].max_rate) {
-    // What takes long to wind up takes as long to undo.
-    const double slew = *rate * rig_.period_s / rig_.inputs[input].span() * samples / 2;
-    allowed = {std::clamp(u_[input] - slew, allowed.low, allowed.high),
-               std::clamp(u_[input] + slew, allowed.low, allowed.high)};
-  }
-  return allowed;
-}
-
-// Coordinate descent on the misses of the targets, the far heavier overstepping of the bands, and
-// the slight pull of the whims.
-bool Explorer::Aim(double samples) noexcept {
-  const int m = u_.size(), p = y_.size();
-  // A short level must not make up for it by pushing harder than the model can be trusted with.
-  samples = std::max(samples, std::min(time_scale_ / 2, budget_ / 25) + 2 * delay_);
-  for (int j = 0; j < p; ++j) {
-    sensors_[j].forecast = Forecast(j, samples);
-    for (int i = 0; i < m; ++i) gains_[i * p + j] = Stirred(j) ? model_.Gain(j, i, samples) : 0;
-  }
-  bool held_in = false;
-  for (int sweep = 0; sweep < 30; ++sweep) {
-    held_in = false;
-    for (int i = 0; i < m; ++i) {
-      Actuator& actuator = actuators_[i];
-      double curvature = 0.01, pull = curvature * (actuator.whim - actuator.level);
-      for (int j = 0; j < p; ++j) {
-        const Sensor& sensor = sensors_[j];
-        const double gain = gains_[i * p + j], scale = std::pow(sensor.band.width(), -2);
-        const double inside = std::clamp(sensor.forecast, sensor.band.low, sensor.band.high);
-        const double to_target = sensor.steered ? scale : 0;
-        const double to_band = inside == sensor.forecast ? 0 : 20 * scale;
-        pull += gain * (to_target * (sensor.target - sensor.forecast) +
-                        to_band * (inside - sensor.forecast));
-        curvature += gain * gain * (to_target + to_band);
-      }
-      // The shrinking step ends the hopping across a band's edge.
-      const double wanted = actuator.level + pull / curvature * std::min(1.0, 6.0 / (1 + sweep));
-      const Range allowed = Allowed(i, samples);
-      const double level = std::clamp(wanted, allowed.low, allowed.high);
-      held_in = held_in ||
-                (level != wanted && level > actuator.bounds.low && level < actuator.bounds.high);
-      for (int j = 0; j < p; ++j)
-        sensors_[j].forecast += gains_[i * p + j] * (level - actuator.level);
-      actuator.level = level;
-    }
-  }
-  ringing_ = EasingAgainstRinging();
-  return held_in;
-}
-
-// As large as the outputs have room for, and at most half as large again as before.
-void Explorer::SizeSwings() noexcept {
-  const double push = WaveformTempo().longest;
-  for (int i = 0; i < u_.size(); ++i) {
-    Actuator& actuator = actuators_[i];
-    double swing = has_levels() ? kDither * actuator.bounds.width()
-                                : std::min(actuator.bounds.width(), options_.amplitude) / 2;
-    for (int j = 0; j < y_.size(); ++j) {
-      const Range& band = sensors_[j].band;
-      const double room =
-          has_levels() ? std::min(0.2 * band.width(), 0.5 * std::min(band.low, 1 - band.high))
-                       : (options_.kind == ExcitationKind::kMultisine ? 0.8 : 0.45) * band.width();
-      if (Stirred(j))
-        swing = std::min(swing, room / (model_.Swing(j, i, push) * std::sqrt(u_.size()) + 1e-9));
-    }
-    actuator.swing =
-        std::min({swing * boldness_, Reach() / 2, 1.5 * actuator.swing + kFirstReach / 2});
-  }
+bool Explorer::Stirred(int output) const noexcept {
+  const SafetyFilter::Watch& watch = filter_.watch(output);
+  return model_.trusted(output) || (watch.Moved(kResponse) && watch.seen.Meets(watch.band));
 }
 
 }  // namespace flyball

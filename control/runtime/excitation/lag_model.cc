@@ -146,7 +146,6 @@ void LagModel::Solve(Candidate& candidate) noexcept {
 
 void LagModel::Choose(int output) noexcept {
   Fit& fit = fits_[output];
-  const Candidate& previous = candidates_[fit.candidate];
   // Until it has swung back, a resonance may only be imitating a slower rig. It counts after one
   // period if it fits twice as well, and like any other after two.
   const auto score = [&](const Candidate& candidate) -> double {
@@ -154,10 +153,7 @@ void LagModel::Choose(int output) noexcept {
     const double period = candidate.damping < 1 ? 2 * candidate.lag : 0;
     return age <= period ? INFINITY : candidate.loss[output] * (age <= 2 * period ? 2 : 1);
   };
-  // Among near equals, the present choice stays.
-  double least = score(previous) * 0.98;
-  const double before = Predict(output, previous.regressors);
-  double least_ringing = INFINITY;
+  double least = INFINITY, least_ringing = INFINITY;
   for (int c = 0; c < candidates_.size(); ++c) {
     if (candidates_[c].damping < 1 && candidates_[c].loss[output] < least_ringing) {
       least_ringing = candidates_[c].loss[output];
@@ -172,33 +168,12 @@ void LagModel::Choose(int output) noexcept {
   const double mean = fit.sum / count_;
   fit.trusted =
       samples_ > 4 * width_ && best.loss[output] < 0.3 * (fit.squares / count_ - mean * mean);
-
-  const double predicted = Predict(output, best.regressors);
-  fit.offset += before - predicted;
-  const double surprise = y_[output] - predicted - fit.offset;
-  const double memory = std::clamp(best.lag + best.delay, 4.0, 16.0);
-  fit.offset += surprise / memory;
-  fit.variance += (surprise * surprise - fit.variance) / (8 * memory);
-}
-
-double LagModel::Predict(int output, std::span<const double> regressors) const noexcept {
-  const std::vector<double>& weights = candidates_[fits_[output].candidate].weights;
-  double y = 0;
-  for (int i = 0; i < width_; ++i) y += weights[i * outputs_ + output] * regressors[i];
-  return y;
 }
 
 double LagModel::Gain(int output, int input, double samples) const noexcept {
   const Candidate& best = candidates_[fits_[output].candidate];
   const double gain = best.weights[input * outputs_ + output];
   return best.damping < 1 ? gain : gain * (1 - std::pow(1 - 1 / best.lag, samples));
-}
-
-double LagModel::Swing(int output, int input, double samples) const noexcept {
-  const double gain = std::abs(Gain(output, input, samples)), zeta = damping(output);
-  if (zeta >= 1) return gain;
-  // Random pushes add up as the root of their number, and nothing does more than a sine.
-  return gain * std::min(std::sqrt(std::numbers::pi * samples / lag(output) / zeta), 0.5 / zeta);
 }
 
 std::optional<Oscillation> LagModel::SuspectedOscillation(int output) noexcept {
@@ -225,11 +200,9 @@ std::optional<Oscillation> LagModel::SuspectedOscillation(int output) noexcept {
 }
 
 double LagModel::Drift(int output, double samples) const noexcept {
-  const Fit& fit = fits_[output];
-  const Candidate& best = candidates_[fit.candidate];
-  // An offset that is lost in the scatter is mostly ringing, and acting on it would feed that.
-  const double belief = fit.offset * fit.offset / (fit.offset * fit.offset + fit.variance + 1e-18);
-  double y = first_y_[output] + Predict(output, best.ahead) + belief * fit.offset;
+  const Candidate& best = candidates_[fits_[output].candidate];
+  double y = first_y_[output];
+  for (int i = 0; i < width_; ++i) y += best.weights[i * outputs_ + output] * best.ahead[i];
   y += Gain(output, inputs_, samples) * (1 - best.ahead[inputs_]);
   for (int i = 0; i < inputs_; ++i) y -= Gain(output, i, samples) * (first_u_[i] + best.ahead[i]);
   return y;

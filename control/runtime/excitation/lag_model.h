@@ -40,9 +40,6 @@ class LagModel {
   double Drift(int output, double samples) const noexcept;
   double Gain(int output, int input, double samples) const noexcept;
 
-  // The most that a unit input which keeps its sign for up to `samples` at a time moves the output.
-  double Swing(int output, int input, double samples) const noexcept;
-
   // The resonance that fits the output best, if it may be the truth: this does not wait for it to
   // have swung back. Valid until the next call.
   std::optional<Oscillation> SuspectedOscillation(int output) noexcept;
@@ -75,15 +72,12 @@ class LagModel {
     bool trusted = false;
     double sum = 0;
     double squares = 0;
-    double offset = 0;    // The slow part of the model's error.
-    double variance = 0;  // Of the rest.
   };
 
   void Advance(Candidate& candidate) noexcept;
   void Accumulate(Candidate& candidate) noexcept;
   void Solve(Candidate& candidate) noexcept;
   void Choose(int output) noexcept;
-  double Predict(int output, std::span<const double> regressors) const noexcept;
   std::span<double> InputsBefore(int samples) noexcept;
 
   const int inputs_;
