@@ -4,8 +4,8 @@
 #include <array>
 
 #include "control/learning/identification/reshape.h"
+#include "control/learning/identification/search.h"
 #include "control/learning/numerics/parallel.h"
-#include "control/runtime/twin.h"
 
 namespace flyball {
 namespace {
@@ -24,53 +24,26 @@ Model RefitHalf(const Candidate& best, Criterion criterion, unsigned eighths,
   return Refit(best, criterion, 5, context);
 }
 
-// The best candidate of another order or delay, if its score is close.
-std::optional<Model> RunnerUp(const std::vector<Candidate>& field, const Criterion& criterion) {
-  const Model& best = field[0].model;
-  const auto other = std::ranges::find_if(field, [&](const Candidate& one) {
-    return one.model.states() != best.states() || one.model.delay != best.delay;
-  });
-  if (other == field.end() || other->score > field[0].score + 2 * criterion.weight_price) {
-    return std::nullopt;
-  }
-  return other->model;
-}
-
 }  // namespace
-
-std::optional<Candidate> Latest(const Candidate& best, const Criterion& criterion, int most_delay,
-                                const Context& context) {
-  std::optional<Candidate> latest;
-  most_delay = std::min(most_delay, kMaxTwinDelay);
-  Model later = best.model;
-  for (int extra = 1; later.delay < most_delay; extra *= 2) {
-    later.delay = std::min(best.model.delay + extra, most_delay);
-    Candidate fit = best.Changed(later);
-    fit.rival = best.score + 4 * criterion.weight_price;
-    fit = Fit(fit, criterion, 6, context);
-    if (!(fit.score < fit.rival)) break;
-    latest = fit;
-    later = fit.model;
-  }
-  return latest;
-}
 
 std::vector<Model> DrawEnsemble(const std::vector<Candidate>& field, const Criterion& criterion,
                                 double swing, const Context& context) {
-  std::array<std::optional<Model>, kHalves.size() + 2> drawn;
-  ParallelFor(context, kHalves.size() + 1, [&](int i) {
-    const int most_delay = field[0].model.delay + 1 + static_cast<int>(swing / 8);
-    if (i < kHalves.size()) {
-      drawn[i] = RefitHalf(field[0], criterion, kHalves[i], context);
-    } else if (const auto latest = Latest(field[0], criterion, most_delay, context)) {
-      drawn[i] = latest->model;
-    }
+  const Candidate& best = field[0];
+  std::vector<Model> members(kHalves.size() + 1);
+  ParallelFor(context, members.size(), [&](int i) {
+    // A fast controller depends on just the start of the response.
+    const int latest = best.model.delay + 1 + static_cast<int>(swing / 8);
+    members[i] = i < kHalves.size() ? RefitHalf(best, criterion, kHalves[i], context)
+                                    : ShiftDelay(best, latest, criterion, context).model;
   });
-  drawn.back() = RunnerUp(field, criterion);
-  std::vector<Model> members;
-  for (const std::optional<Model>& model : drawn) {
-    if (model) members.push_back(Standardise(*model, criterion.data));
+  if (members.back().delay == best.model.delay) members.pop_back();
+  const auto runner_up = std::ranges::find_if(field, [&](const Candidate& one) {
+    return one.model.states() != best.model.states() || one.model.delay != best.model.delay;
+  });
+  if (runner_up != field.end() && runner_up->score <= best.score + 2 * criterion.weight_price) {
+    members.push_back(runner_up->model);
   }
+  for (Model& member : members) member = Standardise(std::move(member), criterion.data);
   return members;
 }
 

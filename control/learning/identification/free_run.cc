@@ -25,6 +25,7 @@ constexpr int kIterations = 16;
 constexpr int kFewestRounds = 5;
 constexpr int kMostRounds = 40;
 constexpr double kWildPrice = 1.5;  // On the error of a model that runs away on larger inputs.
+constexpr int kFewestTrials = 4;    // In a round.
 constexpr int kMostTrials = 12;
 constexpr int kMostCommitteeStates = 48;
 
@@ -127,72 +128,43 @@ Candidate Lengthen(Model model, Dataset fitted_to, const Dataset& data, const Co
   return fit;
 }
 
-// The factor by which a model's states and units must lower its error.
-double Price(const Model& model) { return std::pow(1.01, 3 * model.states() + model.units()); }
-
-// A model from which trials start.
-struct Start {
-  Model model;
-  bool grows = true;  // Whether trials give it units.
-  // The sum over rounds of log(its best error / the round's).
-  double regret = 0;
-  int rounds = 0;
-
-  double MeanRegret() const { return regret / std::max(rounds, 1); }
-};
-
-// The guide, and linear models of orders and delays near its own.
-std::vector<Start> ListStarts(const Model& guide, const Dataset& data, int most,
-                              const Context& context) {
-  std::vector<Subspace> subspaces = {{data, guide.delay}};
-  if (guide.delay > 0) subspaces.emplace_back(data, 0);
-  std::vector<Start> starts;
-  for (const int change : {0, -1, -2, -3, 1}) {
-    for (const Subspace& subspace : subspaces) {
-      const int order = guide.states() + change;
-      if (order < 1 || order > subspace.most_states() || starts.size() >= most) continue;
-      starts.push_back({subspace.Reduce(order)});
-    }
-  }
-  ParallelFor(context, starts.size(), [&](int i) {
-    const Candidate linear = Fit({Standardise(starts[i].model, data)}, {data}, 10, context);
-    starts[i].model = Standardise(linear.model, data);
-  });
-  // Linear trials cost little.
-  for (int i = 0, count = starts.size(); i < count; ++i) starts.push_back({starts[i].model, false});
-  starts.push_back({guide, false});
-  return starts;
+// The geometric mean of the outputs' errors, raised by what a model's units must earn.
+double PricedError(const Vector& deviations, const Model& model) {
+  return std::exp(deviations.array().max(1e-15).log().mean()) * std::pow(1.01, model.units());
 }
 
-struct Trial {
-  int start = 0;
-  Candidate fit;
-  Vector error;  // Mean squares on the held-out block.
-  bool runs_away = true;
+// A linear model with the guide's delay and order. The guide has no feedthrough, which can hide a
+// state from it, so one more is taken if that halves the error of a free run.
+Model LinearLike(const Model& guide, const Dataset& data, const Context& context) {
+  const Subspace subspace(data, guide.delay);
+  std::array<Model, 2> models;
+  std::array<double, 2> errors;
+  ParallelFor(context, models.size(), [&](int extra) {
+    const Model start = subspace.Reduce(std::min(guide.states() + extra, subspace.most_states()));
+    models[extra] = Standardise(Fit({Standardise(start, data)}, {data}, 10, context).model, data);
+    const Candidate run = Lengthen(models[extra], data, data, context);
+    errors[extra] = std::isfinite(run.score) ? run.noise.norm() : INFINITY;
+  });
+  return models[errors[1] < errors[0] / 2];
+}
 
-  double Size() const { return std::exp(error.array().max(1e-30).log().mean() / 2); }
-};
-
-class Tournament {
+// The same structure is fitted from several starts, and one is kept for each held-out block.
+class Rounds {
  public:
-  Tournament(const Model& guide, const Dataset& data, double budget, std::uint64_t seed,
-             const Context& context)
-      : guide_(guide), data_(data), budget_(budget), random_(seed, 1), context_(context) {
-    const Model typical = Grow(Model::Zero(guide.states(), guide.inputs(), guide.outputs()));
-    const double trial = 6 * kIterations * IterationWork({typical}, data.size());
-    trials_ = std::clamp<int>(budget / (kBlocks * trial), 3, kMostTrials);
-    starts_ = ListStarts(guide, data, std::clamp<int>(budget / (2 * trial), 2, 10), context);
-  }
+  Rounds(const Model& guide, const Dataset& data, double budget, std::uint64_t seed,
+         const Context& context)
+      : guide_(guide),
+        linear_(LinearLike(guide, data, context)),
+        data_(data),
+        budget_(budget),
+        random_(seed, 1),
+        context_(context) {}
 
   std::optional<FreeRunFit> Run() {
     for (int round = 0; round < kMostRounds && Affords(round); ++round) {
-      if (!context_.Checkpoint("fitting the twin's free runs", std::min(1.0, spent_ / budget_))
-               .ok())
-        break;
-      const Fold fold(data_, kBlockOrder[round % kBlocks]);
-      winners_.push_back(Play(fold));
-      folds_.push_back(fold.rest);
-      spent_ += winners_.back().fit.work * kBlocks / (kBlocks - 1);  // For its refit.
+      const double done = std::min(1.0, spent_ / budget_);
+      if (!context_.Checkpoint("fitting the twin's free runs", done).ok()) return std::nullopt;
+      Play(Fold(data_, kBlockOrder[round % kBlocks]));
       if (round + 1 == kBlocks && Generalises()) break;
     }
     const auto lost = [](const Trial& winner) { return winner.Size() > 0.5; };
@@ -201,67 +173,48 @@ class Tournament {
   }
 
  private:
-  // A vote needs a few winners, so the first rounds may overdraw the budget.
+  struct Trial {
+    Candidate fit;
+    Dataset fitted_to;
+    Vector error;  // Root mean squares on the held-out block.
+    bool runs_away = true;
+
+    double Size() const { return PricedError(error, fit.model) * (runs_away ? kWildPrice : 1); }
+  };
+
+  // A mean needs a few members, so the first rounds may overdraw the budget.
   bool Affords(int round) const {
     return spent_ * (round + 1) <= (round < kFewestRounds ? 2.5 : 1) * budget_ * round + 1;
   }
 
-  Model Grow(const Model& model) {
-    const int width = std::min(model.states() + model.inputs(), 12);
-    return AddUnits(model, width + random_.Below(width + 2), random_.Below(2 * model.outputs() + 1),
-                    random_);
+  Model Grow() {
+    const int width = std::min(linear_.states() + linear_.inputs(), 12);
+    return AddUnits(linear_, width + random_.Below(width + 2),
+                    random_.Below(2 * linear_.outputs() + 1), random_);
   }
 
-  // The first round tries every start, and later ones those that have done well.
-  std::vector<int> Entrants() const {
-    std::vector<int> entrants;
-    const Start& leader = *std::ranges::min_element(starts_, {}, &Start::MeanRegret);
-    const double least = leader.MeanRegret();
-    for (int i = 0; i < starts_.size(); ++i) {
-      const Start& start = starts_[i];
-      if (winners_.size() >= kBlocks && start.model.delay != leader.model.delay) continue;
-      if (start.MeanRegret() <= least + 0.2 + 1.0 / std::max(start.rounds, 1))
-        entrants.push_back(i);
-    }
-    if (winners_.empty()) return entrants;
-    std::ranges::stable_sort(entrants, {}, [&](int i) { return starts_[i].MeanRegret(); });
-    for (int i = 0; i < entrants.size() && entrants.size() < trials_; ++i) {
-      if (starts_[entrants[i]].grows) entrants.push_back(entrants[i]);
-    }
-    entrants.resize(std::min<int>(entrants.size(), trials_));
-    return entrants;
-  }
-
-  Trial Play(const Fold& fold) {
-    std::vector<Trial> trials;
-    for (const int i : Entrants()) {
-      trials.push_back({i, {starts_[i].grows ? Grow(starts_[i].model) : starts_[i].model}});
-    }
+  void Play(const Fold& fold) {
+    std::vector<Trial> trials = {{{linear_}}, {{guide_}}, {{Grow()}}};
+    const double work = 6 * kIterations * IterationWork(trials.back().fit, data_.size());
+    const int count = std::clamp<double>(budget_ / (kBlocks * work), kFewestTrials, kMostTrials);
+    while (trials.size() < count) trials.push_back({{Grow()}});
     ParallelFor(context_, trials.size(), [&](int i) {
       Trial& trial = trials[i];
-      trial.fit = Lengthen(trial.fit.model, data_, fold.rest, context_);
-      trial.error = Vector::Constant(guide_.outputs(), 1e6);
+      trial = {Lengthen(trial.fit.model, data_, fold.rest, context_), fold.rest,
+               Vector::Constant(guide_.outputs(), 1e3)};
       if (!std::isfinite(trial.fit.score)) return;
-      trial.error = fold.Test(trial.fit.model, fold.rest, context_);
+      trial.error = fold.Test(trial.fit.model, fold.rest, context_).cwiseSqrt();
       trial.runs_away = RunsAway(trial.fit.model, fold.rest);
     });
-    std::ranges::stable_sort(trials, {}, [](const Trial& trial) {
-      return trial.Size() * Price(trial.fit.model) * (trial.runs_away ? kWildPrice : 1);
-    });
-    std::vector<bool> seen(starts_.size());
-    for (const Trial& trial : trials) {
-      spent_ += trial.fit.work;
-      if (seen[trial.start]) continue;
-      seen[trial.start] = true;
-      starts_[trial.start].regret += std::log(trial.Size() / trials[0].Size());
-      ++starts_[trial.start].rounds;
-    }
+    std::ranges::stable_sort(trials, {}, &Trial::Size);
+    winners_.push_back(trials[0]);
+    spent_ += 2 * trials[0].fit.work;  // It will be fitted again.
     for (const Trial& trial : std::span(trials).subspan(1)) {
+      spent_ += trial.fit.work;
       if (!trial.runs_away && trial.Size() < 2 * trials[0].Size()) {
         reserves_.push_back(Restart(trial.fit.model, fold.rest, data_));
       }
     }
-    return trials[0];
   }
 
   // Whether the winners do about as well on fresh data as on their own.
@@ -269,35 +222,27 @@ class Tournament {
     double excess = 0;
     for (const Trial& winner : winners_) {
       if (!std::isfinite(winner.fit.score)) return false;
-      excess += (winner.error.array() / winner.fit.noise.array().square()).mean();
+      excess += (winner.error.array() / winner.fit.noise.array()).square().mean();
     }
     return excess < 1.3 * winners_.size();
   }
 
   std::optional<FreeRunFit> Combine() {
-    // Members share the delay that won most often.
-    const auto votes = [&](const Trial& one) {
-      return std::ranges::count(winners_, one.fit.model.delay,
-                                [](const Trial& other) { return other.fit.model.delay; });
-    };
-    const int delay = std::ranges::max(winners_, {}, votes).fit.model.delay;
     std::vector<Candidate> refits(winners_.size());
     ParallelFor(context_, winners_.size(), [&](int i) {
-      if (winners_[i].fit.model.delay != delay) return;
-      refits[i] = Lengthen(winners_[i].fit.model, folds_[i], data_, context_);
+      refits[i] = Lengthen(winners_[i].fit.model, winners_[i].fitted_to, data_, context_);
     });
     std::erase_if(refits, [](const Candidate& one) { return !std::isfinite(one.score); });
     if (refits.empty()) return std::nullopt;
     const auto wild = [&](const Candidate& one) { return RunsAway(one.model, data_); };
     if (!std::ranges::all_of(refits, wild)) std::erase_if(refits, wild);
 
-    const auto size = [](const Candidate& one) { return std::exp(one.noise.array().log().mean()); };
-    std::ranges::stable_sort(refits, {},
-                             [&](const Candidate& one) { return size(one) * Price(one.model); });
+    const auto size = [](const Candidate& one) { return PricedError(one.noise, one.model); };
+    std::ranges::stable_sort(refits, {}, size);
     FreeRunFit result{Standardise(refits[0].model, data_), 1, Vector::Zero(guide_.outputs()),
                       data_.size() / kBlocks};
-    for (const Trial& winner : winners_) result.held_out_error += winner.error / winners_.size();
-    result.held_out_error = result.held_out_error.cwiseSqrt();
+    for (const Trial& winner : winners_) result.held_out_error += winner.error.cwiseAbs2();
+    result.held_out_error = (result.held_out_error / winners_.size()).cwiseSqrt();
     // Errors that wander are the model's own, and differ from one member to the next.
     if (Generalises() && Worth(Predict(result.model, data_).errors) == 1) return result;
 
@@ -307,37 +252,31 @@ class Tournament {
     }
     // A long recording allows few rounds, and so few winners.
     for (const Model& reserve : reserves_) {
-      if (members.size() < 2 * kBlocks && reserve.delay == delay) members.push_back(reserve);
+      if (members.size() < 2 * kBlocks) members.push_back(reserve);
     }
     members = KeepAgreeing(std::move(members), data_);
-    int states = members[0].states();
-    while (result.members < members.size() &&
-           (states += members[result.members].states()) <= kMostCommitteeStates) {
-      ++result.members;
-    }
+    result.members = std::clamp<int>(kMostCommitteeStates / linear_.states(), 1, members.size());
     // In a standardised basis, a warm-up moves the members' states together.
     result.model = Standardise(Average(std::span(members).first(result.members)), data_);
     return result;
   }
 
   const Model& guide_;
+  const Model linear_;
   const Dataset& data_;
   const double budget_;
   double spent_ = 0;
   Random random_;
   const Context& context_;
-  int trials_ = 0;  // In a round.
-  std::vector<Start> starts_;
   std::vector<Trial> winners_;
   std::vector<Model> reserves_;  // Trials that came close to winning.
-  std::vector<Dataset> folds_;   // That each winner was fitted to.
 };
 
 }  // namespace
 
 std::optional<FreeRunFit> FitFreeRun(const Model& guide, const Dataset& data, double budget,
                                      std::uint64_t seed, const Context& context) {
-  std::optional<FreeRunFit> fit = Tournament(guide, data, budget, seed, context).Run();
+  std::optional<FreeRunFit> fit = Rounds(guide, data, budget, seed, context).Run();
   if (fit) {
     // A warm-up uses K to find the state.
     Trajectory run = Predict(fit->model, data, context);

@@ -18,9 +18,9 @@ struct FreeRunFit {
   int block_length = 0;
 };
 
-// Holds out one block of the data after another. Each time it fits several structures like that of
-// `guide`, a good predictor, to the rest, and keeps the one that runs free best on the block. These
-// are refitted to all the data, and averaged if they disagree. Nothing if no free run stays
+// Holds out one block of the data after another. Each time it fits models with the order and delay
+// of `guide`, a good predictor, to the rest, and keeps the one that runs free best on the block.
+// These are refitted to all the data, and averaged if they disagree. Nothing if no free run stays
 // with the data.
 std::optional<FreeRunFit> FitFreeRun(const Model& guide, const Dataset& data, double budget,
                                      std::uint64_t seed, const Context& context);

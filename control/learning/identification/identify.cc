@@ -58,18 +58,17 @@ double SwingLength(const Signals& signals) {
 
 // Structures are compared on enough samples for many swings. A recording with few has seen little
 // of the rig, however many samples it has, so each weight must then earn more.
-Criterion SearchCriterion(const Signals& signals, int delay, double swing, Purpose purpose) {
+Goal GoalFor(Purpose purpose, const Signals& signals, double swing) {
+  const int delay = EstimateDelay(signals.Segments());
   const int wanted = std::clamp<double>(30 * swing, kSearchSamples, 10 * kSearchSamples);
   Criterion criterion{Dataset::Choose(signals, wanted, delay)};
   criterion.weight_price = std::min(4.5 + 50 * swing / criterion.data.size(), 30.0);
-  // The free-run fit starts from the order that is found here, and tries those around it.
+  // A state that only follows the disturbances helps an observer, and not a free run.
   criterion.state_price = purpose == Purpose::kControl ? 0.004 : 0.1;
-  return criterion;
-}
-
-double SearchWork(const Dataset& data) {
-  const double outputs = std::min<int>(data.signals->y.rows(), 10);
-  return kSearchWork * outputs * std::sqrt(std::max(1.0, data.size() / 3000.0));
+  const double budget = kSearchWork * std::min<int>(signals.y.rows(), 10) *
+                        std::sqrt(std::max(1.0, criterion.data.size() / 3000.0));
+  // The delay that the responses show is the safer to control by.
+  return {criterion, budget, delay, /*late=*/purpose == Purpose::kControl};
 }
 
 // A model with the data that its first states belong to.
@@ -100,55 +99,33 @@ bool CouldRunBetter(const Candidate& best) {
          best.model.Radius() < 1.02;
 }
 
-absl::Status CheckSize(const Rig& rig) {
-  if (std::max(rig.inputs.size(), rig.outputs.size()) <= kMostSignals) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrFormat(
-      "a twin can have at most %d inputs and %d outputs. Split the rig into its loops",
-      kMostSignals, kMostSignals));
-}
+}  // namespace
 
-// The candidates that were tried, the best first.
-absl::StatusOr<std::vector<Candidate>> FindStructure(const Criterion& criterion, int delay,
-                                                     Purpose purpose, std::uint64_t seed,
-                                                     const Context& context) {
+absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment> segments,
+                                        Purpose purpose, std::uint64_t seed,
+                                        const Context& context) {
+  if (std::max(rig.inputs.size(), rig.outputs.size()) > kMostSignals) {
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "a twin can have at most %d inputs and %d outputs. Split the rig into its loops",
+        kMostSignals, kMostSignals));
+  }
+  RETURN_IF_ERROR(CheckInformative(rig, segments));
+  const Signals signals(segments, kLeastControlError);
+  const double swing = SwingLength(signals);
+  const Goal goal = GoalFor(purpose, signals, swing);
+  const Criterion& criterion = goal.criterion;
   if (criterion.data.size() < 30) {
     return absl::FailedPreconditionError(
         "gaps break the data into pieces that are too short to show the rig's dynamics. Check the "
         "link and the logger, and record again");
   }
-  Search search(criterion, SearchWork(criterion.data), seed, context);
-  std::vector<Candidate> field = search.FitLinear(delay);
-  if (!field.empty()) field = search.Simplify(search.Climb(search.Race(field)));
+  const std::vector<Candidate> field = SearchStructure(goal, seed, context);
   RETURN_IF_ERROR(context.Checkpoint("fitting the twin", 1));
   if (field.empty()) {
     return absl::FailedPreconditionError(
         "no twin could follow the data. Check that the columns are the rig's signals, and record "
         "again with larger moves of the inputs");
   }
-  Candidate polished = Fit(field[0], criterion, 10, context);
-  if (std::isfinite(polished.score)) field[0] = std::move(polished);
-  // Between delays that fit alike, the one that the responses show is the safer to control by.
-  if (std::optional<Candidate> latest =
-          Latest(field[0], criterion, purpose == Purpose::kControl ? delay : 0, context)) {
-    field.insert(field.begin(), *std::move(latest));
-  }
-  field[0].model = Standardise(field[0].model, criterion.data);
-  return field;
-}
-
-}  // namespace
-
-absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment> segments,
-                                        Purpose purpose, std::uint64_t seed,
-                                        const Context& context) {
-  RETURN_IF_ERROR(CheckSize(rig));
-  RETURN_IF_ERROR(CheckInformative(rig, segments));
-  const Signals signals(segments, kLeastControlError);
-  const int delay = EstimateDelay(signals.Segments());
-  const double swing = SwingLength(signals);
-  const Criterion criterion = SearchCriterion(signals, delay, swing, purpose);
-  ASSIGN_OR_RETURN(const std::vector<Candidate> field,
-                   FindStructure(criterion, delay, purpose, seed, context));
   const Candidate& best = field[0];
 
   Identification result;
@@ -163,8 +140,9 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
   std::optional<Signals> exact;
   std::optional<Fitted> fitted;
   if (purpose == Purpose::kSimulation && CouldRunBetter(best)) {
-    const Dataset runs = Dataset::Choose(exact.emplace(segments, kLeastSimulationError),
-                                         std::max(kFreeRunSamples, criterion.data.size()), delay);
+    const Dataset runs =
+        Dataset::Choose(exact.emplace(segments, kLeastSimulationError),
+                        std::max(kFreeRunSamples, criterion.data.size()), goal.likely_delay);
     const Model guide = Restart(best.model, criterion.data, runs);
     if (std::optional<FreeRunFit> fit = FitFreeRun(guide, runs, kFreeRunWork, seed, context)) {
       fitted = {std::move(fit->model), runs};
@@ -173,7 +151,7 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
       ReportMembers(fit->members, result.report);
     }
   }
-  if (!fitted) fitted = Extend(best, criterion.data, delay, context);
+  if (!fitted) fitted = Extend(best, criterion.data, goal.likely_delay, context);
   RETURN_IF_ERROR(context.Checkpoint("checking the twin", 1));
   result.twin = ToTwin(rig, fitted->model, fitted->data, /*keep_drift=*/exact.has_value());
   ReportTwin(result.twin, fitted->model, result.report);

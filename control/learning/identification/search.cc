@@ -5,6 +5,7 @@
 #include <cmath>
 #include <deque>
 #include <numeric>
+#include <utility>
 
 #include "control/learning/identification/reshape.h"
 #include "control/learning/identification/subspace.h"
@@ -15,32 +16,15 @@ namespace flyball {
 namespace {
 
 constexpr int kMostUnits = 32;
-constexpr double kIdle = 0.05;   // A unit's usefulness.
-constexpr double kRealGain = 3;  // In the score.
+constexpr double kIdle = 0.05;  // A unit's usefulness.
+
+// Falls in the score.
+constexpr double kRealGain = 3;
 constexpr double kNearMiss = 15;
+constexpr double kFreshStart = 40;  // After which a move that has failed may help after all.
 
-void Rank(std::vector<Candidate>& candidates) {
-  std::erase_if(candidates, [](const Candidate& one) { return !std::isfinite(one.score); });
-  std::ranges::stable_sort(candidates, {}, &Candidate::score);
-}
-
-int MostStates(const Model& model) { return std::min(6 + 3 * model.outputs(), kMaxTwinStates); }
-
-// Removes `count` units, but no more than half of them.
-Model RemoveLeastUseful(const Candidate& from, int count, const Dataset& data) {
-  Model model = from.model;
-  std::vector<double> usefulness(from.usefulness.begin(), from.usefulness.end());
-  for (int i = 0; i < std::min(count, (from.model.units() + 1) / 2); ++i) {
-    const auto least = std::ranges::min_element(usefulness);
-    model = RemoveUnit(std::move(model), least - usefulness.begin(), data);
-    usefulness.erase(least);
-  }
-  return model;
-}
-
-}  // namespace
-
-enum class Search::Move {
+// In the order in which they take turns.
+enum class Move {
   kContinue,
   kDropGain,
   kTurnUnits,
@@ -53,274 +37,289 @@ enum class Search::Move {
   kLengthenDelay,
   kAddSlowState,
   kWidenGain,
-  kCount,
 };
+using enum Move;
+constexpr int kMoves = static_cast<int>(kWidenGain) + 1;
 
-bool Search::Exhausted(double share) const {
-  return spent_ > share * budget_ ||
-         !context_.Checkpoint("fitting the twin", std::min(1.0, spent_ / budget_)).ok();
+void Rank(std::vector<Candidate>& candidates) {
+  std::erase_if(candidates, [](const Candidate& one) { return !std::isfinite(one.score); });
+  std::ranges::stable_sort(candidates, {}, &Candidate::score);
 }
 
-void Search::FitEach(std::vector<Candidate>& candidates, int iterations) {
-  ParallelFor(context_, candidates.size(), [&](int i) {
-    Candidate& candidate = candidates[i];
-    candidate.model = Standardise(std::move(candidate.model), criterion_.data);
-    candidate = Fit(std::move(candidate), criterion_, iterations, context_);
-    // A free K that leaves the predictor a memory as long as the data is standing in for a trend.
-    if (candidate.freedom.gain == Gain::kFree &&
-        candidate.model.PredictorRadius() > 1 - 4.0 / criterion_.data.LongestPiece()) {
-      candidate.score = std::numeric_limits<double>::infinity();
+int MostStates(const Model& model) { return std::min(6 + 3 * model.outputs(), kMaxTwinStates); }
+
+class Search {
+ public:
+  Search(const Goal& goal, std::uint64_t seed, const Context& context)
+      : goal_(goal), data_(goal.criterion.data), random_(seed), context_(context) {}
+
+  // The best linear model of each order, up to where more states stop helping.
+  std::vector<Candidate> FitLinear() {
+    const int delay = goal_.likely_delay;
+    std::vector<Subspace> subspaces = {{data_, delay}};
+    if (delay > 0) subspaces.emplace_back(data_, delay - 1 - delay / 8);
+    if (delay > 1) subspaces.emplace_back(data_, 0);
+    std::vector<Candidate> found;
+    const int fewest = std::min(data_.signals->u.rows(), data_.signals->y.rows());
+    double best = INFINITY;
+    for (int n = fewest, misses = 0; misses < 2 && n <= subspaces[0].most_states();
+         n += std::max(1 + n / 6, fewest / 2)) {
+      std::vector<Candidate> starts;
+      for (const Subspace& subspace : subspaces) starts.push_back({subspace.Reduce(n)});
+      if (n > MostStates(starts[0].model)) break;
+      if (!found.empty() && Dear(starts[0])) {
+        starts = Screen(std::move(starts), best);
+        if (starts.empty()) break;
+      } else if (!found.empty()) {
+        Model grown = found.back().model;
+        while (grown.states() < n) grown = AddState(grown, 0.6, random_);
+        starts.push_back(found.back().Changed(grown));
+      }
+      FitEach(starts, 10);
+      Rank(starts);
+      if (starts.empty()) continue;
+      found.push_back(starts[0]);
+      misses = starts[0].score < best - kRealGain ? 0 : misses + 1;
+      best = std::min(best, starts[0].score);
+      if (Exhausted(misses > 0 ? 0.3 : 1)) break;
     }
-  });
-  for (const Candidate& candidate : candidates) spent_ += candidate.work;
-}
+    Rank(found);
+    return found;
+  }
 
-std::vector<Candidate> Search::FitAll(std::vector<Candidate> candidates, int iterations) {
-  FitEach(candidates, iterations);
-  Rank(candidates);
-  return candidates;
-}
-
-bool Search::Dear(const Candidate& candidate, int iterations) const {
-  return iterations * IterationWork(candidate, criterion_.data.size()) > budget_;
-}
-
-std::vector<Candidate> Search::Screen(std::vector<Candidate> candidates, double bar) {
-  candidates = FitAll(std::move(candidates), 4);
-  candidates.resize(!candidates.empty() && candidates[0].score < bar ? 1 : 0);
-  return candidates;
-}
-
-std::vector<Candidate> Search::FitLinear(int delay) {
-  std::vector<Subspace> subspaces = {{criterion_.data, delay}};
-  if (delay > 0) subspaces.emplace_back(criterion_.data, delay - 1 - delay / 8);
-  if (delay > 1) subspaces.emplace_back(criterion_.data, 0);
-  const Signals& signals = *criterion_.data.signals;
-  std::vector<Candidate> found;
-  const int fewest = std::min(signals.u.rows(), signals.y.rows());
-  double best = std::numeric_limits<double>::infinity();
-  for (int n = fewest, misses = 0; misses < 2 && n <= subspaces[0].most_states();
-       n += std::max(1 + n / 6, fewest / 2)) {
-    std::vector<Candidate> starts;
-    for (const Subspace& subspace : subspaces) starts.push_back({subspace.Reduce(n)});
-    if (n > MostStates(starts[0].model)) break;
-    if (!found.empty() && Dear(starts[0], 100)) {
-      starts = Screen(std::move(starts), best);
-      if (starts.empty()) break;
-    } else if (!found.empty()) {
-      Model grown = found.back().model;
-      while (grown.states() < n) grown = AddState(grown, 0.6, random_);
-      starts.push_back(found.back().Changed(grown));
+  // Gives units to the most promising linear models and fits them side by side, dropping the worse
+  // half in each round. The best linear model stays in the result.
+  std::vector<Candidate> Race(const std::vector<Candidate>& linear) {
+    if (linear.empty()) return {};
+    const double entry = 30 * IterationWork(linear[0], data_.size());
+    const int entrants = std::clamp(0.3 * goal_.budget / entry, 2.0, 6.0);
+    std::vector<Candidate> field, result = {linear[0]};
+    for (const Candidate& candidate : linear) {
+      // A linear model spends states on imitating curvature, so lower orders race too.
+      const Model& model = candidate.model;
+      if (model.states() > linear[0].model.states()) continue;
+      const int units = std::min(model.states() + model.inputs() + 1, kMostUnits / 2);
+      field.push_back(candidate.Changed(
+          AddUnits(model, units, std::min(model.outputs(), model.states()), random_)));
+      // Units that keep to one variable cost least, and most often suffice.
+      field.back().freedom.turning = false;
     }
-    const std::vector<Candidate> fitted = FitAll(std::move(starts), 10);
-    if (fitted.empty()) continue;
-    found.push_back(fitted[0]);
-    misses = fitted[0].score < best - kRealGain ? 0 : misses + 1;
-    best = std::min(best, fitted[0].score);
-    if (Exhausted(misses > 0 ? 0.3 : 1)) break;
-  }
-  Rank(found);
-  return found;
-}
-
-std::vector<Candidate> Search::Race(const std::vector<Candidate>& linear) {
-  // A linear model spends states on imitating curvature, so lower orders race too.
-  std::vector<Candidate> field;
-  for (const Candidate& candidate : linear) {
-    if (candidate.model.states() <= linear[0].model.states()) field.push_back(candidate);
-  }
-  for (Candidate& entrant : field) {
-    const Model& model = entrant.model;
-    const int units = std::min(model.states() + model.inputs() + 1, kMostUnits / 2);
-    entrant =
-        entrant.Changed(AddUnits(model, units, std::min(model.outputs(), model.states()), random_));
-  }
-  std::vector<Candidate> result = {linear[0]};
-  // Units that keep to one variable cost least, and most often suffice.
-  const Candidate turning = field[0];
-  for (Candidate& entrant : field) entrant.freedom.turning = false;
-  if (Dear(field[0], 100)) {
-    field = Screen(std::move(field), linear[0].score);
-  } else {
-    const double entry = 30 * IterationWork(linear[0], criterion_.data.size());
-    field.resize(std::min<int>(field.size(), std::clamp(0.3 * budget_ / entry, 2.0, 6.0)));
-    if (field[0].model.Radius() < 1) {
-      field.push_back(field[0].Changed(field[0].model));
-      field.back().freedom.gain = Gain::kZero;
-      field.back().model.K.setZero();
+    if (Dear(field[0])) field = Screen(std::move(field), linear[0].score);
+    if (field.size() > entrants) field.resize(entrants);
+    while (!field.empty()) {
+      FitEach(field, 14);
+      Rank(field);
+      const int kept = field.size() <= 2 || Exhausted(0.6) ? 0 : (field.size() + 1) / 2;
+      result.insert(result.end(), field.begin() + kept, field.end());
+      field.resize(kept);
     }
-    if (!Dear(turning, 60)) field.insert(field.begin(), turning);
+    Rank(result);
+    return result;
   }
-  while (!field.empty()) {
-    field = FitAll(std::move(field), 14);
-    const int kept = field.size() <= 2 || Exhausted(0.6) ? 0 : (field.size() + 1) / 2;
-    result.insert(result.end(), field.begin() + kept, field.end());
-    field.resize(kept);
-  }
-  Rank(result);
-  return result;
-}
 
-std::optional<Candidate> Search::Apply(Move move, const Candidate& from, int streak) {
-  Model model = from.model;
-  for (int unit = model.units() - 1; unit >= 0 && move != Move::kRemoveUnit; --unit) {
-    if (from.usefulness[unit] < kIdle) model = RemoveUnit(model, unit, criterion_.data);
-  }
-  Candidate to = from.Changed(model);
-  const int step = 1 + model.delay / 16;
-  switch (move) {
-    case Move::kContinue:
-      if (from.converged && model.units() == from.model.units()) return std::nullopt;
-      to.damping = from.damping;
-      return to;
-    case Move::kAddUnits:
-    case Move::kAddSenseUnits: {
-      if (model.units() >= kMostUnits) return std::nullopt;
-      const bool senses = move == Move::kAddSenseUnits;
-      to.model =
-          AddUnits(model, senses ? 0 : 1 + model.outputs(), senses ? model.outputs() : 0, random_);
-      return to;
-    }
-    case Move::kRemoveUnit: {
-      if (model.units() == 0) return std::nullopt;
-      to.model = RemoveLeastUseful(from, streak, criterion_.data);
-      return to;
-    }
-    case Move::kShortenDelay:
-    case Move::kLengthenDelay:
-      to.model.delay += move == Move::kShortenDelay ? -step : step;
-      if (to.model.delay < 0 || to.model.delay > kMaxTwinDelay) return std::nullopt;
-      return to;
-    case Move::kDropGain:
-      if (from.freedom.gain == Gain::kZero || model.Radius() >= 1) return std::nullopt;
-      to.model.K.setZero();
-      to.freedom.gain = Gain::kZero;
-      return to;
-    case Move::kWidenGain:
-      if (from.freedom.gain == Gain::kFree) return std::nullopt;
-      to.freedom.gain = from.freedom.gain == Gain::kZero ? Gain::kKalman : Gain::kFree;
-      return to;
-    case Move::kTurnUnits:
-      if (from.freedom.turning) return std::nullopt;
-      to.freedom.turning = true;
-      return to;
-    case Move::kRemoveState:
-      if (model.states() == 1) return std::nullopt;
-      to.model = RemoveState(model);
-      return to;
-    case Move::kAddFastState:
-    case Move::kAddSlowState:
-      if (model.states() >= MostStates(model)) return std::nullopt;
-      to.model = AddState(model, move == Move::kAddFastState ? 0.4 : 0.92, random_);
-      return to;
-    case Move::kCount:
-      break;
-  }
-  return std::nullopt;
-}
-
-std::vector<Candidate> Search::Climb(std::vector<Candidate> field) {
-  constexpr int kMoves = static_cast<int>(Move::kCount);
-  // Moves take turns. One that helps goes again at once, and one that does not sits out until the
-  // score has fallen well below where it failed.
-  std::array<double, kMoves> failed_at;
-  failed_at.fill(std::numeric_limits<double>::infinity());
-  std::array<int, kMoves> failures{};
-  int streak = 1;  // Units to remove at once. It grows for as long as that helps.
-  std::deque<int> queue(kMoves);
-  std::iota(queue.begin(), queue.end(), 0);
-  while (!field.empty() && !Exhausted(1)) {
-    const double score = field[0].score;
-    std::vector<Candidate> tries;
-    std::vector<int> moves;
-    for (int turn = 0; turn < kMoves && tries.size() < 2; ++turn) {
-      const int move = queue.front();
-      queue.pop_front();
-      queue.push_back(move);
-      if (score < failed_at[move] - 40) failures[move] = 0;
-      const bool by_chance = Move(move) == Move::kAddUnits;
-      if (failures[move] >= (by_chance ? 3 : 1)) continue;
-      if (std::optional<Candidate> changed = Apply(Move(move), field[0], streak)) {
-        changed->rival = score + kNearMiss;
-        tries.push_back(*std::move(changed));
+  // Tries moves on the best candidate, two at a time, until none helps or the budget is spent. A
+  // move that helps goes again at once, and one that does not sits out.
+  std::vector<Candidate> Climb(std::vector<Candidate> field) {
+    std::array<double, kMoves> failed_at{};
+    std::array<int, kMoves> failures{};
+    std::deque<int> queue(kMoves);
+    std::iota(queue.begin(), queue.end(), 0);
+    while (!field.empty() && !Exhausted(1)) {
+      const double score = field[0].score;
+      std::vector<Candidate> tries;
+      std::vector<int> moves;
+      for (int turn = 0; turn < kMoves && tries.size() < 2; ++turn) {
+        const int move = queue.front();
+        std::ranges::rotate(queue, queue.begin() + 1);
+        if (score < failed_at[move] - kFreshStart) failures[move] = 0;
+        const int chances = Move(move) == kAddUnits ? 3 : 1;  // New units are random.
+        Candidate moved = field[0].Changed(field[0].model);
+        if (failures[move] >= chances || !Apply(Move(move), field[0], moved)) continue;
+        moved.rival = score + kNearMiss;
+        tries.push_back(std::move(moved));
         moves.push_back(move);
       }
-    }
-    if (tries.empty()) break;
-    FitEach(tries, 12);
-    // A near miss may only need longer.
-    if (std::ranges::any_of(tries, [&](const Candidate& one) {
-          return !one.converged && one.score > score - kRealGain && one.score < one.rival;
-        })) {
+      if (tries.empty()) break;
       FitEach(tries, 12);
-    }
-    const int winner = std::ranges::min_element(tries, {}, &Candidate::score) - tries.begin();
-    for (int i = 0; i < tries.size(); ++i) {
-      const bool failed = tries[i].score > score - kRealGain;
-      if (Move(moves[i]) == Move::kRemoveUnit) {
-        const bool bold = tries[i].model.units() + 1 < field[0].model.units();
-        streak = failed ? 1 : streak + 1;
-        if (failed && bold) continue;
+      const int winner = std::ranges::min_element(tries, {}, &Candidate::score) - tries.begin();
+      for (int i = 0; i < tries.size(); ++i) {
+        if (tries[i].score > score - kRealGain) {
+          ++failures[moves[i]];
+          failed_at[moves[i]] = score;
+        } else if (i == winner) {
+          std::erase(queue, moves[i]);
+          queue.push_front(moves[i]);
+        }
       }
-      if (failed) {
-        ++failures[moves[i]];
-        failed_at[moves[i]] = score;
-      } else if (i == winner) {
-        std::erase(queue, moves[i]);
-        queue.push_front(moves[i]);
-      }
+      field.insert(field.end(), tries.begin(), tries.end());
+      Rank(field);
     }
-    field.insert(field.end(), tries.begin(), tries.end());
-    Rank(field);
+    return field;
   }
+
+  // Gives lower orders, which converge more slowly and may need more delay, a longer try.
+  std::vector<Candidate> Simplify(std::vector<Candidate> field) {
+    while (!field.empty() && !Exhausted(1.6)) {
+      const Candidate& best = field[0];
+      const int order = best.model.states();
+      if (order <= best.model.outputs() || (best.model.units() == 0 && Dear(best))) break;
+      std::vector<Candidate> tries(2, best.Changed(RemoveState(best.model)));
+      tries[1].model.delay = std::min(best.model.delay + 1, kMaxTwinDelay);
+      for (int lower = best.model.outputs(); lower < order && tries.size() < 4; ++lower) {
+        const auto earlier = std::ranges::find_if(field, [lower](const Candidate& one) {
+          return one.model.states() == lower && one.model.units() > 0;
+        });
+        if (earlier != field.end()) tries.push_back(earlier->Changed(earlier->model));
+      }
+      for (const int iterations : {10, 20}) {
+        FitEach(tries, iterations);
+        Rank(tries);
+        if (tries.size() > 2) tries.resize(2);
+      }
+      if (!tries.empty() && tries[0].model.delay > best.model.delay) Postpone(tries[0]);
+      field.insert(field.end(), tries.begin(), tries.end());
+      Rank(field);
+      if (field[0].model.states() == order) break;
+    }
+    return field;
+  }
+
+ private:
+  // Returns whether the move applies. Idle units go along with it.
+  bool Apply(Move move, const Candidate& from, Candidate& to) {
+    Model& model = to.model;
+    Freedom& freedom = to.freedom;
+    const Vector& usefulness = from.usefulness;
+    for (int unit = model.units() - 1; unit >= 0 && move != kRemoveUnit; --unit) {
+      if (usefulness[unit] < kIdle) model = RemoveUnit(model, unit, data_);
+    }
+    switch (move) {
+      case kContinue:
+        to.damping = from.damping;
+        return !from.converged || model.units() < usefulness.size();
+      case kDropGain:
+        model.K.setZero();
+        return std::exchange(freedom.gain, Gain::kZero) != Gain::kZero && model.Radius() < 1;
+      case kWidenGain:
+        return std::exchange(freedom.gain,
+                             freedom.gain == Gain::kZero ? Gain::kKalman : Gain::kFree) !=
+               Gain::kFree;
+      case kTurnUnits:
+        return !std::exchange(freedom.turning, true);
+      case kAddUnits:
+      case kAddSenseUnits:
+        if (model.units() >= kMostUnits) return false;
+        model = move == kAddUnits ? AddUnits(model, 1 + model.outputs(), 0, random_)
+                                  : AddUnits(model, 0, model.outputs(), random_);
+        return true;
+      case kRemoveUnit:
+        if (model.units() == 0) return false;
+        model = RemoveUnit(model, std::ranges::min_element(usefulness) - usefulness.begin(), data_);
+        return true;
+      case kShortenDelay:
+      case kLengthenDelay:
+        model.delay += (move == kShortenDelay ? -1 : 1) * (1 + model.delay / 16);
+        return model.delay >= 0 && model.delay <= kMaxTwinDelay;
+      case kAddFastState:
+      case kAddSlowState:
+        model = AddState(model, move == kAddFastState ? 0.4 : 0.92, random_);
+        return model.states() <= MostStates(model);
+      case kRemoveState:
+        if (model.states() == 1) return false;
+        model = RemoveState(model);
+        return true;
+    }
+    return false;
+  }
+
+  // Doubles its steps to longer delays for as long as that helps, then closes in on the best.
+  void Postpone(Candidate& candidate) {
+    bool growing = true;
+    for (int step = 1; step > 0; step = growing ? 2 * step : step / 2) {
+      std::vector<Candidate> tries;
+      for (const int change : {step, -step}) {
+        const int delay = candidate.model.delay + change;
+        if (delay < 0 || delay > kMaxTwinDelay || (growing && change < 0)) continue;
+        tries.push_back(candidate.Changed(candidate.model));
+        tries.back().model.delay = delay;
+        tries.back().rival = candidate.score;
+      }
+      FitEach(tries, 10);
+      Rank(tries);
+      const bool helps = !tries.empty() && tries[0].score < candidate.score;
+      if (helps) candidate = tries[0];
+      growing = growing && helps;
+    }
+  }
+
+  // Whether a hundred iterations would take the whole budget, as for a rig with many signals.
+  bool Dear(const Candidate& candidate) const {
+    return 100 * IterationWork(candidate, data_.size()) > goal_.budget;
+  }
+
+  // The best after a few steps, if it already scores below `bar`.
+  std::vector<Candidate> Screen(std::vector<Candidate> candidates, double bar) {
+    FitEach(candidates, 4);
+    Rank(candidates);
+    candidates.resize(!candidates.empty() && candidates[0].score < bar ? 1 : 0);
+    return candidates;
+  }
+
+  void FitEach(std::vector<Candidate>& candidates, int iterations) {
+    ParallelFor(context_, candidates.size(), [&](int i) {
+      Candidate& candidate = candidates[i];
+      candidate.model = Standardise(std::move(candidate.model), data_);
+      candidate = Fit(std::move(candidate), goal_.criterion, iterations, context_);
+      // A free K that leaves the predictor a memory as long as the data is standing in for a trend.
+      if (candidate.freedom.gain == Gain::kFree &&
+          candidate.model.PredictorRadius() > 1 - 4.0 / data_.LongestPiece()) {
+        candidate.score = INFINITY;
+      }
+    });
+    for (const Candidate& candidate : candidates) spent_ += candidate.work;
+  }
+
+  // Whether this share of the budget is spent, or the work was cancelled.
+  bool Exhausted(double share) const {
+    return spent_ > share * goal_.budget ||
+           !context_.Checkpoint("fitting the twin", std::min(1.0, spent_ / goal_.budget)).ok();
+  }
+
+  const Goal& goal_;
+  const Dataset& data_;
+  double spent_ = 0;
+  Random random_;
+  const Context& context_;
+};
+
+}  // namespace
+
+std::vector<Candidate> SearchStructure(const Goal& goal, std::uint64_t seed,
+                                       const Context& context) {
+  Search search(goal, seed, context);
+  std::vector<Candidate> field = search.Simplify(search.Climb(search.Race(search.FitLinear())));
+  if (field.empty()) return field;
+  Candidate polished = Fit(field[0], goal.criterion, 10, context);
+  if (std::isfinite(polished.score)) field[0] = std::move(polished);
+  const int delay = goal.late ? std::max(goal.likely_delay, field[0].model.delay) : 0;
+  field.insert(field.begin(), ShiftDelay(field[0], delay, goal.criterion, context));
+  field[0].model = Standardise(field[0].model, goal.criterion.data);
   return field;
 }
 
-Candidate Search::Postpone(Candidate candidate) {
-  bool growing = true;
-  for (int step = 1; step > 0; step = growing ? 2 * step : step / 2) {
-    std::vector<Candidate> tries;
-    for (const int delay : {candidate.model.delay + step, candidate.model.delay - step}) {
-      if (delay < 0 || delay > kMaxTwinDelay || (growing && delay < candidate.model.delay))
-        continue;
-      tries.push_back(candidate.Changed(candidate.model));
-      tries.back().model.delay = delay;
-      tries.back().rival = candidate.score;
-    }
-    tries = FitAll(std::move(tries), 10);
-    if (!tries.empty() && tries[0].score < candidate.score) {
-      candidate = tries[0];
-    } else {
-      growing = false;
-    }
+Candidate ShiftDelay(Candidate best, int delay, const Criterion& criterion,
+                     const Context& context) {
+  const int from = best.model.delay, distance = std::min(delay, kMaxTwinDelay) - from;
+  const double bar = best.score + 4 * criterion.weight_price;
+  for (int most = 1; best.model.delay != from + distance; most *= 2) {
+    Candidate shifted = best.Changed(best.model);
+    shifted.model.delay = from + std::clamp(distance, -most, most);
+    shifted.rival = bar;
+    shifted = Fit(std::move(shifted), criterion, 6, context);
+    if (!(shifted.score < bar)) break;
+    best = std::move(shifted);
   }
-  return candidate;
-}
-
-std::vector<Candidate> Search::Simplify(std::vector<Candidate> field) {
-  while (!field.empty() && !Exhausted(1.6)) {
-    const Candidate& best = field[0];
-    const int order = best.model.states();
-    if (order <= best.model.outputs() || (best.model.units() == 0 && Dear(best, 100))) break;
-    std::vector<Candidate> tries = {best.Changed(RemoveState(best.model))};
-    // A state may be standing in for delay.
-    tries.push_back(tries[0]);
-    tries.back().model.delay = std::min(best.model.delay + 1, kMaxTwinDelay);
-    for (int lower = best.model.outputs(); lower < order && tries.size() < 4; ++lower) {
-      const auto earlier = std::ranges::find_if(field, [lower](const Candidate& one) {
-        return one.model.states() == lower && one.model.units() > 0;
-      });
-      if (earlier != field.end()) tries.push_back(earlier->Changed(earlier->model));
-    }
-    tries = FitAll(std::move(tries), 10);
-    tries.resize(std::min<int>(tries.size(), 2));
-    tries = FitAll(std::move(tries), 20);
-    if (!tries.empty() && tries[0].model.delay > best.model.delay) tries[0] = Postpone(tries[0]);
-    field.insert(field.end(), tries.begin(), tries.end());
-    Rank(field);
-    if (field[0].model.states() == order) break;
-  }
-  return field;
+  return best;
 }
 
 }  // namespace flyball
