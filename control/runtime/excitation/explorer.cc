@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "control/rig/actuator.h"
+
 namespace flyball {
 namespace {
 
@@ -74,7 +76,7 @@ Explorer::Explorer(const Rig& rig, const ExcitationOptions& options)
       y_(rig.outputs.size()),
       gains_(u_.size() * y_.size()),
       origin_(u_) {
-  actuators_.reserve(u_.size());
+  levers_.reserve(u_.size());
 }
 
 void Explorer::Step(const Observation& observation, std::span<double> command) noexcept {
@@ -101,18 +103,20 @@ void Explorer::Begin() noexcept {
   growth_ = beginnings_++ == 0 ? 0 : growth_ / 2;
   model_.Reset();
   filter_.Reset(y_);
-  actuators_.clear();
+  levers_.clear();
   led_ = false;
   for (int i = 0; i < u_.size(); ++i) {
+    const Input& input = rig_.inputs[i];
     const double u = std::clamp(u_[i], 0.0, 1.0);
-    actuators_.push_back({.waveform = Waveform(options_.kind, options_.seed, i),
-                          .start = u,
-                          .bounds = BoundsOf(i),
-                          .lasting = u,
-                          .tried = {u, u},
-                          .level = u,
-                          .eased = u});
-    led_ = led_ || (beginnings_ == 1 && actuators_[i].bounds.Nearest(u) != u);
+    levers_.push_back({.waveform = Waveform(options_.kind, options_.seed, i),
+                       .start = u,
+                       .bounds = BoundsOf(i),
+                       .max_move = Actuator(input, rig_.period_s).max_move() / input.span(),
+                       .lasting = u,
+                       .tried = {u, u},
+                       .level = u,
+                       .eased = u});
+    led_ = led_ || (beginnings_ == 1 && levers_[i].bounds.Nearest(u) != u);
   }
   for (int j = 0; j < y_.size(); ++j)
     sensors_[j] = {.asked = BandOf(j), .place = random_.Uniform()};
@@ -196,7 +200,7 @@ void Explorer::FitBandsToRanges() noexcept {
     Range reach = {model_.Drift(j, settled), model_.Drift(j, settled)};
     for (int i = 0; i < u_.size(); ++i) {
       const double gain = model_.Gain(j, i, settled);
-      const Range& bounds = actuators_[i].bounds;
+      const Range& bounds = levers_[i].bounds;
       reach.low += std::min(gain * bounds.low, gain * bounds.high);
       reach.high += std::max(gain * bounds.low, gain * bounds.high);
     }
@@ -220,7 +224,7 @@ void Explorer::NextPhase() noexcept {
   boldness_ = kBoldness.Nearest(kRecovery * boldness_);
   const double pulse = kPulseShare * now_;
   if (phase_ == Phase::kPulse) {
-    for (Actuator& actuator : actuators_) actuator.level = actuator.start;
+    for (Lever& lever : levers_) lever.level = lever.start;
     return Enter(Phase::kRest, pulse);
   }
   bool opening = phase_ < Phase::kExplore && options_.ranges.empty();
@@ -239,16 +243,17 @@ void Explorer::Approach() noexcept {
     const double later = Forecast(j, kSettling.Of(time_scale_, budget_));
     if (model_.trusted(j) && filter_.Alarming(j, later)) return;
   }
-  const auto gap = [this](int i) { return actuators_[i].bounds.Nearest(origin_[i]) - origin_[i]; };
+  const auto gap = [this](int i) { return levers_[i].bounds.Nearest(origin_[i]) - origin_[i]; };
   double length = std::min(kApproachShare * budget_, kLongestApproach) * kFirstBoldness / boldness_;
-  for (int i = 0; i < u_.size(); ++i) length = std::max(length, std::abs(gap(i)) / LargestStep(i));
+  for (int i = 0; i < u_.size(); ++i)
+    length = std::max(length, std::abs(gap(i)) / levers_[i].max_move);
   approach_ = std::min(1.0, approach_ + 1 / length);
   for (int i = 0; i < u_.size(); ++i) {
-    Actuator& actuator = actuators_[i];
+    Lever& lever = levers_[i];
     const double level = origin_[i] + gap(i) * approach_ * approach_ * (3 - 2 * approach_);
-    actuator.start = actuator.lasting = actuator.eased = actuator.level = level;
-    actuator.tried = {level, level};
-    actuator.swing = 0;
+    lever.start = lever.lasting = lever.eased = lever.level = level;
+    lever.tried = {level, level};
+    lever.swing = 0;
   }
 }
 
@@ -273,7 +278,7 @@ void Explorer::Retreat() noexcept {
   if (!again) Soften();
   if (approach_ < 1 || (again && filter_.Overrun())) {
     if (led_) approach_ = 0;
-    for (int i = 0; i < u_.size(); ++i) actuators_[i].level = actuators_[i].eased = origin_[i];
+    for (int i = 0; i < u_.size(); ++i) levers_[i].level = levers_[i].eased = origin_[i];
     return Enter(Phase::kRetreat, kShortestHold + delay_);
   }
   const double length = std::max(kShortestHold, kRetreatLength.Of(time_scale_, budget_));
@@ -281,7 +286,7 @@ void Explorer::Retreat() noexcept {
   if (again) return;
   attempts_ = 0;
   for (int j = 0; j < y_.size(); ++j) sensors_[j].target = filter_.watch(j).band.middle();
-  for (Actuator& actuator : actuators_) actuator.whim = actuator.start;
+  for (Lever& lever : levers_) lever.whim = lever.start;
   Aim(length);
 }
 
@@ -291,13 +296,13 @@ void Explorer::Drive(std::span<double> command) noexcept {
   const double proof = delay_ + kProof.Of(time_scale_, budget_);
   const Tempo tempo = WaveformTempo();
   for (int i = 0; i < u_.size(); ++i) {
-    Actuator& actuator = actuators_[i];
-    actuator.eased += (actuator.level - actuator.eased) / (1 + easing_);
-    actuator.lasting += (actuator.eased - actuator.lasting) / (1 + proof);
-    actuator.tried = actuator.tried.With(actuator.lasting);
-    const double swing = phase_ == Phase::kRetreat ? 0 : actuator.swing;
-    command[i] = actuator.bounds.With(actuator.eased)
-                     .Nearest(actuator.eased + swing * actuator.waveform.Next(tempo));
+    Lever& lever = levers_[i];
+    lever.eased += (lever.level - lever.eased) / (1 + easing_);
+    lever.lasting += (lever.eased - lever.lasting) / (1 + proof);
+    lever.tried = lever.tried.With(lever.lasting);
+    const double swing = phase_ == Phase::kRetreat ? 0 : lever.swing;
+    command[i] =
+        lever.bounds.With(lever.eased).Nearest(lever.eased + swing * lever.waveform.Next(tempo));
     allowed_[i] = Allowed(i);
   }
   filter_.Brake(allowed_, command);
@@ -310,7 +315,7 @@ void Explorer::Drive(std::span<double> command) noexcept {
 // Whether a waveform can keep its centre, and so its shape.
 bool Explorer::Centred() const noexcept {
   for (int i = 0; i < u_.size(); ++i) {
-    if (Allowed(i).Nearest(actuators_[i].level) != actuators_[i].level) return false;
+    if (Allowed(i).Nearest(levers_[i].level) != levers_[i].level) return false;
   }
   for (int j = 0; j < y_.size(); ++j) {
     const Range& band = filter_.watch(j).band;
@@ -328,11 +333,11 @@ void Explorer::ChooseTargets() noexcept {
     missed = missed || (sensors_[j].steered && miss > kMiss);
     stirred = stirred || Stirred(j);
   }
-  for (Actuator& actuator : actuators_) {
-    const Range& bounds = actuator.bounds;
-    actuator.whim = has_levels() ? random_.Uniform(bounds.low, bounds.high) : actuator.level;
+  for (Lever& lever : levers_) {
+    const Range& bounds = lever.bounds;
+    lever.whim = has_levels() ? random_.Uniform(bounds.low, bounds.high) : lever.level;
     // Until something responds, push hard, and mostly to the side that has more room.
-    if (!stirred && phase_ == Phase::kPulse) actuator.whim = random_.Uniform() > actuator.start;
+    if (!stirred && phase_ == Phase::kPulse) lever.whim = random_.Uniform() > lever.start;
   }
   if (missed && attempts_ > 0 && attempts_++ < kMostAttempts) return;
   attempts_ = 1;
@@ -360,8 +365,8 @@ void Explorer::Aim(double samples) noexcept {
   }
   for (int sweep = 1; sweep <= kSweeps; ++sweep) {
     for (int i = 0; i < m; ++i) {
-      double& level = actuators_[i].level;
-      double curvature = kWhimWeight, pull = curvature * (actuators_[i].whim - level);
+      double& level = levers_[i].level;
+      double curvature = kWhimWeight, pull = curvature * (levers_[i].whim - level);
       for (int j = 0; j < p; ++j) {
         const Sensor& sensor = sensors_[j];
         const Range& band = filter_.watch(j).band;
@@ -381,7 +386,7 @@ void Explorer::Aim(double samples) noexcept {
   for (int j = 0; j < p; ++j) {
     double move = 0;
     for (int i = 0; i < m; ++i) {
-      move += gains_[i * p + j] * (actuators_[i].level - actuators_[i].eased);
+      move += gains_[i * p + j] * (levers_[i].level - levers_[i].eased);
     }
     if (Stirred(j)) easing_ = std::max(easing_, filter_.Easing(j, move, sensors_[j].forecast));
   }
@@ -392,9 +397,9 @@ void Explorer::SizeSwings() noexcept {
   const double push = WaveformTempo().longest;
   const double share = options_.kind == ExcitationKind::kMultisine ? kMultisineRoom : kWaveRoom;
   for (int i = 0; i < u_.size(); ++i) {
-    Actuator& actuator = actuators_[i];
-    double swing = has_levels() ? kDither * actuator.bounds.width()
-                                : std::min(actuator.bounds.width(), options_.amplitude) / 2;
+    Lever& lever = levers_[i];
+    double swing = has_levels() ? kDither * lever.bounds.width()
+                                : std::min(lever.bounds.width(), options_.amplitude) / 2;
     for (int j = 0; j < y_.size(); ++j) {
       if (!Stirred(j)) continue;
       const Range& band = filter_.watch(j).band;
@@ -404,27 +409,21 @@ void Explorer::SizeSwings() noexcept {
       const double gain = std::abs(model_.Gain(j, i, push)) * std::sqrt(u_.size());
       if (gain * swing > room) swing = room / gain;
     }
-    actuator.swing =
-        std::min({swing * boldness_, reach_ / 2, 1.5 * actuator.swing + kFirstReach / 2});
+    lever.swing = std::min({swing * boldness_, reach_ / 2, 1.5 * lever.swing + kFirstReach / 2});
   }
 }
 
 Range Explorer::Allowed(int input) const noexcept {
-  const Actuator& actuator = actuators_[input];
-  const Range near = {std::max({0.0, actuator.start - reach_, actuator.tried.low - kStride}),
-                      std::min({1.0, actuator.start + reach_, actuator.tried.high + kStride})};
+  const Lever& lever = levers_[input];
+  const Range near = {std::max({0.0, lever.start - reach_, lever.tried.low - kStride}),
+                      std::min({1.0, lever.start + reach_, lever.tried.high + kStride})};
   // A waveform keeps its shape by staying clear of the bounds.
-  const double clear = has_levels() ? 0 : std::min(actuator.swing, actuator.bounds.width() / 2);
-  const double low = near.Nearest(actuator.bounds.low + clear);
-  const Range allowed = {low, std::max(low, near.Nearest(actuator.bounds.high - clear))};
+  const double clear = has_levels() ? 0 : std::min(lever.swing, lever.bounds.width() / 2);
+  const double low = near.Nearest(lever.bounds.low + clear);
+  const Range allowed = {low, std::max(low, near.Nearest(lever.bounds.high - clear))};
   // What takes long to wind up takes as long to undo.
-  const double slew = LargestStep(input) * std::max(kShortestHold, LeastHorizon()) / 2;
+  const double slew = lever.max_move * std::max(kShortestHold, LeastHorizon()) / 2;
   return {allowed.Nearest(u_[input] - slew), allowed.Nearest(u_[input] + slew)};
-}
-
-double Explorer::LargestStep(int input) const noexcept {
-  const Input& signal = rig_.inputs[input];
-  return signal.max_rate.value_or(INFINITY) * rig_.period_s / signal.span();
 }
 
 double Explorer::LeastHorizon() const noexcept {
@@ -433,7 +432,7 @@ double Explorer::LeastHorizon() const noexcept {
 
 double Explorer::Forecast(int output, double samples) const noexcept {
   double y = model_.Drift(output, samples);
-  for (int i = 0; i < u_.size(); ++i) y += model_.Gain(output, i, samples) * actuators_[i].level;
+  for (int i = 0; i < u_.size(); ++i) y += model_.Gain(output, i, samples) * levers_[i].level;
   return y;
 }
 

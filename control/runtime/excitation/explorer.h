@@ -39,10 +39,12 @@ class Explorer final : public Controller {
     kRetreat,   // Follows an alarm, in any phase.
   };
 
-  struct Actuator {
+  // How an input is being moved.
+  struct Lever {
     Waveform waveform;
     double start = 0;
-    Range bounds;        // What the user allows.
+    Range bounds;  // What the user allows.
+    double max_move = 0;
     double lasting = 0;  // The input, filtered as the rig would.
     Range tried;         // By `lasting`.
     double whim = 0;     // The level, as far as the targets leave a choice.
@@ -80,7 +82,6 @@ class Explorer final : public Controller {
   void Aim(double samples) noexcept;
   void SizeSwings() noexcept;
   Range Allowed(int input) const noexcept;
-  double LargestStep(int input) const noexcept;
   double LeastHorizon() const noexcept;
   double Forecast(int output, double samples) const noexcept;
   Tempo WaveformTempo() const noexcept;
@@ -94,7 +95,7 @@ class Explorer final : public Controller {
   Random random_;
   LagModel model_;
   SafetyFilter filter_;
-  std::vector<Actuator> actuators_;
+  std::vector<Lever> levers_;
   std::vector<Sensor> sensors_;
   std::vector<Range> allowed_;
   std::vector<double> u_, y_, gains_;
