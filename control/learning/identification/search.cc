@@ -164,6 +164,7 @@ class Search {
       const int order = best.model.states();
       if (order <= best.model.outputs() || (best.model.units() == 0 && Dear(best))) break;
       std::vector<Candidate> tries(2, best.Changed(RemoveState(best.model)));
+      // A state may be standing in for delay.
       tries[1].model.delay = std::min(best.model.delay + 1, kMaxTwinDelay);
       for (int lower = best.model.outputs(); lower < order && tries.size() < 4; ++lower) {
         const auto earlier = std::ranges::find_if(field, [lower](const Candidate& one) {

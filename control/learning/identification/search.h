@@ -14,8 +14,8 @@ struct Goal {
   Criterion criterion;
   double budget = 0;     // Of work rather than time, so that any machine finds the same.
   int likely_delay = 0;  // The rig's is about this or less.
-  bool late =
-      false;  // Of delays that fit alike, whether the longest up to that wins, or the shortest.
+  // Of delays that fit alike, whether the longest up to that wins, or the shortest.
+  bool late = false;
 };
 
 // Fits linear models of rising order, races them with units added, and then changes the winner's
