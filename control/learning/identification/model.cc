@@ -22,8 +22,6 @@ Matrix Layer::Units(const Matrix& Z) const {
   });
 }
 
-Matrix Layer::Apply(const Matrix& Z) const { return Product(L, Z) + Product(O, Units(Z)); }
-
 Matrix Layer::Slope(const Matrix& Z) const {
   const Vector slopes = Product(H, Z)
                             .unaryExpr([](double a) {

@@ -17,7 +17,6 @@ struct Layer {
   int units() const { return H.rows(); }
   // The units' values for each column of Z, whose last row is ones.
   Matrix Units(const Matrix& Z) const;
-  Matrix Apply(const Matrix& Z) const;
   // The derivative, averaged over the columns of Z.
   Matrix Slope(const Matrix& Z) const;
 };
