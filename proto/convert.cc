@@ -14,10 +14,30 @@ void Write(const Signal& signal, v1::Signal& out) {
   out.set_max(signal.max);
 }
 
-std::vector<Signal> Read(const google::protobuf::RepeatedPtrField<v1::Signal>& signals) {
-  std::vector<Signal> out;
-  for (const v1::Signal& s : signals) out.push_back({s.name(), s.unit(), s.min(), s.max()});
-  return out;
+void Write(const Input& input, v1::Signal& out) {
+  Write(static_cast<const Signal&>(input), out);
+  if (input.safe) out.set_safe(*input.safe);
+  if (input.max_rate) out.set_max_rate(*input.max_rate);
+}
+
+void Write(const Output& output, v1::Signal& out) {
+  Write(static_cast<const Signal&>(output), out);
+  if (output.band_min) out.set_band_min(*output.band_min);
+  if (output.band_max) out.set_band_max(*output.band_max);
+}
+
+Input ReadInput(const v1::Signal& s) {
+  Input input{{s.name(), s.unit(), s.min(), s.max()}};
+  if (s.has_safe()) input.safe = s.safe();
+  if (s.has_max_rate()) input.max_rate = s.max_rate();
+  return input;
+}
+
+Output ReadOutput(const v1::Signal& s) {
+  Output output{{s.name(), s.unit(), s.min(), s.max()}};
+  if (s.has_band_min()) output.band_min = s.band_min();
+  if (s.has_band_max()) output.band_max = s.band_max();
+  return output;
 }
 
 void Write(const Plot& plot, v1::Plot& out) {
@@ -39,28 +59,15 @@ v1::Signature ToProto(const Signature& signature) {
   v1::Signature out;
   out.set_rig_name(signature.rig_name);
   out.set_period_s(signature.period_s);
-  for (const Signal& input : signature.inputs) Write(input, *out.add_inputs());
-  for (const Signal& output : signature.outputs) Write(output, *out.add_outputs());
+  for (const Input& input : signature.inputs) Write(input, *out.add_inputs());
+  for (const Output& output : signature.outputs) Write(output, *out.add_outputs());
   return out;
 }
 
 Signature FromProto(const v1::Signature& signature) {
-  return {signature.rig_name(), signature.period_s(), Read(signature.inputs()),
-          Read(signature.outputs())};
-}
-
-v1::Signature DescribeRig(const Rig& rig) {
-  v1::Signature out = ToProto(SignatureOf(rig));
-  for (int i = 0; i < rig.inputs.size(); ++i) {
-    const Input& input = rig.inputs[i];
-    if (input.safe) out.mutable_inputs(i)->set_safe(*input.safe);
-    if (input.max_rate) out.mutable_inputs(i)->set_max_rate(*input.max_rate);
-  }
-  for (int i = 0; i < rig.outputs.size(); ++i) {
-    const Output& output = rig.outputs[i];
-    if (output.band_min) out.mutable_outputs(i)->set_band_min(*output.band_min);
-    if (output.band_max) out.mutable_outputs(i)->set_band_max(*output.band_max);
-  }
+  Signature out = {signature.rig_name(), signature.period_s()};
+  for (const v1::Signal& input : signature.inputs()) out.inputs.push_back(ReadInput(input));
+  for (const v1::Signal& output : signature.outputs()) out.outputs.push_back(ReadOutput(output));
   return out;
 }
 

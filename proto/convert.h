@@ -16,8 +16,6 @@ using TrackList = google::protobuf::RepeatedPtrField<v1::Track>;
 
 v1::Signature ToProto(const Signature& signature);
 Signature FromProto(const v1::Signature& signature);
-// Also with the safe values, the rate limits and the bands.
-v1::Signature DescribeRig(const Rig& rig);
 
 TrackList ToProto(const std::vector<Track>& tracks);
 std::vector<Track> FromProto(const TrackList& tracks);

@@ -1,5 +1,6 @@
 #include "proto/model_file.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/numbers.h"
@@ -83,27 +84,27 @@ v1::TwinFile Write(const Twin& twin) {
   v1::TwinFile out;
   *out.mutable_signature() = ToProto(twin.signature);
   Write(twin.tables, *out.mutable_tables());
-  for (const std::vector<Signal>* signals : {&twin.signature.inputs, &twin.signature.outputs}) {
-    for (const Signal& signal : *signals) {
-      v1::TwinFile::LogColumn& column = *out.add_log_columns();
-      column.set_header(signal.column);
-      column.set_number(signal.column_number);
-    }
-  }
+  const auto add_column = [&](const Signal& signal) {
+    v1::TwinFile::LogColumn& column = *out.add_log_columns();
+    column.set_header(signal.column);
+    column.set_number(signal.column_number);
+  };
+  std::ranges::for_each(twin.signature.inputs, add_column);
+  std::ranges::for_each(twin.signature.outputs, add_column);
   return out;
 }
 
 absl::StatusOr<Twin> Read(const v1::TwinFile& file, const std::string& name) {
   Twin twin{FromProto(file.signature()), Read(file.tables())};
   int next = 0;
-  for (std::vector<Signal>* signals : {&twin.signature.inputs, &twin.signature.outputs}) {
-    for (Signal& signal : *signals) {
-      if (next == file.log_columns_size()) break;
-      const v1::TwinFile::LogColumn& column = file.log_columns(next++);
-      signal.column = column.header();
-      signal.column_number = std::max(column.number(), 0);
-    }
-  }
+  const auto take_column = [&](Signal& signal) {
+    if (next == file.log_columns_size()) return;
+    const v1::TwinFile::LogColumn& column = file.log_columns(next++);
+    signal.column = column.header();
+    signal.column_number = std::max(column.number(), 0);
+  };
+  std::ranges::for_each(twin.signature.inputs, take_column);
+  std::ranges::for_each(twin.signature.outputs, take_column);
   absl::Status status = CheckSignature(twin.signature);
   if (status.ok()) status = CheckTwinTables(twin.signature, twin.tables);
   if (!status.ok()) return Unusable(name, status.message());
@@ -117,11 +118,6 @@ std::string EncodePolicy(const Policy& policy) {
   file.set_method(policy.method);
   file.set_kernel(policy.kernel);
   *file.mutable_signature() = ToProto(policy.signature);
-  for (int i = 0; i < policy.safe.size(); ++i) {
-    v1::Signal& input = *file.mutable_signature()->mutable_inputs(i);
-    if (policy.safe[i]) input.set_safe(*policy.safe[i]);
-    if (policy.max_rate[i]) input.set_max_rate(*policy.max_rate[i]);
-  }
   *file.mutable_tracks() = ToProto(policy.tracks);
   file.set_preview(policy.preview);
   Write(policy.tables, *file.mutable_tables());
@@ -144,11 +140,6 @@ absl::StatusOr<Policy> DecodePolicy(std::string_view bytes, const std::string& n
                 .preview = file.preview(),
                 .tables = Read(file.tables()),
                 .verdict = FromProto(file.verdict())};
-  for (const v1::Signal& input : file.signature().inputs()) {
-    policy.safe.push_back(input.has_safe() ? std::optional(input.safe()) : std::nullopt);
-    policy.max_rate.push_back(input.max_rate() > 0 ? std::optional(input.max_rate())
-                                                   : std::nullopt);
-  }
   if (file.has_twin()) {
     ASSIGN_OR_RETURN(policy.twin, Read(file.twin(), name));
   }

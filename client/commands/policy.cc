@@ -48,7 +48,8 @@ absl::Status ExportPolicy(const Arguments& arguments) {
                    ExportC(policy, single ? Precision::kSingle : Precision::kDouble));
   const fs::path folder = arguments.Text("--c");
   RETURN_IF_ERROR(WriteFolder(folder, code.files));
-  if (!std::ranges::all_of(policy.safe, [](const auto& safe) { return safe.has_value(); })) {
+  if (std::ranges::any_of(policy.signature.inputs,
+                          [](const Input& input) { return !input.safe; })) {
     Warn(
         "This policy does not hold a safe value for every input, so the Arduino sketch will not "
         "compile until you complete kSafe in it. A policy holds those that its rig file gave at "

@@ -24,10 +24,7 @@ absl::StatusOr<Rig> ColumnsFor(const Arguments& arguments, const Signature& sign
     RETURN_IF_ERROR(CheckSameRig(signature, file.rig));
     return file.rig;
   }
-  Rig rig = {.name = signature.rig_name, .period_s = signature.period_s};
-  for (const Signal& input : signature.inputs) rig.inputs.push_back({input});
-  for (const Signal& output : signature.outputs) rig.outputs.push_back({output});
-  return rig;
+  return Rig{signature.rig_name, signature.period_s, signature.inputs, signature.outputs};
 }
 
 // The twin takes one step to a row, whatever the log's time column says.

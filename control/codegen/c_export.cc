@@ -76,11 +76,11 @@ std::string Describe(const Policy& policy, Precision precision, const CExport& s
 // A line for each input. One whose safe value is not known stops the compiler.
 std::string SafeValues(const Policy& policy) {
   std::string lines;
-  for (int i = 0; const Signal& input : policy.signature.inputs) {
-    const std::optional<double>& safe = policy.safe[i++];
+  for (const Input& input : policy.signature.inputs) {
     absl::StrAppend(&lines,
-                    safe ? "  " + CNumber(*safe) + ","
-                         : "#error Replace this line by the safe value of this input and a comma:",
+                    input.safe
+                        ? "  " + CNumber(*input.safe) + ","
+                        : "#error Replace this line by the safe value of this input and a comma:",
                     " /* ", CommentText(input.name), " */\n");
   }
   return lines;
@@ -98,11 +98,8 @@ void AddSignals(const Policy& policy, Blanks& blanks) {
   blanks["@INPUT_MIN@"] = ListOf(rig.inputs, &Signal::min);
   blanks["@INPUT_MAX@"] = ListOf(rig.inputs, &Signal::max);
   blanks["@SAFE_VALUES@"] = SafeValues(policy);
-  std::vector<double> moves;
-  for (int i = 0; i < rig.inputs.size(); ++i) {
-    moves.push_back(Actuator({rig.inputs[i], {}, policy.max_rate[i]}, rig.period_s).max_move());
-  }
-  blanks["@MAX_MOVES@"] = CList(moves);
+  blanks["@MAX_MOVES@"] = ListOf(
+      rig.inputs, [&](const Input& input) { return Actuator(input, rig.period_s).max_move(); });
   blanks["@SETPOINTS@"] =
       ListOf(policy.tracks, [](const Track& track) { return track.min + track.span() / 2; });
 }

@@ -56,10 +56,6 @@ constexpr Kernel kKernels[] = {
     {"pid", FB_PID_TABLES, &TableChecker::Pid, StateSize<fb_pid_bind>, Inlined<fb_pid_step>},
 };
 
-bool CanTake(const std::optional<double>& safe, const Signal& input) {
-  return !safe || (*safe >= input.min && *safe <= input.max);
-}
-
 absl::StatusOr<int> CheckParts(const Policy& policy) {
   const Kernel* kernel = FindKernel(policy.kernel);
   if (kernel == nullptr) return absl::InvalidArgumentError("its kind of controller is unknown");
@@ -71,9 +67,6 @@ absl::StatusOr<int> CheckParts(const Policy& policy) {
     valid = valid && track.output >= 0 && track.output < outputs && track.min < track.max;
   }
   if (!valid) return absl::InvalidArgumentError("its task is not valid");
-  if (!std::ranges::equal(policy.safe, policy.signature.inputs, CanTake)) {
-    return absl::InvalidArgumentError("its safe values are outside its inputs' limits");
-  }
   if (policy.twin) RETURN_IF_ERROR(CheckTwinTables(policy.signature, policy.twin->tables));
   TableChecker checker(policy.tables, policy.signature, policy.tracks, policy.preview);
   RETURN_IF_ERROR(checker.Run(kernel->check, kernel->tables));

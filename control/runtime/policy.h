@@ -22,9 +22,6 @@ struct Policy {
   std::vector<Table> tables;
   Verdict verdict;
   std::optional<Twin> twin;  // What the supervisor expects of the rig.
-  // For each input, what the rig file gave at training, if anything. Only an export uses these: a
-  // gateway has its own rig file.
-  std::vector<std::optional<double>> safe, max_rate;
 
   // The number of values in Observation::reference.
   int reference_size() const { return (preview + 1) * static_cast<int>(tracks.size()); }
@@ -32,15 +29,10 @@ struct Policy {
 
 // A policy for the rig's task, with no tables yet.
 inline Policy PolicyFor(const Rig& rig, std::string kernel) {
-  Policy policy{.kernel = std::move(kernel),
-                .signature = SignatureOf(rig),
-                .tracks = rig.task.tracks,
-                .preview = rig.task.preview};
-  for (const Input& input : rig.inputs) {
-    policy.safe.push_back(input.safe);
-    policy.max_rate.push_back(input.max_rate);
-  }
-  return policy;
+  return {.kernel = std::move(kernel),
+          .signature = SignatureOf(rig),
+          .tracks = rig.task.tracks,
+          .preview = rig.task.preview};
 }
 
 }  // namespace flyball

@@ -10,50 +10,48 @@
 namespace flyball {
 namespace {
 
-std::string Describe(const std::vector<Signal>& signals) {
+std::string Describe(const auto& signals) {
   return absl::StrJoin(signals, ", ", [](std::string* text, const Signal& signal) {
     absl::StrAppend(text, signal.name, signal.unit.empty() ? "" : " (" + signal.unit + ")");
   });
 }
 
-bool Same(const std::vector<Signal>& ours, const std::vector<Signal>& theirs) {
+bool Same(const auto& ours, const auto& theirs) {
   return std::ranges::equal(ours, theirs, [](const Signal& a, const Signal& b) {
     return a.name == b.name && a.unit == b.unit;
   });
 }
 
-bool Valid(const std::vector<Signal>& signals) {
-  return !signals.empty() && signals.size() <= kMaxSignals &&
-         std::ranges::all_of(signals, [](const Signal& signal) {
-           return std::isfinite(signal.span()) && signal.span() > 0;
-         });
+bool ValidRange(const Signal& signal) { return std::isfinite(signal.span()) && signal.span() > 0; }
+
+bool ValidInput(const Input& input) {
+  return ValidRange(input) && input.contains(input.safe.value_or(input.min)) &&
+         input.max_rate.value_or(1) > 0;
+}
+
+bool Valid(const auto& signals, auto valid) {
+  return !signals.empty() && signals.size() <= kMaxSignals && std::ranges::all_of(signals, valid);
 }
 
 }  // namespace
 
-Signature SignatureOf(const Rig& rig) {
-  return {rig.name,
-          rig.period_s,
-          {rig.inputs.begin(), rig.inputs.end()},
-          {rig.outputs.begin(), rig.outputs.end()}};
-}
+Signature SignatureOf(const Rig& rig) { return {rig.name, rig.period_s, rig.inputs, rig.outputs}; }
 
 absl::Status CheckSignature(const Signature& signature) {
-  if (std::isfinite(signature.period_s) && signature.period_s > 0 && Valid(signature.inputs) &&
-      Valid(signature.outputs)) {
+  if (std::isfinite(signature.period_s) && signature.period_s > 0 &&
+      Valid(signature.inputs, ValidInput) && Valid(signature.outputs, ValidRange)) {
     return absl::OkStatus();
   }
   return absl::InvalidArgumentError("its period or its list of signals is not valid");
 }
 
 absl::Status CheckSameRig(const Signature& signature, const Rig& rig) {
-  const Signature actual = SignatureOf(rig);
-  if (!Same(signature.inputs, actual.inputs) || !Same(signature.outputs, actual.outputs)) {
+  if (!Same(signature.inputs, rig.inputs) || !Same(signature.outputs, rig.outputs)) {
     return absl::FailedPreconditionError(absl::StrFormat(
         "This was learned for another rig: %s, with inputs %s and outputs %s. %s has inputs %s and "
         "outputs %s. Record a run on %s and train on it.",
         signature.rig_name, Describe(signature.inputs), Describe(signature.outputs), rig.name,
-        Describe(actual.inputs), Describe(actual.outputs), rig.name));
+        Describe(rig.inputs), Describe(rig.outputs), rig.name));
   }
   if (std::abs(signature.period_s - rig.period_s) > 1e-9 * rig.period_s) {
     return absl::FailedPreconditionError(absl::StrFormat(

@@ -8,12 +8,12 @@
 
 namespace flyball {
 
-// The rig that a policy or a twin was made for.
+// The rig that a policy or a twin was made for, with its signals as its rig file gave them then.
 struct Signature {
   std::string rig_name;
   double period_s = 0;
-  std::vector<Signal> inputs;
-  std::vector<Signal> outputs;
+  std::vector<Input> inputs;
+  std::vector<Output> outputs;
 };
 
 Signature SignatureOf(const Rig& rig);

@@ -191,7 +191,7 @@ class TableChecker {
   }
 
   const std::span<const Table> tables_;
-  const std::span<const Signal> inputs_;
+  const std::span<const Input> inputs_;
   const std::span<const Track> tracks_;
   const int m, p, t, preview;  // As the kernels' lists name them,
   int n = 0;                   // like the twin's states.

@@ -17,7 +17,7 @@ constexpr std::int64_t kCommitValues = 1 << 19;
 v1::Dataset Describe(const Rig& rig, const std::string& origin) {
   v1::Dataset dataset;
   dataset.set_origin(ValidUtf8(origin.substr(0, 1000)));
-  *dataset.mutable_signature() = DescribeRig(rig);
+  *dataset.mutable_signature() = ToProto(SignatureOf(rig));
   *dataset.mutable_tracks() = ToProto(rig.task.tracks);
   return dataset;
 }

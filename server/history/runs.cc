@@ -66,7 +66,7 @@ absl::Status AddRun(Database& db, const RigFile& rig_file, v1::RunSpec spec,
   run.set_method(item.method);
   if (!item.method.empty()) run.add_methods(item.method);
   *run.mutable_spec() = std::move(spec);
-  *run.mutable_signature() = DescribeRig(rig_file.rig);
+  *run.mutable_signature() = ToProto(SignatureOf(rig_file.rig));
   *run.mutable_tracks() = ToProto(rig_file.rig.task.tracks);
   item.rig = rig_file.rig.name;
   item.outcome = kRunning;

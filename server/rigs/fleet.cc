@@ -20,7 +20,7 @@ constexpr std::chrono::seconds kHandoverTime(1);
 v1::Rig Introduce(const RigFile& file, const v1::Hello& hello) {
   v1::Rig rig;
   rig.set_name(file.rig.name);
-  *rig.mutable_signature() = DescribeRig(file.rig);
+  *rig.mutable_signature() = ToProto(SignatureOf(file.rig));
   *rig.mutable_tracks() = ToProto(file.rig.task.tracks);
   rig.set_rig_file(file.text);
   rig.set_gateway_host(hello.host());
