@@ -6,9 +6,8 @@ namespace flyball {
 
 // What a controller knows at one sample, in engineering units and rig-file order.
 struct Observation {
-  std::span<const double>
-      measured;  // The outputs now. Only these may be NaN, for a missing reading.
-  std::span<const double> applied;  // The inputs applied in the previous sample.
+  std::span<const double> measured;  // The outputs now, with NaN for a missing reading.
+  std::span<const double> applied;   // The inputs applied in the previous sample.
   // The tracked outputs' references for now and for each of the next preview() samples.
   std::span<const double> reference;
 };

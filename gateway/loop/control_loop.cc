@@ -14,6 +14,10 @@ Rig WithTracks(Rig rig, const std::vector<Track>& tracks) {
   return rig;
 }
 
+bool AllFinite(std::span<const double> values) {
+  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
+}
+
 Sample BlankSample(const Rig& rig, int tracks) {
   const std::vector<double> inputs(rig.inputs.size());
   return {.outputs = std::vector<double>(rig.outputs.size()),
@@ -50,7 +54,8 @@ ControlLoop::ControlLoop(const RigFile& file, Link& link, Clock& clock, LoopPlan
       references_(std::move(plan.references), rig_.period_s),
       sample_(BlankSample(rig_, plan.tracks.size())),
       ring_(sample_, RingCapacity(rig_)),
-      reads_{link_allowance_},
+      latest_(rig_.outputs.size(), NAN),
+      readings_(rig_.outputs.size(), {link_allowance_}),
       writes_(AfterAnswer(clock.Now())) {
   for (const Input& input : rig_.inputs) command_.push_back(*input.safe);
   applied_ = command_;
@@ -82,8 +87,7 @@ void ControlLoop::Tick(std::int64_t number, Instant next_due) noexcept {
   sample_.applied = applied_;
   if (!written) std::ranges::fill(sample_.applied, NAN);
   write_went_unanswered_ |= !written;
-  invalid_samples_ +=
-      !written || !std::ranges::all_of(sample_.outputs, [](double y) { return std::isfinite(y); });
+  invalid_samples_ += !written || !AllFinite(sample_.outputs);
   supervisor_.CheckTick(written, clock_.Now() > next_due,
                         ToSeconds(decided - read) > rig_.period_s / 2,
                         missing && clock_.Now() >= writes_.trips_at);
@@ -108,11 +112,20 @@ void ControlLoop::Record() noexcept {
 bool ControlLoop::Read() noexcept {
   const Instant start = clock_.Now();
   const bool missing = supervisor_.misses() > 0;
-  link_.Read(LinkDeadline(reads_), sample_.outputs);
-  if (!supervisor_.CheckReadings(sample_.outputs, missing && clock_.Now() >= reads_.trips_at))
-    return false;
-  reads_ = AfterAnswer(start);
-  return true;
+  Instant deadline = Instant::max();
+  for (Silence& silence : readings_) deadline = std::min(deadline, LinkDeadline(silence));
+  link_.Read(deadline, sample_.outputs);
+  const bool any = supervisor_.CheckReadings(sample_.outputs);
+  const Silence answered = AfterAnswer(start);
+  for (int j = 0; j < latest_.size(); ++j) {
+    if (std::isfinite(sample_.outputs[j])) {
+      latest_[j] = sample_.outputs[j];
+      readings_[j] = answered;
+    } else if (missing && clock_.Now() >= readings_[j].trips_at) {
+      supervisor_.Latch({Fault::kInvalidReading, j});
+    }
+  }
+  return any && AllFinite(latest_) && supervisor_.mode() != Supervisor::Mode::kSafe;
 }
 
 ControlLoop::Silence ControlLoop::AfterAnswer(Instant asked) const noexcept {
@@ -133,8 +146,10 @@ Instant ControlLoop::LinkDeadline(Silence& silence) noexcept {
 }
 
 void ControlLoop::Control(std::span<const double> references) noexcept {
+  // A policy does without a missing reading. An excitation, like a monitor, gets the one before.
+  const std::span<const double> measured = references.empty() ? latest_ : sample_.outputs;
   const auto observe = [&](const Controller& controller) {
-    return Observation{sample_.outputs, applied_,
+    return Observation{measured, applied_,
                        references.first((controller.preview() + 1) * sample_.references.size())};
   };
   const bool stale =
@@ -159,11 +174,11 @@ void ControlLoop::Control(std::span<const double> references) noexcept {
 
 void ControlLoop::Watch(std::span<const double> references) noexcept {
   constexpr Fault kFaults[] = {Fault::kNoResponse, Fault::kReversedResponse, Fault::kOscillation};
-  const Observation observation = {sample_.outputs, applied_, references};
+  const Observation observation = {latest_, applied_, references};
   sample_.tested.reset();
   for (const std::unique_ptr<Monitor>& monitor : pilot_.monitors) {
     if (const std::optional<Finding> found = monitor->Step(observation, command_))
-      supervisor_.Latch({kFaults[found->kind], found->output, sample_.outputs[found->output]});
+      supervisor_.Latch({kFaults[found->kind], found->output, latest_[found->output]});
     if (monitor->testing()) sample_.tested = monitor->testing();
   }
 }

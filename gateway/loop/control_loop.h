@@ -69,13 +69,13 @@ class ControlLoop {
   const Controller& controller() const noexcept { return *pilot_.controller; }
 
  private:
-  // For reads, or for writes.
+  // Of an output's readings, or of the writes.
   struct Silence {
     Duration last_chance;  // Ample for one of them with a device that is well.
     Instant trips_at = Instant::max();
   };
 
-  // Returns whether the readings can be used.
+  // Returns whether there is a reading to act on.
   bool Read() noexcept;
   Silence AfterAnswer(Instant asked) const noexcept;
   Instant LinkDeadline(Silence& silence) noexcept;
@@ -99,7 +99,9 @@ class ControlLoop {
   bool recorded_ = true;         // sample_ is in the ring.
   std::vector<double> command_;  // The latest that was sent,
   std::vector<double> applied_;  // and what the actuators have of it.
-  Silence reads_, writes_;
+  std::vector<double> latest_;   // Each output's last valid reading.
+  std::vector<Silence> readings_;
+  Silence writes_;
   std::int64_t last_controlled_ = 0;
   std::optional<std::int64_t> fallback_since_;
   std::int64_t invalid_samples_ = 0;

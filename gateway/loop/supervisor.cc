@@ -7,7 +7,8 @@
 
 namespace flyball {
 
-Supervisor::Supervisor(const Rig& rig, int max_missed) : rig_(rig), max_missed_(max_missed) {
+Supervisor::Supervisor(const Rig& rig, int max_missed)
+    : rig_(rig), max_missed_(max_missed), missed_readings_(rig.outputs.size()) {
   for (const Input& input : rig.inputs) last_command_.push_back(*input.safe);
 }
 
@@ -18,18 +19,20 @@ void Supervisor::Latch(Trip trip, bool blame_controller) noexcept {
   if (trip_.fault == Fault::kNone) trip_ = trip;
 }
 
-bool Supervisor::CheckReadings(std::span<const double> measured, bool overdue) noexcept {
-  int invalid = -1;
+bool Supervisor::CheckReadings(std::span<const double> measured) noexcept {
+  bool any = false;
   for (int j = 0; j < measured.size(); ++j) {
-    if (!std::isfinite(measured[j])) {
-      if (invalid < 0) invalid = j;
-    } else if (!rig_.outputs[j].contains(measured[j])) {
+    const bool valid = std::isfinite(measured[j]);
+    any |= valid;
+    missed_readings_[j] = valid ? 0 : missed_readings_[j] + 1;
+    if (valid && !rig_.outputs[j].contains(measured[j]))
       Latch({Fault::kOutputOutOfRange, j, measured[j]});
-    }
   }
-  missed_reads_ = invalid < 0 ? 0 : missed_reads_ + 1;
-  if (missed_reads_ >= (overdue ? 1 : max_missed_)) Latch({Fault::kInvalidReading, invalid});
-  return invalid < 0 && mode_ != Mode::kSafe;
+  const auto worst = std::ranges::max_element(missed_readings_);
+  missed_reads_ = *worst;
+  if (missed_reads_ >= max_missed_)
+    Latch({Fault::kInvalidReading, static_cast<int>(worst - missed_readings_.begin())});
+  return any;
 }
 
 bool Supervisor::CheckCommand(std::span<const double> command) noexcept {

@@ -36,15 +36,14 @@ class Supervisor {
   // Every input must have a safe value. `max_missed` bad samples in a row trip the run.
   Supervisor(const Rig& rig, int max_missed);
 
-  // Returns whether the readings can be used: all present, and within their limits. If they are
-  // `overdue`, one that is missing trips the run whatever the count.
-  bool CheckReadings(std::span<const double> measured, bool overdue = false) noexcept;
+  // Each output's missing readings are counted apart. Returns whether any reading can be used.
+  bool CheckReadings(std::span<const double> measured) noexcept;
   bool CheckCommand(std::span<const double> command) noexcept;
   // Rewrites `command` into what may be sent to the rig. A NaN holds that input where it was.
   void Limit(std::span<double> command) noexcept;
   // `ignored` means that an actuator does not follow its commands.
   void CheckReadback(bool read, bool ignored) noexcept;
-  // Ends a tick. `overdue` is for the write what it is for readings.
+  // Ends a tick. A write that is `overdue` trips the run whatever the count of misses.
   void CheckTick(bool written, bool overran, bool controller_slow, bool overdue = false) noexcept;
 
   // If the controller is to blame and the rig has a fallback, that gets its turn. Otherwise the
@@ -65,7 +64,8 @@ class Supervisor {
   std::vector<double> last_command_;
   Mode mode_ = Mode::kControl;
   Trip trip_;
-  int missed_reads_ = 0;
+  std::vector<int> missed_readings_;
+  int missed_reads_ = 0;  // The most of those.
   int missed_writes_ = 0;
   int missed_readbacks_ = 0;
   bool overran_ = false;

@@ -27,6 +27,7 @@ class FakeLink : public Link {
   LinkError Read(Instant deadline, std::span<double> outputs) noexcept override {
     read_by = deadline;
     outputs[0] = sensor(reads++, level);
+    if (outputs.size() > 1) outputs[1] = second_sensor(reads - 1);
     return std::isnan(outputs[0]) ? LinkError::kTimeout : LinkError::kNone;
   }
   LinkError Write(Instant deadline, std::span<const double> commands,
@@ -47,6 +48,7 @@ class FakeLink : public Link {
   void Trace(FrameTracer) override {}
 
   std::function<double(int read, double level)> sensor = [](int, double level) { return level; };
+  std::function<double(int read)> second_sensor;
   std::function<bool(double command, Instant deadline)> acknowledges = [](double, Instant) {
     return true;
   };

@@ -64,6 +64,16 @@ TEST_F(ControlLoopTest, InvalidReadingsHoldTheInputUntilThereAreTooMany) {
   EXPECT_TRUE(std::isnan(Recorded()[2].outputs[0]));
 }
 
+TEST_F(ControlLoopTest, EachOutputMissesItsReadingsByItself) {
+  file.rig.outputs.push_back(file.rig.outputs[0]);
+  link.sensor = [](int read, double level) { return read % 2 == 1 ? NAN : level; };
+  link.second_sensor = [](int read) { return read == 2 || read == 4 || read >= 6 ? NAN : 1; };
+  EXPECT_EQ(Run({std::make_unique<Scripted>([](int step) { return (step + 1) / 10.0; })}, 100),
+            Fault::kInvalidReading);
+  EXPECT_EQ(loop->supervisor().trip().signal, 1);
+  EXPECT_THAT(link.written, ElementsAre(0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.7, 0));
+}
+
 // From the last answer to the safe value, wherever in a tick the device falls silent.
 TEST_F(ControlLoopTest, SilenceTripsWithinThreePeriodsAndATenthOfASecond) {
   for (const double period_s : {0.001, 0.01, 0.02, 0.1, 1.0, 8.0}) {
