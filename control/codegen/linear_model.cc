@@ -82,7 +82,7 @@ std::optional<Point> FindRest(const Twin& twin, std::map<int, double> wanted) {
 
 absl::StatusOr<LinearModel> LineariseTwin(const Twin& twin,
                                           const std::map<std::string, double>& at) {
-  std::vector<Signal> signals = twin.signature.inputs;
+  std::vector<Signal> signals(twin.signature.inputs.begin(), twin.signature.inputs.end());
   signals.insert(signals.end(), twin.signature.outputs.begin(), twin.signature.outputs.end());
   const int n = twin.states(), m = twin.signature.inputs.size(), p = signals.size() - m;
   Matrix scaling(2, m + p);  // Offsets, then scales.
