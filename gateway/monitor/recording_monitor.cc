@@ -105,7 +105,8 @@ bool RecordingMonitor::Follow(Watch& watch, double reading, double drive) noexce
   if (turned || (!known && std::abs(level - watch.mark) > watch.trend.significant()))
     NoteResponse(watch);
   if (!known) return watch.drive > first_drive_;
-  return watch.trend.noise().frozen() ||
+  const SensorNoise& noise = watch.trend.noise();
+  return noise.frozen() || noise.repeats() > std::max(kShortestTest, watch.longest_wait) ||
          watch.drive > std::max(kLeastDrive, 3 * watch.most_drive) ||
          watch.wait > std::max(4 * kShortestTest, 3 * watch.longest_wait);
 }

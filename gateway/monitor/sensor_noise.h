@@ -31,6 +31,7 @@ class SensorNoise {
   // The standard deviation, roughly, and the smallest step that the reading has taken.
   double deviation() const noexcept { return deviation_; }
   double resolution() const noexcept { return std::isinf(resolution_) ? 0 : resolution_; }
+  long repeats() const noexcept { return repeats_; }
   // The samples between fresh readings.
   int interval() const noexcept { return shortest_rest_ == kNever ? 1 : shortest_rest_ + 1; }
 
