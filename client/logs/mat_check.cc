@@ -57,7 +57,7 @@ class MatChecker {
   // 0 at the end.
   uint32_t Word(io::CodedInputStream& in) const {
     uint32_t word = 0;
-    in.ReadLittleEndian32(&word);
+    if (!in.ReadLittleEndian32(&word)) return 0;
     return is_big_endian_ ? __builtin_bswap32(word) : word;
   }
 

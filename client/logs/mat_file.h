@@ -23,7 +23,7 @@ using MatVariable = std::unique_ptr<matvar_t, MatDeleter>;
 // show only here.
 inline std::string TakeMatComplaint() {
   static thread_local std::string complaint;
-  Mat_LogInitFunc("flyball", [](int /*level*/, char* message) { complaint = message; });
+  Mat_LogInitFunc("flyball", [](int /*level*/, auto* message) { complaint = message; });
   return std::exchange(complaint, "");
 }
 
