@@ -1,5 +1,5 @@
 find_package(OpenSSL REQUIRED)
 
-flyball_library(flyball_base SOURCES *.cc USES OpenSSL::SSL)
+flyball_library(flyball_base SOURCES *.cc USES OpenSSL::Crypto)
 
 add_subdirectory(http)

@@ -44,7 +44,7 @@ list(TRANSFORM services REPLACE ".+" "<flyball/v1/\\0.grpc.pb.h>" OUTPUT_VARIABL
 flyball_header_set(api HEADERS ${FLYBALL_COMMON_HEADERS} <grpcpp/grpcpp.h> ${stub_headers}
   USES flyball_generated)
 
-flyball_library(flyball_proto SOURCES *.cc HEADERS api USES flyball_base flyball_runtime)
+flyball_library(flyball_proto SOURCES *.cc HEADERS api USES flyball_base flyball_runtime OpenSSL::SSL)
 set_target_properties(flyball_proto PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_subdirectory(local)

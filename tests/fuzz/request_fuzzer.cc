@@ -38,7 +38,9 @@ Store& ScratchStore() {
 
 template <typename Request>
 void Try(const std::string& bytes, absl::FunctionRef<absl::Status(Request&)> call) {
+#if GOOGLE_PROTOBUF_VERSION < 4022000  // Later versions log through Abseil.
   const google::protobuf::LogSilencer silence;
+#endif
   Request request;
   if (!request.ParseFromString(bytes)) return;
   const absl::Status status = call(request);

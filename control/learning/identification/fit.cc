@@ -158,7 +158,7 @@ class Optimiser {
     std::vector<int> some(count);
     for (int i = 0; i < count; ++i) some[i] = static_cast<std::int64_t>(i) * data_.size() / count;
     model_.visited.resize(model_.advance.L.cols(), count);
-    model_.visited << run_.states(Eigen::all, some), inputs_(Eigen::all, some),
+    model_.visited << run_.states(Eigen::indexing::all, some), inputs_(Eigen::indexing::all, some),
         Matrix::Ones(1, count);
   }
 

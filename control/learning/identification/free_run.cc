@@ -119,7 +119,7 @@ Candidate Lengthen(Model model, Dataset fitted_to, const Dataset& data, const Co
         fit.noise = EstimateNoise(Predict(fit.model, runs).errors, runs);
       } else if (length >= kAnchorRun && !last && 16 * length < data.LongestPiece()) {
         anchor.emplace(fit, criterion);
-        anchor_starts = fit.model.starts(Eigen::all, anchor->chosen);
+        anchor_starts = fit.model.starts(Eigen::indexing::all, anchor->chosen);
       }
       start = fit.model;
     }

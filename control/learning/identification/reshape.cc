@@ -97,7 +97,7 @@ Model Standardise(Model model, const Dataset& data) {
   for (int k = 0; k < data.size(); ++k) {
     if ((run.errors.col(k).array().abs() < 5).all()) followed.push_back(k);
   }
-  const Matrix states = run.states(Eigen::all, followed);
+  const Matrix states = run.states(Eigen::indexing::all, followed);
   if (2 * followed.size() < data.size() || !(states.norm() < 1e30)) return model;
   const int n = model.states();
   const Vector mean = states.rowwise().mean();
@@ -143,14 +143,15 @@ Model RemoveUnit(Model model, int unit, const Dataset& data) {
   }
   const Matrix units = layer.Units(Z);
   Matrix rest(width + kept.size(), data.size());
-  rest << Z, units(kept, Eigen::all);
+  rest << Z, units(kept, Eigen::indexing::all);
   Matrix products = Gram(rest);
   products.diagonal().array() += 1e-6 * data.size();
   const Matrix imitation = SolvePositive(products, Product(rest, units.row(unit).transpose()))
                                .value_or(Matrix::Zero(rest.rows(), 1));
   const Matrix handed = ProductTranspose(layer.O.col(unit), imitation);
   layer = {layer.L + handed.leftCols(width),
-           layer.O(Eigen::all, kept) + handed.rightCols(kept.size()), layer.H(kept, Eigen::all)};
+           layer.O(Eigen::indexing::all, kept) + handed.rightCols(kept.size()),
+           layer.H(kept, Eigen::indexing::all)};
   return model;
 }
 

@@ -82,14 +82,14 @@ Subspace::Subspace(const Dataset& data, int delay)
     }
     first += piece.size();
   }
-  Matrix targets = y_(Eigen::all, settled_);
+  Matrix targets = y_(Eigen::indexing::all, settled_);
   targets.colwise() -= Vector(targets.rowwise().mean());
 
   double least = std::numeric_limits<double>::infinity();
   for (const double pole : {0.0, 0.5, 0.8, 0.93, 0.98, 0.995}) {
     Matrix past = FilterPast(data, signals, pole, stages);
-    past.colwise() -= Vector(past(Eigen::all, settled_).rowwise().mean());
-    const Matrix regressors = past(Eigen::all, settled_), products = Gram(regressors);
+    past.colwise() -= Vector(past(Eigen::indexing::all, settled_).rowwise().mean());
+    const Matrix regressors = past(Eigen::indexing::all, settled_), products = Gram(regressors);
     const Matrix readout = Regress(targets, regressors, products);
     const Eigen::ArrayXd errors =
         (targets - Product(readout, regressors)).rowwise().norm().array() + 1e-12;
@@ -107,7 +107,7 @@ Model Subspace::Reduce(int order) const {
   double least = 0;
   for (const Matrix& states : states_) {
     Model model = FromStates(states.topRows(order));
-    const Matrix errors = Predict(model, data_).errors(Eigen::all, settled_);
+    const Matrix errors = Predict(model, data_).errors(Eigen::indexing::all, settled_);
     const double misfit = (errors.cwiseAbs().rowwise().sum().array() + 1e-12).log().sum();
     if (best.states() > 0 && !(misfit < least)) continue;
     best = std::move(model);
@@ -122,7 +122,7 @@ Model Subspace::FromStates(const Matrix& states) const {
   all << states, Matrix::Ones(1, y_.cols()), u_, y_;
   std::vector<int> following = settled_;
   for (int& column : following) ++column;
-  const Matrix now = all(Eigen::all, settled_), products = Gram(now);
+  const Matrix now = all(Eigen::indexing::all, settled_), products = Gram(now);
   const Matrix C =
       Regress(now.bottomRows(p), now.topRows(n + 1), products.topLeftCorner(n + 1, n + 1));
   // x⁺ = (A − KC) x + c + B u + K y
