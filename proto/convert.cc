@@ -18,18 +18,29 @@ void Write(const Input& input, v1::Signal& out) {
   Write(static_cast<const Signal&>(input), out);
   if (input.safe) out.set_safe(*input.safe);
   if (input.max_rate) out.set_max_rate(*input.max_rate);
+  out.mutable_levels()->Add(input.levels.begin(), input.levels.end());
+  out.set_min_hold_s(input.min_hold_s);
+  if (input.ideal_weight > 0) out.set_ideal(input.ideal);
+  out.set_ideal_weight(input.ideal_weight);
 }
 
 void Write(const Output& output, v1::Signal& out) {
   Write(static_cast<const Signal&>(output), out);
   if (output.band_min) out.set_band_min(*output.band_min);
   if (output.band_max) out.set_band_max(*output.band_max);
+  out.set_disturbance(output.disturbance);
+  out.set_wraps(output.wraps);
+  out.set_every_s(output.every_s);
 }
 
 Input ReadInput(const v1::Signal& s) {
   Input input{{s.name(), s.unit(), s.min(), s.max()}};
   if (s.has_safe()) input.safe = s.safe();
   if (s.has_max_rate()) input.max_rate = s.max_rate();
+  input.levels.assign(s.levels().begin(), s.levels().end());
+  input.min_hold_s = s.min_hold_s();
+  input.ideal = s.ideal();
+  input.ideal_weight = s.ideal_weight();
   return input;
 }
 
@@ -37,6 +48,9 @@ Output ReadOutput(const v1::Signal& s) {
   Output output{{s.name(), s.unit(), s.min(), s.max()}};
   if (s.has_band_min()) output.band_min = s.band_min();
   if (s.has_band_max()) output.band_max = s.band_max();
+  output.disturbance = s.disturbance();
+  output.wraps = s.wraps();
+  output.every_s = s.every_s();
   return output;
 }
 

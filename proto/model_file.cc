@@ -28,10 +28,24 @@ absl::Status Unusable(const std::string& name, absl::string_view clause) {
   return absl::InvalidArgumentError(absl::StrCat(name, " cannot be used: ", clause, "."));
 }
 
-std::string Seal(const std::string& kind, const google::protobuf::Message& message) {
+// Version 1 has no kinds of signal, so a gateway that knows only that must refuse them.
+int VersionFor(const Signature& signature) {
+  const bool plain =
+      std::ranges::all_of(signature.inputs,
+                          [](const Input& u) {
+                            return u.levels.empty() && u.min_hold_s == 0 && u.ideal_weight == 0;
+                          }) &&
+      std::ranges::all_of(signature.outputs, [](const Output& y) {
+        return !y.disturbance && y.wraps == 0 && y.every_s == 0;
+      });
+  return plain ? 1 : kModelFileVersion;
+}
+
+std::string Seal(const std::string& kind, const Signature& signature,
+                 const google::protobuf::Message& message) {
   const std::string body = message.SerializeAsString();
-  return absl::StrCat("flyball-", kind, " ", kModelFileVersion, " ", Sha256().Add(body).Finish(),
-                      "\n", body);
+  return absl::StrCat("flyball-", kind, " ", VersionFor(signature), " ",
+                      Sha256().Add(body).Finish(), "\n", body);
 }
 
 absl::Status Unseal(const std::string& kind, std::string_view bytes, const std::string& name,
@@ -123,10 +137,10 @@ std::string EncodePolicy(const Policy& policy) {
   Write(policy.tables, *file.mutable_tables());
   *file.mutable_verdict() = ToProto(policy.verdict);
   if (policy.twin) *file.mutable_twin() = Write(*policy.twin);
-  return Seal("policy", file);
+  return Seal("policy", policy.signature, file);
 }
 
-std::string EncodeTwin(const Twin& twin) { return Seal("twin", Write(twin)); }
+std::string EncodeTwin(const Twin& twin) { return Seal("twin", twin.signature, Write(twin)); }
 
 bool IsTwinFile(std::string_view bytes) { return IsFileOf("twin", bytes); }
 

@@ -11,7 +11,7 @@
 
 namespace flyball {
 
-inline constexpr int kModelFileVersion = 1;
+inline constexpr int kModelFileVersion = 2;
 inline constexpr std::size_t kMaxModelFileBytes = 30 << 20;
 
 std::string EncodePolicy(const Policy& policy);

@@ -1,6 +1,7 @@
 // A rig as the mathematics sees it. How it is wired and simulated is in rig_file.h.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@ namespace flyball {
 
 inline constexpr int kMaxSignals = 128;  // Inputs, and outputs, of one rig.
 inline constexpr int kMaxPreview = 1000;
+inline constexpr int kMaxLevels = 32;  // Of a stepped input.
 
 struct Signal {
   std::string name;
@@ -32,7 +34,12 @@ struct Resolution {
 struct Input : Signal {
   std::optional<double> safe;      // Written on every stop.
   std::optional<double> max_rate;  // Per second.
-  Resolution resolution;           // Its wire's. A coil's step is its whole range.
+  Resolution resolution;           // Its wire's.
+  std::vector<double> levels;      // If any, the only values that it can take, in rising order.
+  double min_hold_s = 0;           // The least time between two changes.
+  // The task's cost gains ideal_weight·((u − ideal) / span)².
+  double ideal = 0;
+  double ideal_weight = 0;
 };
 
 // A sensor. Leaving [min, max] trips the run.
@@ -40,6 +47,14 @@ struct Output : Signal {
   // A soft band inside the limits, which a policy tries to stay in.
   std::optional<double> band_min;
   std::optional<double> band_max;
+  bool disturbance = false;  // It acts on the rig, and no input moves it.
+  double wraps = 0;          // If not 0, readings and references are taken modulo this.
+  double every_s = 0;        // If not 0, it gives a new reading only this often.
+
+  // a − b, by the shortest way round.
+  double Difference(double a, double b) const {
+    return wraps > 0 ? std::remainder(a - b, wraps) : a - b;
+  }
 };
 
 struct Track {

@@ -10,6 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "control/rig/actuator.h"
 #include "control/rig/expression.h"
 #include "control/rig/rig_tables.h"
 #include "control/rig/status.h"
@@ -19,6 +20,8 @@ namespace {
 
 constexpr std::size_t kMaxNameBytes = 200;
 constexpr Bounds kPeriods{.low = 1e-9, .high = 1e6};
+constexpr Bounds kDurations{.low = 0, .high = 1e9};
+constexpr double kUsualIdealWeight = 0.01;
 constexpr Bounds kLimits{.low = -1e100, .high = 1e100};
 
 std::string Label(const TomlSection& section, std::string_view key) {
@@ -58,10 +61,42 @@ Signal ParseSignal(const TomlSection& section, std::set<std::string>& names) {
   return signal;
 }
 
+std::vector<double> ParseLevels(const TomlSection& section, const Input& input) {
+  if (!section.Has("levels")) return {};
+  const std::vector<double> given = section.Numbers("levels");
+  const std::set<double> levels(given.begin(), given.end());
+  if (levels.size() < 2 || levels.size() > kMaxLevels || !input.contains(*levels.begin()) ||
+      !input.contains(*levels.rbegin())) {
+    section.Fail("levels", absl::StrCat("`levels` must list from 2 to ", kMaxLevels,
+                                        " different values between `min` and `max`."));
+  } else if (input.safe && !levels.contains(*input.safe)) {
+    section.Fail("safe", absl::StrCat("`safe` of `", input.name, "` must be one of its `levels`."));
+  }
+  return {levels.begin(), levels.end()};
+}
+
+// An input whose wire carries only a few values, as a coil's does, has those as its levels.
+void FitToWire(const Channel& wire, double period_s, Input& input) {
+  if (wire.float_bits > 0) return;
+  const double step = std::abs(wire.scale) / std::pow(10, wire.decimals);
+  input.resolution = {step, wire.offset};
+  if (!input.levels.empty() || !(input.span() / step < kMaxLevels - 1)) return;
+  const Actuator actuator(input, period_s);
+  std::set<double> levels;
+  for (int k = 0; k <= kMaxLevels; ++k) levels.insert(actuator.Round(input.min + k * step));
+  if (levels.size() > 1) input.levels.assign(levels.begin(), levels.end());
+}
+
 Input ParseInput(const TomlSection& section, std::set<std::string>& names) {
   Input input{ParseSignal(section, names)};
   input.safe = section.Number("safe", {input.min, input.max});
   input.max_rate = section.Number("max_rate", kPositive);
+  input.levels = ParseLevels(section, input);
+  input.min_hold_s = section.Number("min_hold_s", kDurations).value_or(0);
+  const std::optional<double> ideal = section.Number("ideal", {input.min, input.max});
+  input.ideal = ideal.value_or(std::clamp(0.0, input.min, input.max));
+  input.ideal_weight =
+      section.Number("ideal_weight", {0, 1e9}).value_or(ideal ? kUsualIdealWeight : 0);
   return input;
 }
 
@@ -70,6 +105,9 @@ Output ParseOutput(const TomlSection& section, std::set<std::string>& names) {
   output.band_min = section.Number("band_min", {output.min, output.max});
   output.band_max =
       section.Number("band_max", {output.band_min.value_or(output.min), output.max, true});
+  output.disturbance = section.Flag("disturbance").value_or(false);
+  output.wraps = section.Number("wraps", {0, kLimits.high, true}).value_or(0);
+  output.every_s = section.Number("every_s", kDurations).value_or(0);
   return output;
 }
 
@@ -139,6 +177,9 @@ absl::StatusOr<RigFile> ParseRigFile(std::string_view text, std::string_view fil
   std::set<std::string> names;
   for (const TomlSection& input : inputs) rig.inputs.push_back(ParseInput(input, names));
   for (const TomlSection& output : outputs) rig.outputs.push_back(ParseOutput(output, names));
+  if (!outputs.empty() && std::ranges::all_of(rig.outputs, &Output::disturbance)) {
+    outputs[0].Fail("disturbance", "Every output is a disturbance. Add one that the inputs move.");
+  }
   rig.task = ParseTask(root.Table("task"), rig);
   rig.stabiliser = ParseLoops(root, "stabiliser", rig);
   rig.fallback = ParseLoops(root, "fallback", rig);
@@ -147,9 +188,7 @@ absl::StatusOr<RigFile> ParseRigFile(std::string_view text, std::string_view fil
 
   file.link = ParseLink({root.Table("link"), inputs, outputs, rig});
   for (int i = 0; file.link && i < file.link->inputs.size(); ++i) {
-    const Channel& wire = file.link->inputs[i];
-    if (wire.float_bits > 0) continue;
-    rig.inputs[i].resolution = {std::abs(wire.scale) / std::pow(10, wire.decimals), wire.offset};
+    FitToWire(file.link->inputs[i], rig.period_s, rig.inputs[i]);
   }
   if (const TomlSection simulation = root.Table("simulation"); simulation.present()) {
     file.simulation = ParseSimulation(simulation, rig);

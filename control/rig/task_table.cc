@@ -81,7 +81,10 @@ Track ParseTrack(const TomlSection& section, const Rig& rig) {
   if (track.min >= track.max) section.Fail("max", "A track's `max` must be above its `min`.");
   if (!output) return track;
   const Output& limits = rig.outputs[*output];
-  if (track.min < limits.min || track.max > limits.max) {
+  if (limits.disturbance) {
+    section.Fail("output", absl::StrCat("`", limits.name, "` is a disturbance, which no input ",
+                                        "moves, so it cannot be tracked."));
+  } else if (limits.wraps == 0 && (track.min < limits.min || track.max > limits.max)) {
     section.Fail(track.min < limits.min ? "min" : "max",
                  absl::StrCat("References for `", limits.name, "` must stay within its limits, ",
                               FormatNumber(limits.min), " to ", FormatNumber(limits.max),

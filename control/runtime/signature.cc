@@ -24,9 +24,18 @@ bool Same(const auto& ours, const auto& theirs) {
 
 bool ValidRange(const Signal& signal) { return std::isfinite(signal.span()) && signal.span() > 0; }
 
+bool Amount(double value) { return std::isfinite(value) && value >= 0; }
+
 bool ValidInput(const Input& input) {
-  return ValidRange(input) && input.contains(input.safe.value_or(input.min)) &&
-         input.max_rate.value_or(1) > 0;
+  const auto inside = [&](double value) { return input.contains(value); };
+  return ValidRange(input) && inside(input.safe.value_or(input.min)) &&
+         input.max_rate.value_or(1) > 0 && input.levels.size() <= kMaxLevels &&
+         std::ranges::all_of(input.levels, inside) && std::ranges::is_sorted(input.levels) &&
+         Amount(input.min_hold_s) && std::isfinite(input.ideal) && Amount(input.ideal_weight);
+}
+
+bool ValidOutput(const Output& output) {
+  return ValidRange(output) && Amount(output.wraps) && Amount(output.every_s);
 }
 
 bool Valid(const auto& signals, auto valid) {
@@ -39,7 +48,7 @@ Signature SignatureOf(const Rig& rig) { return {rig.name, rig.period_s, rig.inpu
 
 absl::Status CheckSignature(const Signature& signature) {
   if (std::isfinite(signature.period_s) && signature.period_s > 0 &&
-      Valid(signature.inputs, ValidInput) && Valid(signature.outputs, ValidRange)) {
+      Valid(signature.inputs, ValidInput) && Valid(signature.outputs, ValidOutput)) {
     return absl::OkStatus();
   }
   return absl::InvalidArgumentError("its period or its list of signals is not valid");

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "control/rig/actuator.h"
-
 namespace flyball {
 
 Supervisor::Supervisor(const Rig& rig, int max_missed)
     : rig_(rig), max_missed_(max_missed), missed_readings_(rig.outputs.size()) {
-  for (const Input& input : rig.inputs) last_command_.push_back(*input.safe);
+  for (const Input& input : rig.inputs)
+    actuators_.emplace_back(input, rig.period_s).Force(*input.safe);
 }
 
 void Supervisor::Latch(Trip trip, bool blame_controller) noexcept {
@@ -47,14 +46,11 @@ bool Supervisor::CheckCommand(std::span<const double> command) noexcept {
 
 void Supervisor::Limit(std::span<double> command) noexcept {
   for (int i = 0; i < command.size(); ++i) {
-    const Input& input = rig_.inputs[i];
-    double& last = last_command_[i];
     if (mode_ == Mode::kSafe) {
-      last = *input.safe;
-    } else if (std::isfinite(command[i])) {
-      last = Actuator(input, rig_.period_s).Limit(command[i], last);
+      actuators_[i].Force(command[i] = *rig_.inputs[i].safe);
+    } else {
+      command[i] = actuators_[i].Drive(command[i]);
     }
-    command[i] = last;
   }
 }
 

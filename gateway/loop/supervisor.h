@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "control/rig/rig.h"
+#include "control/rig/actuator.h"
 
 namespace flyball {
 
@@ -61,7 +61,7 @@ class Supervisor {
  private:
   const Rig& rig_;
   const int max_missed_;
-  std::vector<double> last_command_;
+  std::vector<Actuator> actuators_;
   Mode mode_ = Mode::kControl;
   Trip trip_;
   std::vector<int> missed_readings_;

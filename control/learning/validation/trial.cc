@@ -35,7 +35,7 @@ class StandIn {
     for (int i = 0; i < y_.size(); ++i) {
       if (scenario_.noise_seed) noise_[i] = model_.Noise(i) * random_.Normal();
       measured[i] = model_.TrueOutput(i, y_[i] + noise_[i]);
-      if (!rig_.outputs[i].contains(measured[i])) tripped = i;
+      if (rig_.outputs[i].wraps == 0 && !rig_.outputs[i].contains(measured[i])) tripped = i;
     }
     return tripped;
   }
@@ -89,11 +89,11 @@ Trace RunTrial(Controller& controller, const Rig& rig, const TwinModel& model,
   };
   Trace trace{Matrix(m, samples), Matrix(p, samples), Matrix(t, samples), Vector::Zero(samples)};
   StandIn stand_in(rig, model, scenario);
-  Vector measured(p), limited(m), applied(m), command(m), references(t * window);
+  Vector measured(p), applied(m), command(m), references(t * window);
   std::vector<Actuator> actuators;
   for (int i = 0; i < m; ++i) {
     actuators.emplace_back(rig.inputs[i], rig.period_s);
-    limited[i] = applied[i] = actuators[i].Round(model.TrueInput(i, scenario.u[i]));
+    actuators[i].Force(applied[i] = actuators[i].Round(model.TrueInput(i, scenario.u[i])));
   }
   controller.Reset();
   stand_in.Measure(measured);
@@ -107,8 +107,8 @@ Trace RunTrial(Controller& controller, const Rig& rig, const TwinModel& model,
     if (scenario.watch) scenario.watch(k, seen, command);
     for (int i = 0; i < m; ++i) {
       const Input& input = rig.inputs[i];
-      limited[i] = actuators[i].Limit(command[i], limited[i]);
-      const double u = actuators[i].Round(limited[i]);
+      const double u = actuators[i].Round(actuators[i].Drive(command[i]));
+      trace.costs[k] += input.ideal_weight * std::pow((u - input.ideal) / input.span(), 2);
       trace.costs[k] += rig.task.move_weight * std::pow((u - applied[i]) / input.span(), 2);
       trace.inputs(i, k) = (u - input.min) / input.span();
       applied[i] = u;
