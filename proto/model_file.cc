@@ -32,9 +32,7 @@ absl::Status Unusable(const std::string& name, absl::string_view clause) {
 int VersionFor(const Signature& signature) {
   const bool plain =
       std::ranges::all_of(signature.inputs,
-                          [](const Input& u) {
-                            return u.levels.empty() && u.min_hold_s == 0 && u.ideal_weight == 0;
-                          }) &&
+                          [](const Input& u) { return !u.stepped() && u.ideal_weight == 0; }) &&
       std::ranges::all_of(signature.outputs, [](const Output& y) {
         return !y.disturbance && y.wraps == 0 && y.every_s == 0;
       });
@@ -134,6 +132,7 @@ std::string EncodePolicy(const Policy& policy) {
   *file.mutable_signature() = ToProto(policy.signature);
   *file.mutable_tracks() = ToProto(policy.tracks);
   file.set_preview(policy.preview);
+  file.mutable_lean()->Add(policy.lean.begin(), policy.lean.end());
   Write(policy.tables, *file.mutable_tables());
   *file.mutable_verdict() = ToProto(policy.verdict);
   if (policy.twin) *file.mutable_twin() = Write(*policy.twin);
@@ -153,7 +152,8 @@ absl::StatusOr<Policy> DecodePolicy(std::string_view bytes, const std::string& n
                 .tracks = FromProto(file.tracks()),
                 .preview = file.preview(),
                 .tables = Read(file.tables()),
-                .verdict = FromProto(file.verdict())};
+                .verdict = FromProto(file.verdict()),
+                .lean = {file.lean().begin(), file.lean().end()}};
   if (file.has_twin()) {
     ASSIGN_OR_RETURN(policy.twin, Read(file.twin(), name));
   }

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "base/file.h"
@@ -22,6 +23,12 @@ namespace {
 constexpr std::size_t kMaxLineBytes = 16 << 20;
 
 // Turns lines of observations into lines of commands.
+bool MeansMissing(std::string_view cell) {
+  absl::string_view word = absl::StripAsciiWhitespace({cell.data(), cell.size()});
+  absl::ConsumePrefix(&word, "-");  // As C prints it.
+  return absl::EqualsIgnoreCase(word, "nan");
+}
+
 class StepFilter {
  public:
   StepFilter(PolicyController& controller, bool json)
@@ -61,7 +68,8 @@ class StepFilter {
     for (std::size_t start = 0, end = 0; end != line.npos; start = end + 1) {
       end = line.find(',', start);
       const std::string_view cell = line.substr(start, end - start);
-      const std::optional<double> value = ParseNumber(cell);
+      std::optional<double> value = ParseNumber(cell);
+      if (!value && values_.size() < outputs_ && MeansMissing(cell)) value = NAN;
       if (!value) {
         return absl::InvalidArgumentError(
             absl::StrFormat("Line %d: value %d, \"%s\", is not a finite number.", line_number_,

@@ -13,6 +13,7 @@
 #include "control/codegen/test_vectors.h"
 #include "control/rig/actuator.h"
 #include "control/rig/status.h"
+#include "control/runtime/kernels/signals.h"
 #include "control/runtime/policy_controller.h"
 
 namespace flyball {
@@ -105,9 +106,9 @@ void AddSignals(const Policy& policy, Blanks& blanks) {
 }
 
 // Returns the number of values.
-std::int64_t AddTables(const Policy& policy, Precision precision, Blanks& blanks) {
+std::int64_t AddTables(const std::vector<Table>& tables, Precision precision, Blanks& blanks) {
   std::int64_t count = 0;
-  for (const Table& table : policy.tables) {
+  for (const Table& table : tables) {
     const std::string name = CommentText(table.name);
     absl::StrAppend(&blanks["@VALUES@"], "  /* ", name, " */\n", CLines(table.values, precision));
     absl::StrAppendFormat(&blanks["@TABLES@"],
@@ -121,10 +122,11 @@ std::int64_t AddTables(const Policy& policy, Precision precision, Blanks& blanks
 void AddKernel(const Policy& policy, Precision precision, Blanks& blanks) {
   const bool single = precision == Precision::kSingle;
   std::set<std::string> included;
-  AppendHeader("control/runtime/kernels/" + policy.kernel + ".h", included, blanks["@KERNEL@"]);
+  for (const std::string& name : {policy.kernel, std::string("signals")})
+    AppendHeader("control/runtime/kernels/" + name + ".h", included, blanks["@KERNEL@"]);
   blanks["@REAL@"] = single ? "float" : "double";
   blanks["@POINTERS@"] = blanks["@MATH@"] = "";
-  for (const char* name : {"exp", "log", "sqrt", "tanh"}) {
+  for (const char* name : {"exp", "fabs", "floor", "log", "sqrt", "tanh"}) {
     if (single)
       absl::StrAppend(&blanks["@MATH@"], "#undef ", name, "\n#define ", name, " ", name, "f\n");
   }
@@ -159,7 +161,10 @@ void AddSketch(Blanks blanks, std::map<std::string, std::string>& files) {
 }  // namespace
 
 absl::StatusOr<CExport> ExportC(const Policy& policy, Precision precision) {
-  ASSIGN_OR_RETURN(const int kernel_memory, CheckPolicy(policy));
+  ASSIGN_OR_RETURN(int kernel_memory, CheckPolicy(policy));
+  std::vector<Table> tables = SignalTables(policy);
+  kernel_memory += StateSize<fb_signals_bind>(ViewTables(tables).data());
+  tables.insert(tables.end(), policy.tables.begin(), policy.tables.end());
   const bool single = precision == Precision::kSingle;
   // After the kernel's own memory come its commands and, as floats, the sample.
   const int m = policy.signature.inputs.size(), p = policy.signature.outputs.size();
@@ -172,7 +177,7 @@ absl::StatusOr<CExport> ExportC(const Policy& policy, Precision precision) {
   RETURN_IF_ERROR(AddTestVectors(policy, precision, blanks));
 
   const std::int64_t width = single ? sizeof(float) : sizeof(double);
-  CExport result{.table_bytes = width * AddTables(policy, precision, blanks),
+  CExport result{.table_bytes = width * AddTables(tables, precision, blanks),
                  .state_bytes = width * (memory + 1)};
   blanks["@DESCRIPTION@"] = Describe(policy, precision, result);
   result.files = {{"policy.h", Fill("policy.h", blanks)},

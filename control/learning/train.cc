@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "control/learning/data/inspect.h"
 #include "control/learning/design/goals.h"
+#include "control/learning/design/ideal_inputs.h"
 #include "control/learning/design/methods.h"
 #include "control/learning/design/pid_tuning.h"
 #include "control/learning/h2/neural_h2.h"
@@ -107,6 +108,7 @@ absl::StatusOr<Recipe> ReadRecipe(const std::string& name,
     };
   } else {
     RETURN_IF_ERROR(OverrideTask(given, options, recipe.rig));
+    recipe.rig = WithIdealInputs(recipe.rig);
     ASSIGN_OR_RETURN(recipe.method, ReadMethod(name, options, recipe.rig));
   }
   RETURN_IF_ERROR(options.Check());
@@ -128,6 +130,8 @@ Outcome<Choice> Boldest(const Method& method, const Study& study,
     const double move_weight = factor > 1 ? factor * std::max(asked, 1e-3) : asked;
     ASSIGN_OR_RETURN(Design design,
                      method.design(study, identification.twin, {move_weight, haste}));
+    if (design.policy.kernel != "look_ahead")
+      design.policy.lean = Lean(study.rig, identification.twin);
     ASSIGN_OR_RETURN(const Judgement judgement,
                      Judge(design.policy, study.rig, identification, study.seed, study.context));
     Choice choice{std::move(design), judgement};

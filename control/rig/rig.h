@@ -40,6 +40,8 @@ struct Input : Signal {
   // The task's cost gains ideal_weight·((u − ideal) / span)².
   double ideal = 0;
   double ideal_weight = 0;
+
+  bool stepped() const { return !levels.empty() || min_hold_s > 0; }
 };
 
 // A sensor. Leaving [min, max] trips the run.

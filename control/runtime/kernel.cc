@@ -1,6 +1,7 @@
 #include "control/runtime/kernel.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "control/rig/status.h"
@@ -67,6 +68,8 @@ absl::StatusOr<int> CheckParts(const Policy& policy) {
     valid = valid && track.output >= 0 && track.output < outputs && track.min < track.max;
   }
   if (!valid) return absl::InvalidArgumentError("its task is not valid");
+  if (!std::ranges::all_of(policy.lean, [](double value) { return std::isfinite(value); }))
+    return absl::InvalidArgumentError("its lean toward the ideal inputs is not finite");
   if (policy.twin) RETURN_IF_ERROR(CheckTwinTables(policy.signature, policy.twin->tables));
   TableChecker checker(policy.tables, policy.signature, policy.tracks, policy.preview);
   RETURN_IF_ERROR(checker.Run(kernel->check, kernel->tables));

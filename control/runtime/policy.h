@@ -22,6 +22,7 @@ struct Policy {
   std::vector<Table> tables;
   Verdict verdict;
   std::optional<Twin> twin;  // What the supervisor expects of the rig.
+  std::vector<double> lean;  // FB_SIGNAL_LEAN of kernels/signals.h, or nothing.
 
   // The number of values in Observation::reference.
   int reference_size() const { return (preview + 1) * static_cast<int>(tracks.size()); }

@@ -15,23 +15,23 @@ PolicyController::PolicyController(Policy policy, int state_size)
     : policy_(std::move(policy)),
       kernel_(*FindKernel(policy_.kernel)),
       tables_(ViewTables(policy_.tables)),
-      state_(state_size) {}
+      state_(state_size),
+      signals_(policy_) {}
 
 void PolicyController::Reset() noexcept {
   std::ranges::fill(state_, 0.0);
-  first_ = true;
+  signals_.Reset();
 }
 
 void PolicyController::Step(const Observation& observation, std::span<double> command) noexcept {
-  const fb_sample sample = {observation.measured.data(), observation.applied.data(),
-                            observation.reference.data(), first_};
+  const fb_sample sample = signals_.Before(observation);
   fb_memory memory = {state_.data()};
   kernel_.step(tables_.data(), &memory, &sample, command.data());
-  first_ = false;
+  signals_.After(command);
 }
 
 std::optional<Policy> PolicyController::Adapted() const {
-  if (kernel_.keep_adapted == nullptr || first_) return std::nullopt;
+  if (kernel_.keep_adapted == nullptr || !signals_.started()) return std::nullopt;
   Policy adapted = policy_;
   kernel_.keep_adapted(state_, adapted.tables);
   return adapted;

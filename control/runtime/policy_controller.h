@@ -8,6 +8,7 @@
 #include "control/runtime/controller.h"
 #include "control/runtime/kernel.h"
 #include "control/runtime/policy.h"
+#include "control/runtime/signal_layer.h"
 
 namespace flyball {
 
@@ -39,7 +40,7 @@ class PolicyController final : public Controller {
   const Kernel& kernel_;
   const std::vector<fb_table> tables_;
   std::vector<double> state_;
-  bool first_ = true;
+  SignalLayer signals_;
 };
 
 }  // namespace flyball

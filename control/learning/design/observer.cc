@@ -27,7 +27,7 @@ std::vector<Table> ObserverTables(const Rig& rig, const Twin& twin, double haste
     // A noise-free recording must not make the observer trust one sample completely.
     sensor(0, i) = std::max(model.Noise(i), 1e-3);
     deviation.col(n + m + i) << 1, 0.005 * haste, 0.1 * haste, 30;
-    deviation.col(n + m + i) *= sensor(0, i);
+    deviation.col(n + m + i) *= rig.outputs[i].disturbance ? 0 : sensor(0, i);
   }
 
   std::vector<Table> tables = twin.tables;

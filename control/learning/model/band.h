@@ -11,6 +11,10 @@ namespace flyball {
 // would trip the run. That margin leaves room for the task's range.
 inline std::pair<double, double> Band(const Rig& rig, int index) {
   const Output& output = rig.outputs[index];
+  if (output.disturbance || (output.wraps > 0 && !output.band_min && !output.band_max)) {
+    constexpr double kFar = 1e6;  // Spans.
+    return {output.min - kFar * output.span(), output.max + kFar * output.span()};
+  }
   const double margin = 0.05 * output.span();
   double low = output.min + margin, high = output.max - margin;
   for (const Track& track : rig.task.tracks) {

@@ -30,7 +30,9 @@ std::optional<std::string> Course::Fault(const Trace& trace, int hold, double to
   }
   for (int i = 0; const Input& input : rig_.inputs) {
     // Switching between two neighbouring levels is how a coarse input holds what lies between.
-    const double switching = input.resolution.step / input.span() / 2;
+    double switching = input.resolution.step / input.span() / 2;
+    for (int k = 1; k < input.levels.size(); ++k)
+      switching = std::max(switching, (input.levels[k] - input.levels[k - 1]) / input.span() / 2);
     if (Spread(trace.inputs.row(i++).tail(hold / 4)) > kChatter + switching) {
       return input.name + " keeps swinging between its limits";
     }

@@ -51,7 +51,13 @@ typedef struct {
 typedef struct {
   fb_readonly measured, applied, reference;
   int first;
+  /* Null, or what each input really had beyond `applied`. */
+  fb_readonly rounding;
+  /* A row for each input, or none. The cost gains weight (u - value)^2, in engineering units. */
+  const fb_table* ideals;
 } fb_sample;
+
+enum { FB_IDEAL_VALUE, FB_IDEAL_WEIGHT, FB_IDEAL_MIN, FB_IDEAL_MAX, FB_IDEAL_COLUMNS };
 
 /* A state array, which a kernel's `bind` function lays out with fb_take. Binding with a null `next`
  * only counts, and is how the array's length is found. So `bind` must not use what it takes. */

@@ -2,6 +2,7 @@
  * inside the inputs' ranges and rates. With z = [x; last input], the plan minimises
  *
  *   sum of |w (y - r)|^2 + move weight |u - last|^2 + band weight |y outside its band|^2
+ *          + ideal weight |u - ideal|^2
  *
  * plus the critic's cost-to-go v' CRITIC v at the horizon, where v = [f(x, u + d) - x; w (y - r)].
  * It starts from the last sample's plan, or from the actor's when that is cheaper after a change.
@@ -31,6 +32,7 @@ typedef struct {
   fb_real* law;                 /* For each sample, m rows of [gain on z, step]. */
   fb_real *AB, *C, *pull, *stiffness, *v, *critic_v; /* The plan's linearisation. */
   fb_real *P, *T, *G, *Quu, *Quz, *S, *held;
+  fb_real *ideal, *ideal_weight; /* Normalised. */
 } fb_planner;
 
 static inline fb_planner fb_planner_bind(const fb_table* tables, fb_memory* memory) {
@@ -57,6 +59,8 @@ static inline fb_planner fb_planner_bind(const fb_table* tables, fb_memory* memo
   s.Quz = fb_take(memory, m * (nz + 1));
   s.S = fb_take(memory, m * m);
   s.held = fb_take(memory, m);
+  s.ideal = fb_take(memory, m);
+  s.ideal_weight = fb_take(memory, m);
   return s;
 }
 
@@ -117,8 +121,9 @@ static inline fb_real fb_plan_roll_out(const fb_planner* s, fb_plan_source sourc
       fb_plan_follow(s, source == FB_FROM_LAST_SAMPLE ? k + 1 : k, length, z, u);
     }
     for (int i = 0; i < s->m; ++i) {
-      const fb_real move = u[i] - z[n + i];
-      cost += fb_actor_input(&s->actor, i, FB_INPUT_MOVE_WEIGHT) * move * move;
+      const fb_real move = u[i] - z[n + i], excess = u[i] - s->ideal[i];
+      cost += fb_actor_input(&s->actor, i, FB_INPUT_MOVE_WEIGHT) * move * move +
+              s->ideal_weight[i] * excess * excess;
     }
     fb_observer_advance(o, z, u, z + nz, linearise ? s->AB + k * n * nz : 0);
     if (k == 0) fb_add_scaled(z + nz, 1, o->kick, n);
@@ -253,11 +258,11 @@ static inline fb_real fb_plan_step_back(const fb_planner* s, int k) {
     const fb_real move = z[nz + n + i] - z[n + i];
     fb_readonly G = s->G + (n + i) * w;
     for (int j = 0; j < m; ++j) {
-      s->Quu[i * m + j] = G[n + j] + (i == j ? R : 0);
+      s->Quu[i * m + j] = G[n + j] + (i == j ? R + s->ideal_weight[i] : 0);
       s->Quz[i * w + n + j] = i == j ? -R : 0;
     }
     fb_copy(s->Quz + i * w, G, n);
-    s->Quz[i * w + nz] = G[nz] + R * move;
+    s->Quz[i * w + nz] = G[nz] + R * move + s->ideal_weight[i] * (z[nz + n + i] - s->ideal[i]);
     s->P[(n + i) * w + n + i] = R;
     s->P[(n + i) * w + nz] = -R * move;
   }
@@ -313,9 +318,20 @@ static inline fb_readonly fb_plan(const fb_planner* s, int first) {
   return s->plan + s->nz + s->n;
 }
 
+static inline void fb_plan_take_ideals(const fb_planner* s, const fb_table* ideals) {
+  const fb_table* scale = s->actor.observer.tables + FB_TWIN_U_SCALE;
+  for (int i = 0; i < ideals->rows; ++i) {
+    fb_readonly row = ideals->at + i * FB_IDEAL_COLUMNS;
+    const fb_real unit = scale->at[scale->cols + i];
+    s->ideal[i] = fb_normalise(scale, i, row[FB_IDEAL_VALUE]);
+    s->ideal_weight[i] = row[FB_IDEAL_WEIGHT] * unit * unit;
+  }
+}
+
 static inline void fb_look_ahead_step(const fb_table* tables, fb_memory* memory,
                                       const fb_sample* sample, fb_real* command) {
   fb_planner s = fb_planner_bind(tables, memory);
+  if (sample->first) fb_plan_take_ideals(&s, sample->ideals);
   fb_actor_observe(&s.actor, sample);
   fb_actor_command(&s.actor, fb_plan(&s, sample->first), command);
 }

@@ -5,7 +5,8 @@
  *
  * Writing the twin's innovation in terms of y accounts for the correlation between process and
  * sensor noise. d and b drift slowly, and faster while the innovations keep one sign. A missing
- * reading corrects nothing, so the twin predicts through it. */
+ * reading corrects nothing, so the twin predicts through it. So does a wild one: a reading that
+ * leaps far from its prediction counts only once the next agrees with it. */
 #ifndef FLYBALL_KERNELS_OBSERVER_H_
 #define FLYBALL_KERNELS_OBSERVER_H_
 
@@ -38,6 +39,7 @@ typedef struct {
    * is to be added to the state that follows it. */
   fb_real *ahead, *kick, *load, *bias, *extra;
   fb_real *estimate, *P, *pending, *correction, *innovation, *surprise, *noise, *missing;
+  fb_real *doubts, *doubted; /* The wild readings in a row, and the last one's innovation. */
   fb_real *guess, *row, *gain, *xu, *next, *AB, *y, *C, *F, *FP;
 } fb_observer;
 
@@ -60,6 +62,8 @@ static inline fb_observer fb_observer_bind(const fb_table* tables, fb_memory* me
   o.surprise = fb_take(memory, p);
   o.noise = fb_take(memory, p);
   o.missing = fb_take(memory, p);
+  o.doubts = fb_take(memory, p);
+  o.doubted = fb_take(memory, p);
   o.guess = fb_take(memory, size);
   o.row = fb_take(memory, size);
   o.gain = fb_take(memory, size);
@@ -88,9 +92,10 @@ static inline void fb_observer_sense(const fb_observer* o, fb_readonly x, fb_rea
   fb_add_scaled(y, 1, o->bias, o->p);
 }
 
-/* The Kalman update for one scalar, whose residual and slope (in `row`) were taken at `guess`.
- * Returns the variance that was expected of it. */
-static inline fb_real fb_observer_absorb(const fb_observer* o, fb_real* residual,
+/* The first half of the Kalman update for one scalar, whose residual and slope (in `row`) were
+ * taken at `guess`. Brings the residual up to date, and returns the variance that is expected of
+ * it. */
+static inline fb_real fb_observer_expect(const fb_observer* o, fb_real* residual,
                                          fb_real variance) {
   const int size = o->size;
   for (int i = 0; i < size; ++i) {
@@ -98,13 +103,17 @@ static inline fb_real fb_observer_absorb(const fb_observer* o, fb_real* residual
     o->gain[i] = fb_dot(o->P + i * size, o->row, size);
   }
   const fb_real known = fb_dot(o->row, o->gain, size);
-  variance += known > 0 ? known : 0;
+  return variance + (known > 0 ? known : 0);
+}
+
+/* The second half. */
+static inline void fb_observer_absorb(const fb_observer* o, fb_real residual, fb_real variance) {
+  const int size = o->size;
   const fb_real inverse = 1 / variance;
-  fb_add_scaled(o->estimate, *residual * inverse, o->gain, size);
+  fb_add_scaled(o->estimate, residual * inverse, o->gain, size);
   for (int i = 0; i < size; ++i) {
     for (int j = 0; j < size; ++j) o->P[i * size + j] -= o->gain[i] * o->gain[j] * inverse;
   }
-  return variance;
 }
 
 static inline fb_real fb_observer_sensor_variance(const fb_observer* o, int i) {
@@ -118,14 +127,14 @@ static inline fb_real fb_observer_trust(const fb_observer* o, int i) {
   return o->tables[FB_TWIN_NOISE].at[i * o->p + i] / fb_observer_sensor_variance(o, i);
 }
 
-/* Absorbs output i, as linearised in `y` and `C`. Returns the innovation's expected variance. */
+/* fb_observer_expect for output i, as linearised in `y` and `C`. */
 static inline fb_real fb_observer_measure(const fb_observer* o, int i, fb_readonly measured,
                                           fb_real* innovation) {
   fb_fill(o->row, o->size, 0);
   fb_copy(o->row, o->C + i * o->n, o->n);
   o->row[o->n + o->m + i] = 1;
   *innovation = fb_normalise(o->tables + FB_TWIN_Y_SCALE, i, measured[i]) - o->y[i];
-  return fb_observer_absorb(o, innovation, fb_observer_sensor_variance(o, i));
+  return fb_observer_expect(o, innovation, fb_observer_sensor_variance(o, i));
 }
 
 /* The first estimate: Gauss-Newton, with long steps halved, towards a state that is nearly at rest
@@ -145,11 +154,15 @@ static inline void fb_observer_start(const fb_observer* o, fb_readonly measured)
       fb_fill(o->row, size, 0);
       fb_copy(o->row, o->AB + i * (n + o->m), n + o->m);
       o->row[i] -= 1;
-      fb_observer_absorb(o, &residual, o->tables[FB_OBSERVER_REST].at[i]);
+      const fb_real variance = fb_observer_expect(o, &residual, o->tables[FB_OBSERVER_REST].at[i]);
+      fb_observer_absorb(o, residual, variance);
     }
     for (int i = 0; i < o->p; ++i) {
       fb_real innovation;
-      if (isfinite(measured[i])) fb_observer_measure(o, i, measured, &innovation);
+      o->missing[i] = !isfinite(measured[i]);
+      if (o->missing[i] != 0) continue;
+      const fb_real variance = fb_observer_measure(o, i, measured, &innovation);
+      fb_observer_absorb(o, innovation, variance);
     }
     fb_real moved = 0;
     for (int i = 0; i < size; ++i) {
@@ -212,15 +225,30 @@ static inline void fb_observer_predict(const fb_observer* o) {
   fb_observer_diffuse(o);
 }
 
+/* A twin's error grows from one sample to the next, but a wild reading comes from nowhere. */
+static inline int fb_observer_doubt(const fb_observer* o, int i, fb_real innovation,
+                                    fb_real deviation) {
+  const int leaps = fabs(innovation) > 2 * fabs(o->innovation[i]) + 6 * deviation;
+  const int agrees = o->doubts[i] > 0 && fabs(innovation - o->doubted[i]) < 18 * deviation;
+  o->doubts[i] = leaps && !agrees && o->doubts[i] < 2 ? o->doubts[i] + 1 : 0;
+  o->doubted[i] = innovation;
+  return o->doubts[i] > 0;
+}
+
 static inline void fb_observer_correct(const fb_observer* o, fb_readonly measured) {
   fb_observer_sense(o, o->estimate, o->y, o->C);
   fb_copy(o->guess, o->estimate, o->size);
   for (int i = 0; i < o->p; ++i) {
+    o->missing[i] = 1;
     if (!isfinite(measured[i])) continue;
     fb_real innovation;
     const fb_real variance = fb_observer_measure(o, i, measured, &innovation);
+    const fb_real deviation = sqrt(variance);
+    if (fb_observer_doubt(o, i, innovation, deviation)) continue;
+    o->missing[i] = 0;
+    fb_observer_absorb(o, innovation, variance);
     /* A running mean with unit variance, clipped so that one wild reading raises no alarm. */
-    const fb_real whitened = fb_clamp(innovation / sqrt(variance), -4, 4);
+    const fb_real whitened = fb_clamp(innovation / deviation, -4, 4);
     o->surprise[i] = (4 * o->surprise[i] + 3 * whitened) / 5;
     /* Differences show the sensor's noise but not a bias: a sensor may be noisier than it was. */
     const fb_real change = innovation - o->innovation[i];
@@ -234,7 +262,8 @@ static inline void fb_observer_step(const fb_observer* o, const fb_sample* sampl
   fb_copy(o->pending, o->pending + m, delay * m);
   for (int k = sample->first ? 0 : delay; k <= delay; ++k) {
     for (int i = 0; i < m; ++i) {
-      o->pending[k * m + i] = fb_normalise(o->tables + FB_TWIN_U_SCALE, i, sample->applied[i]);
+      const fb_real had = sample->applied[i] + (sample->rounding ? sample->rounding[i] : 0);
+      o->pending[k * m + i] = fb_normalise(o->tables + FB_TWIN_U_SCALE, i, had);
     }
   }
   if (sample->first) {
@@ -247,7 +276,6 @@ static inline void fb_observer_step(const fb_observer* o, const fb_sample* sampl
   fb_observer_sense(o, o->estimate, o->y, o->C);
   for (int i = 0; i < o->p; ++i) {
     o->y[i] = fb_normalise(o->tables + FB_TWIN_Y_SCALE, i, sample->measured[i]) - o->y[i];
-    o->missing[i] = !isfinite(sample->measured[i]);
     o->y[i] = o->missing[i] != 0 ? 0 : o->y[i] * fb_observer_trust(o, i);
   }
   fb_apply(o->tables + FB_TWIN_K, o->y, o->correction);
@@ -259,7 +287,9 @@ static inline void fb_observer_step(const fb_observer* o, const fb_sample* sampl
     fb_add_scaled(o->ahead, 1, o->kick, n);
     fb_fill(o->kick, n, 0);
   }
-  fb_copy(o->ahead + n, o->pending + delay * m, m);
+  for (int i = 0; i < m; ++i) {
+    o->ahead[n + i] = fb_normalise(o->tables + FB_TWIN_U_SCALE, i, sample->applied[i]);
+  }
 }
 
 #endif
