@@ -49,6 +49,14 @@ absl::StatusOr<std::unique_ptr<RecordingReader>> OpenLog(const std::string& path
   return std::move(named.ok() ? named : log);
 }
 
+// Gives a block that holds only the disturbances an empty column for each other output.
+Recording WithAllOutputs(const Signature& signature, Recording block) {
+  for (int i = 0; i < signature.outputs.size(); ++i) {
+    if (!signature.outputs[i].disturbance) block.outputs.emplace(block.outputs.begin() + i);
+  }
+  return block;
+}
+
 absl::Status RunOnLog(const Arguments& arguments, const Twin& twin, int warmup,
                       RecordingReader& log) {
   std::vector<std::string> names;
@@ -58,14 +66,15 @@ absl::Status RunOnLog(const Arguments& arguments, const Twin& twin, int warmup,
       table;  // Not before there are rows, so that a bad log prints nothing.
   std::size_t rows = 0;
   double first_s = 0, last_s = 0;
-  Recording block;
   for (bool more = true; more;) {
+    Recording block;
     ASSIGN_OR_RETURN(more, log.Read(block));
     if (more && !block.time.empty()) {
       if (rows == 0) first_s = block.time.front();
       last_s = block.time.back();
       rows += block.time.size();
     }
+    if (more && warmup == 0) block = WithAllOutputs(twin.signature, std::move(block));
     ASSIGN_OR_RETURN(const auto outputs, more ? simulator->Add(block) : simulator->Finish());
     if (outputs[0].empty()) continue;
     if (!table) {
@@ -85,7 +94,7 @@ absl::Status Simulate(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const LogOptions options, LogOptionsFrom(arguments));
   ASSIGN_OR_RETURN(const Twin twin, LoadTwin(arguments, arguments.Text("TWIN")));
   ASSIGN_OR_RETURN(Rig rig, ColumnsFor(arguments, twin.signature));
-  if (warmup == 0) rig.outputs.clear();
+  if (warmup == 0) std::erase_if(rig.outputs, [](const Output& one) { return !one.disturbance; });
   ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.Text("FILE"), rig, options));
   return RunOnLog(arguments, twin, warmup, *log);
 }

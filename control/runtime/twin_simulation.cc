@@ -43,7 +43,8 @@ class Simulator final : public TwinSimulator {
       return absl::InvalidArgumentError(absl::StrFormat(
           "The twin needs %d inputs of one length, and at most %d outputs.", m_, p_));
     }
-    for (int i = 0; i < block.outputs.size() && rows() < warmup_; ++i) {
+    for (int i = 0; i < block.outputs.size(); ++i) {
+      if (rows() >= warmup_ && !signature_.outputs[i].disturbance) continue;
       outputs_[i].resize(rows(), NAN);
       outputs_[i].insert(outputs_[i].end(), block.outputs[i].begin(), block.outputs[i].end());
     }
@@ -102,8 +103,20 @@ class Simulator final : public TwinSimulator {
     warmup_ = std::max(0, warmup_ - count);
   }
 
+  // Normalised, or NaN if there is none.
+  double Reading(int i, int row) const {
+    return row < outputs_[i].size() ? fb_normalise(twin_ + FB_TWIN_Y_SCALE, i, outputs_[i][row])
+                                    : NAN;
+  }
+
   // Predicts a row's outputs and moves x on. An error is zero where the reading says nothing.
   void Step(int row, Values& x, bool slopes) {
+    for (int i = 0; i < p_; ++i) {
+      if (!signature_.outputs[i].disturbance || !IsFinite(Reading(i, row))) continue;
+      // A disturbance is one of the states, which its row of C picks out.
+      const double* pick = twin_[FB_TWIN_C].at + i * (n_ + 1);
+      fb_add_scaled(x.data(), Reading(i, row) - fb_dot(pick, x.data(), n_), pick, n_);
+    }
     std::ranges::copy(x, xu_.begin());
     for (int i = 0; i < m_; ++i) xu_[n_ + i] = inputs_[i][std::max(0, row - fb_twin_delay(twin_))];
     fb_twin_sense(twin_, xu_.data(), y_.data(), slopes ? C_.data() : nullptr);
@@ -111,9 +124,8 @@ class Simulator final : public TwinSimulator {
     const double* clip = twin_[FB_TWIN_CLIP].at;
     for (int i = 0; i < p_; ++i) {
       y_[i] += fb_dot(twin_[FB_TWIN_D].at + i * m_, &xu_[n_], m_);
-      const bool given = row < warmup_ && row < outputs_[i].size();
-      const double reading =
-          given ? fb_normalise(twin_ + FB_TWIN_Y_SCALE, i, outputs_[i][row]) : NAN;
+      const bool warming = row < warmup_ && !signature_.outputs[i].disturbance;
+      const double reading = warming ? Reading(i, row) : NAN;
       const bool known = std::isfinite(reading) && std::min(reading, y_[i]) < clip[p_ + i] &&
                          std::max(reading, y_[i]) > clip[i];
       error_[i] = known ? reading - y_[i] : 0;

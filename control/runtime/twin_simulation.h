@@ -13,6 +13,7 @@ namespace flyball {
 //
 // Outputs are read from the first `warmup` rows only, to estimate the state; they may be NaN, and
 // their vectors may end early. With none to read, the twin starts at rest under the first inputs.
+// Measured disturbances are read throughout, and keep their values where they have no reading.
 // `time` is ignored, and a NaN input keeps its last value.
 class TwinSimulator {
  public:

@@ -26,16 +26,20 @@ Matrix RunErrors(const Model& model, const Dataset& data, int length,
   return Bounded(Predict(blind, runs).errors);
 }
 
+// Per output, over its readings in the weighted columns.
+Eigen::ArrayXd MeanSquare(const Matrix& errors, const Dataset& data, const Vector& weights) {
+  return Product(errors.cwiseAbs2(), weights).array() /
+         Product(data.Trusted(), weights).array().max(1e-9);
+}
+
 // The longest free run that stays with the data. An unstable rig's cannot be long, nor can one that
 // integrates its disturbances.
 int UsefulRun(const Model& model, const Dataset& data) {
+  const Vector all = Vector::Ones(data.size());
   int length = data.LongestPiece();
-  while (length > 16 && RunErrors(model, data, length).array().square().mean() > 0.25) length /= 2;
+  while (length > 16 && MeanSquare(RunErrors(model, data, length), data, all).mean() > 0.25)
+    length /= 2;
   return length;
-}
-
-Eigen::ArrayXd MeanSquare(const Matrix& errors, const Vector& weights) {
-  return Product(errors.cwiseAbs2(), weights).array() / std::max(weights.sum(), 1e-9);
 }
 
 Vector HeldOut(const Dataset& data) { return (data.weights.array() == 0).cast<double>(); }
@@ -58,6 +62,8 @@ std::vector<double> Explained(const Model& model, const Dataset& data) {
   Signals misled = *data.signals;
   std::rotate(misled.u.data(), &misled.u(0, misled.u.cols() * 3 / 7),
               misled.u.data() + misled.u.size());
+  const int disturbances = misled.u.rows() - misled.driven;
+  misled.u.bottomRows(disturbances) = data.signals->u.bottomRows(disturbances);
 
   Eigen::ArrayXd best = Eigen::ArrayXd::Constant(p, -1);
   for (int i = 0; i < horizons.size(); ++i) {
@@ -71,8 +77,9 @@ std::vector<double> Explained(const Model& model, const Dataset& data) {
       column += run.size();
     }
     const Eigen::ArrayXd error =
-        MeanSquare(errors, late).max(MeanSquare(errors, late.cwiseProduct(HeldOut(data))));
-    const Eigen::ArrayXd rival = MeanSquare(RunErrors(model, data, length, &misled), late)
+        MeanSquare(errors, data, late)
+            .max(MeanSquare(errors, data, late.cwiseProduct(HeldOut(data))));
+    const Eigen::ArrayXd rival = MeanSquare(RunErrors(model, data, length, &misled), data, late)
                                      .min(baseline.row(i).transpose().array());
     best = best.max(1 - error / (rival + 1e-100));
   }
@@ -81,8 +88,8 @@ std::vector<double> Explained(const Model& model, const Dataset& data) {
 
 HeldOutErrors MeasureHeldOut(const Model& model, const Dataset& data) {
   const int length = UsefulRun(model, data);
-  return {MeanSquare(Bounded(Predict(model, data).errors), HeldOut(data)).sqrt(),
-          MeanSquare(RunErrors(model, data, length), HeldOut(data)).sqrt(), length};
+  return {MeanSquare(Bounded(Predict(model, data).errors), data, HeldOut(data)).sqrt(),
+          MeanSquare(RunErrors(model, data, length), data, HeldOut(data)).sqrt(), length};
 }
 
 void ReportErrors(const Rig& rig, const Signals& signals, const HeldOutErrors& errors,
@@ -125,7 +132,7 @@ void ReportTwin(const Twin& twin, const Model& model, Report& report) {
       absl::StrFormat("The twin is %s, of order %d, with %s.",
                       model.units() > 0 ? "nonlinear" : "linear", twin.states(),
                       delay_s > 0 ? absl::StrFormat("a delay of %.4g s", delay_s) : "no delay"));
-  if (twin.states() < model.states()) {
+  if (twin.states() < model.states() + model.inputs() - twin.signature.inputs.size()) {
     report.notes.emplace_back(
         "The outputs drift in a way that the inputs do not explain. The twin leaves that out.");
   }
@@ -133,7 +140,8 @@ void ReportTwin(const Twin& twin, const Model& model, Report& report) {
 
 void PlotRuns(const Rig& rig, const Model& model, const Dataset& data, Report& report) {
   const int length = UsefulRun(model, data);
-  const Matrix y = data.Outputs(), errors = RunErrors(model, data, length);
+  const Matrix y = data.Outputs(), trusted = data.Trusted(),
+               errors = RunErrors(model, data, length);
   const std::string name =
       length == data.LongestPiece()
           ? "twin, running free"
@@ -148,6 +156,7 @@ void PlotRuns(const Rig& rig, const Model& model, const Dataset& data, Report& r
               {},
               {{"measured"}, {name}}};
     for (int k = 0; k < data.size() && plot.x.size() < kPlotPoints; k += stride) {
+      while (k + 1 < data.size() && trusted(i, k) == 0) ++k;
       plot.x.push_back(k * rig.period_s);
       plot.series[0].y.push_back(scale[0] + scale[1] * y(i, k));
       plot.series[1].y.push_back(scale[0] + scale[1] * (y(i, k) - errors(i, k)));

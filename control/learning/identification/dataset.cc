@@ -11,7 +11,6 @@ namespace {
 
 constexpr int kShortestPiece = 10;
 constexpr int kMostPieces = 400;
-constexpr double kNoClip = 1e9;
 
 // Normalises each row, and returns the offsets and scales.
 Matrix Normalise(Matrix& rows) {
@@ -22,6 +21,18 @@ Matrix Normalise(Matrix& rows) {
     rows.row(i) = (rows.row(i).array() - scale(0, i)) / scale(1, i);
   }
   return scale;
+}
+
+// Spreads readings that were taken at the samples `at` over `count` samples.
+Vector Fill(const Vector& readings, const std::vector<int>& at, int count, bool hold) {
+  Vector filled = Vector::Constant(count, at.empty() ? 0 : readings[0]);
+  for (int j = 0; j < at.size(); ++j) {
+    const bool last = j + 1 == at.size();
+    const int gap = (last ? count : at[j + 1]) - at[j];
+    const double slope = hold || last ? 0 : (readings[j + 1] - readings[j]) / gap;
+    for (int k = 0; k < gap; ++k) filled[at[j] + k] = readings[j] + slope * k;
+  }
+  return filled;
 }
 
 std::vector<Piece> SplitPieces(const std::vector<Piece>& pieces, int length) {
@@ -40,6 +51,14 @@ int CountSamples(const std::vector<Piece>& pieces) {
   int count = 0;
   for (const Piece& piece : pieces) count += piece.size();
   return count;
+}
+
+std::vector<int> Samples(const std::vector<Piece>& pieces) {
+  std::vector<int> samples;
+  for (const Piece& piece : pieces) {
+    for (int k = piece.begin; k < piece.end; ++k) samples.push_back(k);
+  }
+  return samples;
 }
 
 // Takes pieces one by one, each time the one that adds most motion about the mean of those taken,
@@ -73,23 +92,38 @@ std::vector<Piece> MostInformative(const Matrix& y, std::vector<Piece> pieces, i
 
 }  // namespace
 
-Signals::Signals(std::span<const Segment> segments, double least_error) : least_error(least_error) {
-  const int p = segments[0].y.rows();
-  u.resize(segments[0].u.rows(), CountSamples(segments));
+Signals::Signals(const Rig& rig, std::span<const Segment> segments, double least_error)
+    : driven(rig.inputs.size()), least_error(least_error) {
+  const int disturbances = std::ranges::count_if(rig.outputs, &Output::disturbance);
+  const int p = rig.outputs.size() - disturbances;
+  u.resize(driven + disturbances, CountSamples(segments));
   y.resize(p, u.cols());
-  for (int i = 0; i < u.rows(); ++i) u.row(i) = JoinSignal(segments, &Segment::u, i);
+  for (int i = 0; i < driven; ++i) u.row(i) = JoinSignal(segments, &Segment::u, i);
   clip.resize(2, p);
+  trusted.setConstant(p, y.cols(), false);
   std::vector<ChannelFacts> channels;
-  channels.reserve(p);
-  trusted.setConstant(p, y.cols(), true);
-  for (int i = 0; i < p; ++i) {
-    const ChannelFacts& channel =
-        channels.emplace_back(DescribeChannel(JoinSignal(segments, &Segment::y, i)));
-    y.row(i) = channel.cleaned;
+  for (int output = 0, input = driven; output < rig.outputs.size(); ++output) {
+    const Vector samples = JoinSignal(segments, &Segment::y, output);
+    std::vector<int> read;
+    for (int k = 0; k < samples.size(); ++k) {
+      if (std::isfinite(samples[k])) read.push_back(k);
+    }
+    ChannelFacts channel = DescribeChannel(samples(read));
+    const bool disturbance = rig.outputs[output].disturbance;
+    const Vector filled = Fill(channel.cleaned, read, samples.size(), /*hold=*/disturbance);
+    if (disturbance) {
+      u.row(input++) = filled;
+      continue;
+    }
+    const int i = channels.size();
+    y.row(i) = filled;
     clip.col(i) << channel.clip_low, channel.clip_high;
-    for (const int k : channel.spikes) trusted(i, k) = false;
-    for (const int k : channel.stuck) trusted(i, k) = false;
+    for (const int k : read) trusted(i, k) = true;
+    for (const int k : channel.spikes) trusted(i, read[k]) = false;
+    for (const int k : channel.stuck) trusted(i, read[k]) = false;
+    channels.push_back(std::move(channel));
   }
+  coverage = trusted.cast<double>().rowwise().sum().max(1) / y.cols();
   u_scale = Normalise(u);
   y_scale = Normalise(y);
   for (int i = 0; i < p; ++i) {
@@ -116,8 +150,10 @@ Signals::Signals(std::span<const Segment> segments, double least_error) : least_
 std::vector<Segment> Signals::Segments() const {
   std::vector<Segment> segments;
   for (const Piece& extent : extents) {
-    segments.push_back(
-        {u.middleCols(extent.begin, extent.size()), y.middleCols(extent.begin, extent.size())});
+    const auto inputs = u.middleCols(extent.begin, extent.size());
+    Matrix readings(y.rows() + u.rows() - driven, extent.size());
+    readings << y.middleCols(extent.begin, extent.size()), inputs.bottomRows(u.rows() - driven);
+    segments.push_back({inputs.topRows(driven), std::move(readings)});
   }
   return segments;
 }
@@ -179,21 +215,17 @@ Matrix Dataset::Inputs(int delay) const {
   Matrix u(signals->u.rows(), size());
   int column = 0;
   for (const Piece& piece : pieces) {
-    for (int k = piece.begin; k < piece.end; ++k) {
-      u.col(column++) = signals->u.col(std::max(k - delay, piece.origin));
+    for (int k = piece.begin; k < piece.end; ++k, ++column) {
+      for (int i = 0; i < u.rows(); ++i) u(i, column) = signals->Acting(i, piece, k, delay);
     }
   }
   return u;
 }
 
-Matrix Dataset::Outputs() const {
-  Matrix y(signals->y.rows(), size());
-  int column = 0;
-  for (const Piece& piece : pieces) {
-    y.middleCols(column, piece.size()) = signals->y.middleCols(piece.begin, piece.size());
-    column += piece.size();
-  }
-  return y;
+Matrix Dataset::Outputs() const { return signals->y(Eigen::all, Samples(pieces)); }
+
+Matrix Dataset::Trusted() const {
+  return signals->trusted(Eigen::all, Samples(pieces)).cast<double>();
 }
 
 }  // namespace flyball

@@ -1,12 +1,15 @@
 // Recordings as a fit sees them: normalised, cleaned and cut into pieces.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
 #include "control/learning/data/segment.h"
 
 namespace flyball {
+
+inline constexpr double kNoClip = 1e9;
 
 // Samples that are predicted in one run, from a state of their own.
 struct Piece {
@@ -18,19 +21,28 @@ struct Piece {
   int size() const { return end - begin; }
 };
 
-// All segments end to end.
+// All segments end to end. Measured disturbances count as inputs, which act without delay.
 struct Signals {
   // Errors below `least_error` are not to matter. Smooth outputs get that much noise, so that no
   // twin comes to rely on a cleaner sensor than any rig has.
-  Signals(std::span<const Segment> segments, double least_error);
+  Signals(const Rig& rig, std::span<const Segment> segments, double least_error);
 
+  // With the disturbances as the last outputs.
   std::vector<Segment> Segments() const;
+  // Input i as it acts in sample k of the piece.
+  double Acting(int i, const Piece& piece, int k, int delay) const {
+    return u(i, i < driven ? std::max(k - delay, piece.origin) : k);
+  }
 
+  // Where a reading is missing, a disturbance keeps its value and an output follows a straight
+  // line.
   Matrix u, y;
+  int driven;               // The rig's own inputs, which come first.
   Matrix u_scale, y_scale;  // Offsets, then scales.
   Matrix clip;              // Each sensor's lowest, then its highest reading.
-  Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic>
-      trusted;  // False for spikes and stuck readings.
+  // False for missing readings, spikes and stuck readings.
+  Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic> trusted;
+  Eigen::ArrayXd coverage;  // The share of each output's samples that are trusted.
   double least_error;
   std::vector<Piece> extents;  // Of the segments.
 };
@@ -54,6 +66,8 @@ struct Dataset {
   // The inputs that act in each column, and the outputs.
   Matrix Inputs(int delay) const;
   Matrix Outputs() const;
+  // One where an output has a reading to go by, and otherwise zero.
+  Matrix Trusted() const;
 
   const Signals* signals = nullptr;
   std::vector<Piece> pieces;

@@ -109,9 +109,10 @@ class Optimiser {
 
   // The score without its charges for weights and first states.
   double LeastScore(const Vector& noise) const {
-    const double floor = (data_.signals->least_error / noise.array()).square().sum();
+    const Signals& signals = *data_.signals;
+    const double floor = (signals.coverage * (signals.least_error / noise.array()).square()).sum();
     const double misfit =
-        Misfit(run_.errors, data_, noise) + data_.size() * (2 * noise.array().log().sum() + floor);
+        Misfit(run_.errors, data_, noise) + data_.size() * (2 * LogSpread(noise, data_) + floor);
     return criterion_.worth * misfit + prior_.Cost(model_.Weights()) / 2 + StructureCharge();
   }
 

@@ -44,7 +44,8 @@ struct Fold {
     Candidate start{Restart(model, fitted_to, warm_up), {.gain = Gain::kZero, .dynamics = false}};
     start.model.K.setZero();
     start = Fit(std::move(start), {warm_up}, 20, context);
-    return Bounded(Predict(start.model, test).errors).cwiseAbs2().rowwise().mean();
+    return Bounded(Predict(start.model, test).errors).cwiseAbs2().rowwise().sum().array() /
+           test.Trusted().rowwise().sum().array().max(1);
   }
 
   Dataset rest, test, warm_up;
@@ -255,7 +256,8 @@ class Rounds {
       if (members.size() < 2 * kBlocks) members.push_back(reserve);
     }
     members = KeepAgreeing(std::move(members), data_);
-    result.members = std::clamp<int>(kMostCommitteeStates / linear_.states(), 1, members.size());
+    const int room = kMostCommitteeStates - (linear_.inputs() - data_.signals->driven);
+    result.members = std::clamp<int>(room / linear_.states(), 1, members.size());
     // In a standardised basis, a warm-up moves the members' states together.
     result.model = Standardise(Average(std::span(members).first(result.members)), data_);
     return result;

@@ -10,15 +10,17 @@ namespace {
 
 constexpr int kWidestLevel = 18;
 
-std::optional<Matrix> KalmanGain(const Model& model, const Vector& noise, int level) {
+std::optional<Matrix> KalmanGain(const Model& model, const Vector& noise,
+                                 const Eigen::ArrayXd& coverage, int level) {
   const int n = model.states();
   const Matrix slope = model.AdvanceSlope(), A = slope.leftCols(n), C = model.SenseSlope();
   Matrix Q = Gram(slope.rightCols(model.inputs()));
   Q /= Q.trace() + 1e-100;
   Q.diagonal() += 0.1 * Q.diagonal() + Vector::Constant(n, 3e-3);
   const Matrix R = noise.normalized().cwiseAbs2().asDiagonal();
-  const std::optional<Matrix> P =
-      SolveDiscreteRiccati(A.transpose(), C.transpose(), std::pow(4, level) * Q, R);
+  // A sensor that is seldom read tells as much as a noisier one that always is.
+  const std::optional<Matrix> P = SolveDiscreteRiccati(
+      A.transpose(), C.transpose(), std::pow(4, level) * Q, R.array().colwise() / coverage);
   if (!P) return std::nullopt;
   // K = APCᵀ(R + CPCᵀ)⁻¹
   const Matrix seen = Product(C, *P);
@@ -33,16 +35,16 @@ std::optional<Matrix> KalmanGain(const Model& model, const Vector& noise, int le
 int TuneGain(const Dataset& data, bool keep, const Context& context, int& level, Model& model,
              Trajectory& run) {
   const Vector noise = EstimateNoise(run.errors, data);
-  double least = keep ? noise.array().log().sum() : std::numeric_limits<double>::infinity();
+  double least = keep ? LogSpread(noise, data) : std::numeric_limits<double>::infinity();
   int runs = 0;
   const auto improves = [&](int other) {
-    const std::optional<Matrix> gain = KalmanGain(model, noise, other);
+    const std::optional<Matrix> gain = KalmanGain(model, noise, data.signals->coverage, other);
     if (!gain || std::abs(other) > kWidestLevel) return false;
     Model changed = model;
     changed.K = *gain;
     Trajectory changed_run = Predict(changed, data, context);
     ++runs;
-    const double misfit = EstimateNoise(changed_run.errors, data).array().log().sum();
+    const double misfit = LogSpread(EstimateNoise(changed_run.errors, data), data);
     // The lower of two equal levels is better.
     if (!(misfit < least + 0.1 * (level - other) / data.size())) return false;
     least = misfit;

@@ -10,9 +10,9 @@
 #include "control/learning/identification/assess.h"
 #include "control/learning/identification/ensemble.h"
 #include "control/learning/identification/free_run.h"
-#include "control/learning/identification/predictor.h"
 #include "control/learning/identification/reshape.h"
 #include "control/learning/identification/search.h"
+#include "control/learning/identification/to_twin.h"
 #include "control/rig/status.h"
 
 namespace flyball {
@@ -32,22 +32,6 @@ constexpr int kFinalSamples = 300'000;
 constexpr double kSearchWork = 0.45e9;
 constexpr double kFinalWork = 1.5e9;
 constexpr double kFreeRunWork = 5e9;
-
-Twin ToTwin(const Rig& rig, Model model, const Dataset& data, bool keep_drift = false) {
-  const Signals& signals = *data.signals;
-  const Matrix errors = Bounded(Predict(model, data).errors);
-  Matrix noise = Gram(errors) / errors.cols();
-  noise.diagonal() = 1.001 * noise.diagonal().array() + std::pow(signals.least_error, 2);
-  if (!keep_drift) model = RemoveDrift(std::move(model), data);
-  return {SignatureOf(rig),
-          {ToTable("twin_u_scale", signals.u_scale), ToTable("twin_y_scale", signals.y_scale),
-           ToTable("twin_delay", Matrix::Constant(1, 1, model.delay)),
-           ToTable("twin_F", model.advance.L), ToTable("twin_W1", model.advance.O),
-           ToTable("twin_W2", model.advance.H), ToTable("twin_C", model.sense.L),
-           ToTable("twin_V1", model.sense.O), ToTable("twin_V2", model.sense.H),
-           ToTable("twin_K", model.K), ToTable("twin_noise", noise), ToTable("twin_D", model.D),
-           ToTable("twin_clip", signals.clip)}};
-}
 
 // About how many samples a swing of the slowest output takes.
 double SwingLength(const Signals& signals) {
@@ -110,7 +94,7 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
         kMostSignals, kMostSignals));
   }
   RETURN_IF_ERROR(CheckInformative(rig, segments));
-  const Signals signals(segments, kLeastControlError);
+  const Signals signals(rig, segments, kLeastControlError);
   const double swing = SwingLength(signals);
   const Goal goal = GoalFor(purpose, signals, swing);
   const Criterion& criterion = goal.criterion;
@@ -131,7 +115,10 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
   Identification result;
   const Dataset held = criterion.data.HoldOut();
   const Model blind = Refit(best, {held}, 6, context);
-  result.explained = Explained(blind, held);
+  const std::vector<double> explained = Explained(blind, held);
+  for (int i = 0; const Output& output : rig.outputs) {
+    result.explained.push_back(output.disturbance ? 1 : explained[i++]);
+  }
   HeldOutErrors errors = MeasureHeldOut(blind, held);
   for (const Model& member : DrawEnsemble(field, criterion, swing, context)) {
     result.ensemble.push_back(ToTwin(rig, member, criterion.data));
@@ -141,7 +128,7 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
   std::optional<Fitted> fitted;
   if (purpose == Purpose::kSimulation && CouldRunBetter(best)) {
     const Dataset runs =
-        Dataset::Choose(exact.emplace(segments, kLeastSimulationError),
+        Dataset::Choose(exact.emplace(rig, segments, kLeastSimulationError),
                         std::max(kFreeRunSamples, criterion.data.size()), goal.likely_delay);
     const Model guide = Restart(best.model, criterion.data, runs);
     if (std::optional<FreeRunFit> fit = FitFreeRun(guide, runs, kFreeRunWork, seed, context)) {
@@ -155,9 +142,11 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
   RETURN_IF_ERROR(context.Checkpoint("checking the twin", 1));
   result.twin = ToTwin(rig, fitted->model, fitted->data, /*keep_drift=*/exact.has_value());
   ReportTwin(result.twin, fitted->model, result.report);
-  PlotRuns(rig, fitted->model, fitted->data, result.report);
+  Rig responding = rig;
+  std::erase_if(responding.outputs, [](const Output& output) { return output.disturbance; });
+  PlotRuns(responding, fitted->model, fitted->data, result.report);
   PlotConvergence(best.history, result.report);
-  ReportErrors(rig, signals, errors, result.explained, result.report);
+  ReportErrors(responding, signals, errors, explained, result.report);
   return result;
 }
 

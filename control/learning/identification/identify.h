@@ -24,7 +24,8 @@ struct Identification {
   // always the same states or delay. The less informative the data, the more they differ.
   std::vector<Twin> ensemble;
   // Per output, on held-out data: the share of the output's motion that the twin predicts from the
-  // inputs. Near 1 for a good twin, and near or below 0 when the inputs explain nothing.
+  // inputs. Near 1 for a good twin, and near or below 0 when the inputs explain nothing. A measured
+  // disturbance needs no explaining, and has 1.
   std::vector<double> explained;
   // From 0, when the recordings cover the task's range, to 1. See validation/coverage.h.
   double doubt = 0;

@@ -18,7 +18,8 @@ Vector EstimateNoise(const Matrix& errors, const Dataset& data) {
   Vector noise(errors.rows());
   for (int i = 0; i < errors.rows(); ++i) {
     const Eigen::ArrayXd size = errors.row(i).cwiseAbs();
-    const Eigen::ArrayXd weighted = size * data.weights.array() * (1 / data.weights.sum());
+    const double readings = data.weights.sum() * data.signals->coverage[i];
+    const Eigen::ArrayXd weighted = size * data.weights.array() * (1 / readings);
     const double least = data.signals->least_error;
     noise[i] = std::numeric_limits<double>::infinity();
     for (int pass = 0; pass < 4; ++pass) {
@@ -26,6 +27,10 @@ Vector EstimateNoise(const Matrix& errors, const Dataset& data) {
     }
   }
   return noise;
+}
+
+double LogSpread(const Vector& noise, const Dataset& data) {
+  return (data.signals->coverage * noise.array().log()).sum();
 }
 
 }  // namespace flyball

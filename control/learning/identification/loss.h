@@ -14,4 +14,7 @@ double Misfit(const Matrix& errors, const Dataset& data, const Vector& noise);
 // Per output, the deviation that makes the errors most likely.
 Vector EstimateNoise(const Matrix& errors, const Dataset& data);
 
+// The sum of the deviations' logarithms, each as often as its output is read.
+double LogSpread(const Vector& noise, const Dataset& data);
+
 }  // namespace flyball

@@ -21,9 +21,8 @@ struct Network {
   // Fills `record` for sample k of the piece, and moves x on. x has room for Padded(n) values.
   // An error is zero where the reading says nothing.
   void Step(const Signals& signals, const Piece& piece, int k, double* x, double* record) const {
-    const double* u = &signals.u(0, std::max(k - delay, piece.origin));
     for (int at = 0; at < n; at += kLanes) CopyLanes(x + at, record + at);
-    for (int i = 0; i < m; ++i) record[n + i] = u[i];
+    for (int i = 0; i < m; ++i) record[n + i] = signals.Acting(i, piece, k, delay);
     record[n + m] = 1;
     for (int at = 0; at < units; at += kLanes) {
       double a[kLanes], slope[kLanes];

@@ -46,7 +46,10 @@ void Rank(std::vector<Candidate>& candidates) {
   std::ranges::stable_sort(candidates, {}, &Candidate::score);
 }
 
-int MostStates(const Model& model) { return std::min(6 + 3 * model.outputs(), kMaxTwinStates); }
+int MostStates(const Signals& signals) {
+  const int disturbances = signals.u.rows() - signals.driven;
+  return std::min<int>(6 + 3 * signals.y.rows() + 2 * disturbances, kMaxTwinStates - disturbances);
+}
 
 class Search {
  public:
@@ -66,7 +69,7 @@ class Search {
          n += std::max(1 + n / 6, fewest / 2)) {
       std::vector<Candidate> starts;
       for (const Subspace& subspace : subspaces) starts.push_back({subspace.Reduce(n)});
-      if (n > MostStates(starts[0].model)) break;
+      if (n > MostStates(*data_.signals)) break;
       if (!found.empty() && Dear(starts[0])) {
         starts = Screen(std::move(starts), best);
         if (starts.empty()) break;
@@ -224,7 +227,7 @@ class Search {
       case kAddFastState:
       case kAddSlowState:
         model = AddState(model, move == kAddFastState ? 0.4 : 0.92, random_);
-        return model.states() <= MostStates(model);
+        return model.states() <= MostStates(*data_.signals);
       case kRemoveState:
         if (model.states() == 1) return false;
         model = RemoveState(model);

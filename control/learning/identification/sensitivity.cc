@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "control/learning/identification/loss.h"
@@ -82,18 +83,24 @@ inline int Sensitivity::Record(const Stretch& stretch, int from) {
   int steps = 0, lane = network_.n + 1;
   for (; steps < kLongestBlock && from + steps < stretch.piece.size(); ++steps) {
     const int at = from + steps;
-    const double chance = at < stretch.settling ? 1 : share_, weight = stretch.weights[at];
-    const auto due = [&](double wait) { return weight > 0 && (chance == 1 || wait < chance); };
-    if (lane + std::ranges::count_if(waits_, due) > lanes_) break;
+    const double weight = stretch.weights[at];
+    // An output that is seldom read gets as many rows as the others, if it can.
+    const auto chance_of = [&](int i) {
+      return at < stretch.settling ? 1 : std::min(1.0, share_ / signals_.coverage[i]);
+    };
+    const auto due = [&](int i) {
+      return weight > 0 && (chance_of(i) == 1 || waits_[i] < chance_of(i));
+    };
+    if (lane + std::ranges::count_if(std::views::iota(0, p), due) > lanes_) break;
     double* record = records_.data() + steps * network_.record_size;
     network_.Step(signals_, stretch.piece, stretch.piece.begin + at, x_.data(), record);
     for (int i = 0; i < p; ++i) {
-      const double error = record[network_.errors_at + i];
+      const double error = record[network_.errors_at + i], chance = chance_of(i);
       const double deviation = noise_[i] / stretch.piece.magnification;
       const double precision =
           weight / (deviation * std::max(deviation, std::abs(error) * (1 / kOutlier)));
       pulls_[steps * p + i] = precision * error;
-      if (due(waits_[i])) {
+      if (due(i)) {
         if (error != 0) questions_.push_back({steps, i, lane++, std::sqrt(precision / chance)});
         // Nearly even gaps sample a smooth J better than chance does, and even ones could alias.
         if (chance < 1) waits_[i] += random_.Uniform(0.5, 1.5);

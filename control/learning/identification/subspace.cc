@@ -70,15 +70,23 @@ Matrix TellingDirections(const Matrix& covariance, Matrix A, const Matrix& reado
 }  // namespace
 
 Subspace::Subspace(const Dataset& data, int delay)
-    : data_(data), delay_(delay), u_(data.Inputs(delay)), y_(data.Outputs()) {
+    : data_(data), delay_(delay), u_(data.Inputs(delay)), y_(data.Outputs()), heard_(y_) {
+  // The line between two far readings gives away the later one, so it serves only as a target.
+  Matrix usable = data.Trusted();
+  for (int i = 0; i < y_.rows(); ++i) {
+    if (usable.row(i).mean() > 0.5) continue;
+    heard_.row(i).setZero();
+    usable.row(i).setOnes();
+  }
+  const bool ample = usable.colwise().minCoeff().mean() > 0.25;
   Matrix signals(u_.rows() + y_.rows(), data.size());
-  signals << u_, y_;
+  signals << u_, heard_;
   const int count = signals.rows();
   const int stages = std::clamp(std::min(data.size() / (12 * count), 96 / count), 2, 12);
   int first = 0;
   for (const Piece& piece : data.pieces) {
     for (int k = std::min(stages, piece.size() / 2); k + 1 < piece.size(); ++k) {
-      settled_.push_back(first + k);
+      if (!ample || usable.col(first + k).all()) settled_.push_back(first + k);
     }
     first += piece.size();
   }
@@ -119,12 +127,12 @@ Model Subspace::Reduce(int order) const {
 Model Subspace::FromStates(const Matrix& states) const {
   const int n = states.rows(), m = u_.rows(), p = y_.rows();
   Matrix all(n + 1 + m + p, y_.cols());
-  all << states, Matrix::Ones(1, y_.cols()), u_, y_;
+  all << states, Matrix::Ones(1, y_.cols()), u_, heard_;
   std::vector<int> following = settled_;
   for (int& column : following) ++column;
   const Matrix now = all(Eigen::indexing::all, settled_), products = Gram(now);
   const Matrix C =
-      Regress(now.bottomRows(p), now.topRows(n + 1), products.topLeftCorner(n + 1, n + 1));
+      Regress(y_(Eigen::all, settled_), now.topRows(n + 1), products.topLeftCorner(n + 1, n + 1));
   // x⁺ = (A − KC) x + c + B u + K y
   Matrix G = Regress(all(Eigen::seqN(0, n), following), now, products);
   G.leftCols(n) *= std::min(1.0, 0.9995 / SpectralRadius(G.leftCols(n)));

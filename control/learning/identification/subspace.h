@@ -26,6 +26,7 @@ class Subspace {
   const Dataset& data_;
   int delay_;
   Matrix u_, y_;
+  Matrix heard_;  // The outputs as part of the past: zero for those that are seldom read.
   std::vector<int> settled_;  // Columns that have a past and a next sample.
   // For filters of each speed, a row per state, the most telling first.
   std::vector<Matrix> states_;

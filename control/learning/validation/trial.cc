@@ -33,7 +33,9 @@ class StandIn {
   std::optional<int> Measure(Vector& measured) {
     std::optional<int> tripped;
     for (int i = 0; i < y_.size(); ++i) {
-      if (scenario_.noise_seed) noise_[i] = model_.Noise(i) * random_.Normal();
+      // A measured disturbance would sum its surprises, and wander off.
+      const bool noisy = scenario_.noise_seed && !model_.twin().signature.outputs[i].disturbance;
+      if (noisy) noise_[i] = model_.Noise(i) * random_.Normal();
       measured[i] = model_.TrueOutput(i, y_[i] + noise_[i]);
       if (rig_.outputs[i].wraps == 0 && !rig_.outputs[i].contains(measured[i])) tripped = i;
     }

@@ -153,6 +153,47 @@ TEST(IdentifyTest, IgnoresAConstantOutputThatIsNotTracked) {
               testing::Each(testing::DoubleNear(2.1, 1e-12)));
 }
 
+TEST(IdentifyTest, FeedsAMeasuredDisturbanceThroughWithoutTheInputsDelay) {
+  Rig rig = MakeRig(1, 2);
+  rig.outputs[0].disturbance = true;
+  const auto record = [](int seed, double noise) {
+    Recording recording = Lags(1500, seed, noise, 6);
+    const Values feed = Steps(1500, seed + 10), effect = TwoLags(feed);
+    for (int k = 0; k < feed.size(); ++k) recording.outputs[0][k] -= 2 * effect[k];
+    recording.outputs.insert(recording.outputs.begin(), feed);
+    return recording;
+  };
+  const Recording recording = record(1, 0.01);
+
+  ASSERT_OK_AND_ASSIGN(
+      const Identification found,
+      Identify(rig, CutSegments(rig, {&recording, 1}).value(), Purpose::kControl, 1));
+
+  EXPECT_OK(CheckTwinTables(found.twin.signature, found.twin.tables));
+  EXPECT_EQ(found.twin.states(), 3);
+  EXPECT_EQ(found.twin.delay(), 6);
+  EXPECT_THAT(found.explained, testing::Each(testing::Gt(0.95)));
+  EXPECT_LT(RunError(found.twin, record(2, 0)), 0.003);
+}
+
+TEST(IdentifyTest, PredictsThroughMissingReadings) {
+  const Values u = Steps(3000, 1), y = Noisy(TwoLags(u), 0.01);
+  for (const int every : {3, 12}) {
+    Segment segment{Eigen::RowVectorXd::Map(u.data(), u.size()),
+                    Matrix::Constant(1, u.size(), NAN)};
+    for (int k = 1; k < 2500; k += every) segment.y(0, k) = y[k];
+
+    ASSERT_OK_AND_ASSIGN(const Identification found,
+                         Identify(MakeRig(), {&segment, 1}, Purpose::kControl, 1));
+
+    const std::vector<Table>& tables = found.twin.tables;
+    EXPECT_NEAR(std::sqrt(tables[FB_TWIN_NOISE].values[0]) * tables[FB_TWIN_Y_SCALE].values[1],
+                0.01, 0.002);
+    EXPECT_GT(found.explained[0], 0.95);
+    EXPECT_LT(RunError(found.twin, Lags(500, 2, 0)), 0.005);
+  }
+}
+
 TEST(IdentifyTest, TakesNoStateForADelayThatNoiseHides) {
   // A slow resonance, whose response takes many samples to rise out of the noise.
   const Values u = Steps(4000, 1);
@@ -231,7 +272,7 @@ class ModelTest : public testing::Test {
   }
 
   const Recording recording_ = Record({Steps(80, 1), Steps(80, 2)}, {Steps(80, 3), Steps(80, 4)});
-  const Signals signals_{CutSegments(MakeRig(2, 2), {&recording_, 1}).value(), 1e-6};
+  const Signals signals_{MakeRig(2, 2), CutSegments(MakeRig(2, 2), {&recording_, 1}).value(), 1e-6};
   const Dataset data_ = Dataset::Choose(signals_, 80, 0).Split(40);
 };
 
@@ -263,7 +304,8 @@ TEST(LineariseTest, MatchesAJacobianFromFiniteDifferences) {
   constexpr int kSamples = 700, kStates = 6, kOutputs = 3;
   const Recording recording =
       Record({Steps(kSamples, 1)}, {Steps(kSamples, 2), Steps(kSamples, 3), Steps(kSamples, 4)});
-  const Signals signals(CutSegments(MakeRig(1, kOutputs), {&recording, 1}).value(), 1e-6);
+  const Signals signals(MakeRig(1, kOutputs),
+                        CutSegments(MakeRig(1, kOutputs), {&recording, 1}).value(), 1e-6);
   const Dataset data = Dataset::Choose(signals, kSamples, 0);
   Random random(1);
   Model model = Model::Zero(kStates, 1, kOutputs, 3, 2);
