@@ -11,6 +11,7 @@
 #include "control/learning/design/ideal_inputs.h"
 #include "control/learning/design/methods.h"
 #include "control/learning/design/pid_tuning.h"
+#include "control/learning/design/stepped_inputs.h"
 #include "control/learning/h2/neural_h2.h"
 #include "control/learning/irl/esn_irl.h"
 #include "control/learning/validation/coverage.h"
@@ -124,12 +125,14 @@ struct Choice {
 // The first design on the ladder that passes, or the task's own if none does.
 Outcome<Choice> Boldest(const Method& method, const Study& study,
                         const Identification& identification) {
-  const double asked = study.rig.task.move_weight;
+  ASSIGN_OR_RETURN(const Switching switching, PlanSwitching(study.rig, identification.twin));
+  const Study switched = {switching.rig, study.segments, study.seed, study.context};
+  const double asked = switching.move_weight;
   std::optional<Choice> first;
   for (const auto [haste, factor] : kLadder) {
     const double move_weight = factor > 1 ? factor * std::max(asked, 1e-3) : asked;
     ASSIGN_OR_RETURN(Design design,
-                     method.design(study, identification.twin, {move_weight, haste}));
+                     method.design(switched, identification.twin, {move_weight, haste}));
     if (design.policy.kernel != "look_ahead")
       design.policy.lean = Lean(study.rig, identification.twin);
     ASSIGN_OR_RETURN(const Judgement judgement,

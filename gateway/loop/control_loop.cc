@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "control/runtime/kernels/signals.h"
+#include "control/runtime/signal_layer.h"
+
 namespace flyball {
 namespace {
 
@@ -12,10 +15,6 @@ constexpr std::chrono::milliseconds kGrace(25);
 Rig WithTracks(Rig rig, const std::vector<Track>& tracks) {
   rig.task.tracks = tracks;
   return rig;
-}
-
-bool AllFinite(std::span<const double> values) {
-  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
 }
 
 Sample BlankSample(const Rig& rig, int tracks) {
@@ -42,6 +41,7 @@ double PatienceS(const RigFile& file) {
 
 ControlLoop::ControlLoop(const RigFile& file, Link& link, Clock& clock, LoopPlan plan)
     : rig_(file.rig),
+      tracks_(plan.tracks),
       link_(link),
       clock_(clock),
       link_allowance_(FromSeconds(rig_.period_s + file.link->timeout_s + link.cycle_time_s())),
@@ -55,6 +55,7 @@ ControlLoop::ControlLoop(const RigFile& file, Link& link, Clock& clock, LoopPlan
       sample_(BlankSample(rig_, plan.tracks.size())),
       ring_(sample_, RingCapacity(rig_)),
       latest_(rig_.outputs.size(), NAN),
+      aims_(tracks_.size()),
       readings_(rig_.outputs.size(), {link_allowance_}),
       writes_(AfterAnswer(clock.Now())) {
   for (const Input& input : rig_.inputs) command_.push_back(*input.safe);
@@ -87,7 +88,7 @@ void ControlLoop::Tick(std::int64_t number, Instant next_due) noexcept {
   sample_.applied = applied_;
   if (!written) std::ranges::fill(sample_.applied, NAN);
   write_went_unanswered_ |= !written;
-  invalid_samples_ += !written || !AllFinite(sample_.outputs);
+  invalid_samples_ += !written || reading_missing_;
   supervisor_.CheckTick(written, clock_.Now() > next_due,
                         ToSeconds(decided - read) > rig_.period_s / 2,
                         missing && clock_.Now() >= writes_.trips_at);
@@ -117,15 +118,21 @@ bool ControlLoop::Read() noexcept {
   link_.Read(deadline, sample_.outputs);
   const bool any = supervisor_.CheckReadings(sample_.outputs);
   const Silence answered = AfterAnswer(start);
+  reading_missing_ = false;
   for (int j = 0; j < latest_.size(); ++j) {
-    if (std::isfinite(sample_.outputs[j])) {
-      latest_[j] = sample_.outputs[j];
+    if (const Output& output = rig_.outputs[j]; std::isfinite(sample_.outputs[j])) {
+      const double near = std::isnan(latest_[j]) ? AngleCentre(output, j, tracks_) : latest_[j];
+      latest_[j] = fb_unwrap(sample_.outputs[j], near, output.wraps);
+    }
+    reading_missing_ |= supervisor_.missing(j);
+    if (!supervisor_.missing(j)) {
       readings_[j] = answered;
     } else if (missing && clock_.Now() >= readings_[j].trips_at) {
       supervisor_.Latch({Fault::kInvalidReading, j});
     }
   }
-  return any && AllFinite(latest_) && supervisor_.mode() != Supervisor::Mode::kSafe;
+  return any && std::ranges::none_of(latest_, [](double y) { return std::isnan(y); }) &&
+         supervisor_.mode() != Supervisor::Mode::kSafe;
 }
 
 ControlLoop::Silence ControlLoop::AfterAnswer(Instant asked) const noexcept {
@@ -174,7 +181,11 @@ void ControlLoop::Control(std::span<const double> references) noexcept {
 
 void ControlLoop::Watch(std::span<const double> references) noexcept {
   constexpr Fault kFaults[] = {Fault::kNoResponse, Fault::kReversedResponse, Fault::kOscillation};
-  const Observation observation = {latest_, applied_, references};
+  for (int t = 0; t < tracks_.size(); ++t) {
+    const int j = tracks_[t].output;
+    aims_[t] = fb_unwrap(references[t], latest_[j], rig_.outputs[j].wraps);
+  }
+  const Observation observation = {latest_, applied_, aims_};
   sample_.tested.reset();
   for (const std::unique_ptr<Monitor>& monitor : pilot_.monitors) {
     if (const std::optional<Finding> found = monitor->Step(observation, command_))

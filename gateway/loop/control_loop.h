@@ -84,6 +84,7 @@ class ControlLoop {
   void Watch(std::span<const double> references) noexcept;
 
   const Rig& rig_;
+  const std::vector<Track> tracks_;
   Link& link_;
   Clock& clock_;
   const Duration link_allowance_;  // For a read, and for a write.
@@ -99,12 +100,14 @@ class ControlLoop {
   bool recorded_ = true;         // sample_ is in the ring.
   std::vector<double> command_;  // The latest that was sent,
   std::vector<double> applied_;  // and what the actuators have of it.
-  std::vector<double> latest_;   // Each output's last valid reading.
+  std::vector<double> latest_;   // Each output's last valid reading, with angles unwrapped.
+  std::vector<double> aims_;     // Each track's reference, within half a turn of that.
   std::vector<Silence> readings_;
   Silence writes_;
   std::int64_t last_controlled_ = 0;
   std::optional<std::int64_t> fallback_since_;
   std::int64_t invalid_samples_ = 0;
+  bool reading_missing_ = false;
   bool write_went_unanswered_ = false;
   int fading_ = 0;  // Samples left until a new controller has full say.
 };

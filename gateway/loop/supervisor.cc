@@ -4,9 +4,19 @@
 #include <cmath>
 
 namespace flyball {
+namespace {
 
-Supervisor::Supervisor(const Rig& rig, int max_missed)
-    : rig_(rig), max_missed_(max_missed), missed_readings_(rig.outputs.size()) {
+// The samples in a row for which a slow sensor may have no reading: it may be half an interval
+// late.
+int Allowance(const Output& output, double period_s) {
+  return std::min(std::round(1.5 * output.every_s / period_s), 1e9);
+}
+
+}  // namespace
+
+Supervisor::Supervisor(const Rig& rig, int max_missed) : rig_(rig), max_missed_(max_missed) {
+  for (const Output& output : rig.outputs)
+    missed_readings_.push_back(-Allowance(output, rig.period_s));
   for (const Input& input : rig.inputs)
     actuators_.emplace_back(input, rig.period_s).Force(*input.safe);
 }
@@ -22,13 +32,14 @@ bool Supervisor::CheckReadings(std::span<const double> measured) noexcept {
   bool any = false;
   for (int j = 0; j < measured.size(); ++j) {
     const bool valid = std::isfinite(measured[j]);
-    any |= valid;
-    missed_readings_[j] = valid ? 0 : missed_readings_[j] + 1;
+    missed_readings_[j] =
+        valid ? -Allowance(rig_.outputs[j], rig_.period_s) : missed_readings_[j] + 1;
+    any |= !missing(j);
     if (valid && !rig_.outputs[j].contains(measured[j]))
       Latch({Fault::kOutputOutOfRange, j, measured[j]});
   }
   const auto worst = std::ranges::max_element(missed_readings_);
-  missed_reads_ = *worst;
+  missed_reads_ = std::max(*worst, 0);
   if (missed_reads_ >= max_missed_)
     Latch({Fault::kInvalidReading, static_cast<int>(worst - missed_readings_.begin())});
   return any;

@@ -36,8 +36,10 @@ class Supervisor {
   // Every input must have a safe value. `max_missed` bad samples in a row trip the run.
   Supervisor(const Rig& rig, int max_missed);
 
-  // Each output's missing readings are counted apart. Returns whether any reading can be used.
+  // Each output's missing readings are counted apart. Returns whether any is not missing.
   bool CheckReadings(std::span<const double> measured) noexcept;
+  // A slow sensor's reading is missing only once it is overdue.
+  bool missing(int output) const noexcept { return missed_readings_[output] > 0; }
   bool CheckCommand(std::span<const double> command) noexcept;
   // Rewrites `command` into what may be sent to the rig. A NaN holds that input where it was.
   void Limit(std::span<double> command) noexcept;
@@ -64,8 +66,8 @@ class Supervisor {
   std::vector<Actuator> actuators_;
   Mode mode_ = Mode::kControl;
   Trip trip_;
-  std::vector<int> missed_readings_;
-  int missed_reads_ = 0;  // The most of those.
+  std::vector<int> missed_readings_;  // Below 0 while a reading is not yet due.
+  int missed_reads_ = 0;              // The most of those.
   int missed_writes_ = 0;
   int missed_readbacks_ = 0;
   bool overran_ = false;

@@ -50,7 +50,8 @@ std::vector<Table> ObserverTables(const Rig& rig, const Twin& twin, const PulseP
 }  // namespace
 
 GainEstimator::GainEstimator(const Rig& rig, const Twin& twin, const PulsePlan& plan)
-    : tables_(ObserverTables(rig, twin, plan)),
+    : outputs_(rig.outputs),
+      tables_(ObserverTables(rig, twin, plan)),
       views_(ViewTables(tables_)),
       sensor_variance_(tables_[FB_OBSERVER_SENSOR].values),
       observer_(Bind<fb_observer_bind>(views_.data(), memory_)),
@@ -88,7 +89,7 @@ void GainEstimator::Begin(int output, std::span<const double> measured) noexcept
   fb_fill(o.correction, o.n, 0);
   for (double* memory : {o.innovation, o.surprise, o.noise}) fb_fill(memory, o.p, 0);
   for (int j = 0; j < o.p; ++j) {
-    if (j != output) tables_[FB_OBSERVER_SENSOR].values[j] = kIgnored;
+    if (j != output && !outputs_[j].disturbance) tables_[FB_OBSERVER_SENSOR].values[j] = kIgnored;
   }
   fb_observer_start(&o, measured.data());
   misfit_ = steps_ = 0;

@@ -22,7 +22,8 @@ class GainEstimator {
   GainEstimator(const GainEstimator&) = delete;
 
   void Step(const Observation& observation) noexcept;
-  // Forgets the past, takes u₀ to be the inputs that now act, and listens to `output` alone.
+  // Forgets the past, takes u₀ to be the inputs that now act, and listens only to `output` and to
+  // the measured disturbances.
   void Begin(int output, std::span<const double> measured) noexcept;
   // Forgets what it has learned of g alone.
   void Renew() noexcept;
@@ -34,6 +35,7 @@ class GainEstimator {
   const fb_observer& observer() const noexcept { return observer_; }
 
  private:
+  const std::vector<Output> outputs_;
   std::vector<Table> tables_;
   const std::vector<fb_table> views_;
   const std::vector<double> sensor_variance_;

@@ -25,7 +25,7 @@ RecordingMonitor::RecordingMonitor(const Rig& rig, const ExcitationOptions& opti
   for (const Track& track : rig.task.tracks)
     watches_.push_back({track.output, Trend(track.span())});
   for (int j = 0; j < rig.outputs.size() && any_will_do_; ++j)
-    watches_.push_back({j, Trend(rig.outputs[j].span() / 10)});
+    if (!rig.outputs[j].disturbance) watches_.push_back({j, Trend(rig.outputs[j].span() / 10)});
   for (Watch& watch : watches_) watch.usual.resize(inputs_.size());
 }
 

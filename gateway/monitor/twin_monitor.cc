@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "control/rig/actuator.h"
+
 namespace flyball {
 namespace {
 
@@ -22,6 +24,12 @@ double Retention(const PulsePlan& plan) {
   return std::min(1.0, 1 / (plan.growth * plan.growth * (1 + 0.2 / plan.crossing)));
 }
 
+// An angle has none.
+Output LimitsOf(Output output) {
+  if (output.wraps > 0) output.min = -(output.max = 1e9 * output.wraps);
+  return output;
+}
+
 }  // namespace
 
 TwinMonitor::TwinMonitor(const Rig& rig, const Twin& twin)
@@ -31,10 +39,13 @@ TwinMonitor::TwinMonitor(const Rig& rig, const Twin& twin)
       estimator_(rig, twin, plan_),
       blind_(estimator_.observer().size),
       xu_(twin.states() + rig.inputs.size()),
-      y_(rig.outputs.size()) {
+      y_(rig.outputs.size()),
+      news_(y_.size()),
+      disturbed_(twin.states()),
+      last_applied_(rig.inputs.size()) {
   for (const Track& track : rig.task.tracks) {
     watches_.push_back({.track = track,
-                        .limits = rig.outputs[track.output],
+                        .limits = LimitsOf(rig.outputs[track.output]),
                         .visible = VisibleResponse(twin, track),
                         .patience = 20 + twin.delay() + 3 * plan_.crossing});
   }
@@ -53,8 +64,9 @@ std::optional<int> TwinMonitor::testing() const noexcept {
 std::optional<Finding> TwinMonitor::Step(const Observation& observation,
                                          std::span<double> command) noexcept {
   estimator_.Step(observation);
-  AdvanceBlindTwin();
+  AdvanceBlindTwin(observation.measured);
   for (int t = 0; t < watches_.size(); ++t) Follow(t, observation);
+  std::ranges::copy(observation.applied, last_applied_.begin());
   if (test_ && test_->round_over()) {
     if (const std::optional<Finding> finding = EndRound()) return finding;
   }
@@ -69,12 +81,13 @@ std::optional<Finding> TwinMonitor::Step(const Observation& observation,
   return std::nullopt;
 }
 
-void TwinMonitor::AdvanceBlindTwin() noexcept {
+void TwinMonitor::AdvanceBlindTwin(std::span<const double> measured) noexcept {
   const fb_observer& o = estimator_.observer();
   const double *load = &blind_[o.n], *bias = load + o.m;
   fb_copy(xu_.data(), blind_.data(), o.n);
   for (int i = 0; i < o.m; ++i) xu_[o.n + i] = o.pending[i] + load[i];
   fb_twin_advance(o.tables, xu_.data(), blind_.data(), nullptr);
+  fb_add_scaled(blind_.data(), 1, disturbed_.data(), o.n);
   const bool adopting = adopting_for_ > 0 && !test_;
   const double kept = std::exchange(first_, false) || adopting ? 0 : retention_;
   for (int i = 0; i < o.n; ++i)
@@ -83,6 +96,12 @@ void TwinMonitor::AdvanceBlindTwin() noexcept {
   adopting_for_ -= adopting;
 
   fb_twin_sense(o.tables, blind_.data(), y_.data(), nullptr);
+  // Measured disturbances are inputs to it too.
+  for (int j = 0; j < o.p; ++j) {
+    const double reading = fb_normalise(o.tables + FB_TWIN_Y_SCALE, j, measured[j]);
+    news_[j] = rig_.outputs[j].disturbance ? reading - y_[j] : 0;
+  }
+  fb_apply(o.tables + FB_TWIN_K, news_.data(), disturbed_.data());
   for (Watch& watch : watches_) {
     const int j = watch.track.output;
     watch.blind = fb_denormalise(o.tables + FB_TWIN_Y_SCALE, j, y_[j] + bias[j]);
@@ -110,7 +129,10 @@ void TwinMonitor::Follow(int track, const Observation& observation) noexcept {
   bool pinned = false;
   for (const Pulse& pulse : plan_.pulses[track]) {
     departed |= !test_ && adopting_for_ == 0 && NewLoad(pulse.input) > kLargeLoad;
-    pinned |= AtLimit(rig_.inputs[pulse.input], observation.applied[pulse.input]);
+    const Input& input = rig_.inputs[pulse.input];
+    const double u = observation.applied[pulse.input];
+    // A relay is always at a limit, but not always at the same one.
+    pinned |= AtLimit(input, u) && std::abs(u - last_applied_[pulse.input]) < input.span() / 2;
   }
   if (watch.standing == Watch::kDoubtful) departed &= watch.in_danger();
   watch.departed_for = departed ? watch.departed_for + 1 : 0;
@@ -132,9 +154,12 @@ void TwinMonitor::BeginTest(int track, const Observation& observation) noexcept 
   });
   const Watch& watch = watches_[tested_ = track];
   pulse.width = std::max(pulse.width, 2 * watch.noise.interval());
+  const Input& input = rig_.inputs[pulse.input];
+  pulse.width = std::max(pulse.width, Actuator(input, rig_.period_s).hold());
+  if (!input.levels.empty()) pulse.height = std::max(pulse.height, 1.0 / (input.levels.size() - 1));
   // Against the controller's push, which is what would do harm if the reading were wrong.
   if (watch.blind > watch.reading) pulse.sign = -pulse.sign;
-  test_.emplace(rig_.inputs[pulse.input], rig_.period_s, estimator_.observer().delay, pulse);
+  test_.emplace(input, rig_.period_s, estimator_.observer().delay, pulse);
   rounds_ = {};
   estimator_.Begin(watch.track.output, observation.measured);
 }

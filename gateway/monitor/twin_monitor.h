@@ -63,7 +63,7 @@ class TwinMonitor final : public Monitor {
     double sum = 0, weight = 0;
   };
 
-  void AdvanceBlindTwin() noexcept;
+  void AdvanceBlindTwin(std::span<const double> measured) noexcept;
   double NewLoad(int input) const noexcept;
   void Follow(int track, const Observation& observation) noexcept;
   void BeginTest(int track, const Observation& observation) noexcept;
@@ -77,6 +77,8 @@ class TwinMonitor final : public Monitor {
   std::vector<Watch> watches_;
   std::vector<double> blind_;  // [x; d; b], as in the observer.
   std::vector<double> xu_, y_;
+  std::vector<double> news_, disturbed_;  // The disturbances' innovations, and their effect on x.
+  std::vector<double> last_applied_;
   std::optional<PulseTrain> test_;
   Evidence rounds_;
   int tested_ = 0;        // The track.

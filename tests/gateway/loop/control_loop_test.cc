@@ -74,6 +74,16 @@ TEST_F(ControlLoopTest, EachOutputMissesItsReadingsByItself) {
   EXPECT_THAT(link.written, ElementsAre(0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.7, 0));
 }
 
+TEST_F(ControlLoopTest, ASlowSensorIsMissedOnlyOnceItIsOverdue) {
+  file.rig.outputs[0].every_s = 10 * file.rig.period_s;
+  link.sensor = [](int read, double level) { return read % 10 == 0 && read <= 50 ? level : NAN; };
+  EXPECT_EQ(Run({std::make_unique<Scripted>([](int step) { return step / 1000.0; })}, 100),
+            Fault::kInvalidReading);
+  ASSERT_EQ(link.written.size(), 69);
+  EXPECT_EQ(link.written[65], 0.065);
+  EXPECT_EQ(loop->invalid_samples(), 3);
+}
+
 // From the last answer to the safe value, wherever in a tick the device falls silent.
 TEST_F(ControlLoopTest, SilenceTripsWithinThreePeriodsAndATenthOfASecond) {
   for (const double period_s : {0.001, 0.01, 0.02, 0.1, 1.0, 8.0}) {
