@@ -126,7 +126,7 @@ void AddKernel(const Policy& policy, Precision precision, Blanks& blanks) {
     AppendHeader("control/runtime/kernels/" + name + ".h", included, blanks["@KERNEL@"]);
   blanks["@REAL@"] = single ? "float" : "double";
   blanks["@POINTERS@"] = blanks["@MATH@"] = "";
-  for (const char* name : {"exp", "fabs", "floor", "log", "sqrt", "tanh"}) {
+  for (const char* name : {"exp", "fabs", "log", "sqrt", "tanh"}) {
     if (single)
       absl::StrAppend(&blanks["@MATH@"], "#undef ", name, "\n#define ", name, " ", name, "f\n");
   }

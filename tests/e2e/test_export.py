@@ -113,6 +113,25 @@ def test_c_matches_policy_step(tank_lab, method):
     assert_matches_policy_step(tank_lab, trained(tank_lab, method))
 
 
+def test_c_matches_policy_step_with_kinds_of_signal(tank_lab):
+    keys = "0.0\nlevels = [0.0, 3.0, 6.0, 9.0, 12.0, 15.0]\nmin_hold_s = 0.1\nideal = 3.0\nideal_weight = 1e-4"
+    tank_lab.write("kinds.toml", rig_with_safe_value(keys).replace("max = 8.0", "max = 8.0\nwraps = 12.0"))
+    tank_lab.run("train", "log.csv", "--rig", "kinds.toml", "--out", "kinds.policy")
+    assert (tank_lab.folder / "kinds.policy").read_bytes().startswith(b"flyball-policy 2 ")
+    assert_matches_policy_step(tank_lab, "kinds.policy")
+    exported = Exported(*export(tank_lab, "kinds.policy", "--single"))
+    _, commands, errors = closed_loop(lambda level, *rest: exported(level - 12, *rest), 2000)
+    assert set(commands) <= {0, 3, 6, 9, 12, 15}
+    assert np.median(np.abs(errors)) < 0.1
+
+
+def test_policy_step_takes_nan_for_a_reading_only(tank_lab):
+    policy, references = trained(tank_lab, "look-ahead"), ",2" * (PREVIEW + 1)
+    text = "".join(f"{level},5{references}\n" for level in ("2", "nan", "NaN", "-nan", "2"))
+    assert np.isfinite(np.array(tank_lab.run("policy", "step", policy, stdin=text).stdout.split(), float)).sum() == 5
+    assert "value 2" in tank_lab.run("policy", "step", policy, stdin=f"2,nan{references}\n", status=2).stderr
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_single_precision_uses_only_floats_and_controls_as_well(tank_lab, method):
     policy = trained(tank_lab, method)

@@ -59,7 +59,9 @@ static inline fb_signals fb_signals_bind(const fb_table* tables, fb_memory* memo
 
 /* The same angle, within half a turn of `near`. */
 static inline fb_real fb_unwrap(fb_real angle, fb_real near, fb_real turn) {
-  return turn > 0 ? angle - turn * (fb_real)floor((angle - near) / turn + (fb_real)0.5) : angle;
+  if (!(turn > 0)) return angle;
+  const fb_real turns = fb_clamp((angle - near) / turn, (fb_real)-1e9, (fb_real)1e9);
+  return angle - turn * (fb_real)(long)(turns + (fb_real)(turns < 0 ? -0.5 : 0.5));
 }
 
 static inline void fb_signals_read(const fb_signals* s, fb_sample* sample) {
