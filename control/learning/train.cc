@@ -239,6 +239,10 @@ absl::StatusOr<TrainingResult> Train(const TrainingRequest& request, const Conte
   if (std::string& reason = result.verdict.reason; !result.verdict.accepted) {
     reason = absl::StrCat(recipe.method.design ? "No acceptable controller" : "No twin",
                           ", because ", reason, absl::EndsWith(reason, ".") ? "" : ".");
+    if (const auto segments = CutSegments(request.rig, request.recordings); segments.ok()) {
+      const std::string wraps = UndeclaredWraps(request.rig, *segments);
+      if (!wraps.empty()) absl::StrAppend(&reason, " ", wraps);
+    }
   }
   if (result.policy) result.policy->verdict = result.verdict;
   return result;

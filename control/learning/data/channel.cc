@@ -1,7 +1,6 @@
 #include "control/learning/data/channel.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "control/rig/random.h"
@@ -11,13 +10,6 @@ namespace {
 
 constexpr Eigen::Index kQuantileSamples = 6000;
 
-// The second differences, of at least two values.
-Vector Bends(const Vector& values) {
-  const Eigen::Index count = values.size() - 2;
-  return (values.tail(count) - values.segment(1, count)) -
-         (values.segment(1, count) - values.head(count));
-}
-
 double Resolution(const Vector& samples) {
   const double range = samples.maxCoeff() - samples.minCoeff();
   double least = range;
@@ -26,50 +18,6 @@ double Resolution(const Vector& samples) {
     if (step < least && step > 1e-9 * range) least = step;
   }
   return least;
-}
-
-// Short bursts that jump far outside the signal's range, such as a sensor's error code.
-void RemoveBursts(ChannelFacts& channel) {
-  constexpr int kLongest = 10;
-  Vector& y = channel.cleaned;
-  const double low = Quantile(y, 0.02), high = Quantile(y, 0.98), range = high - low;
-  const auto wild = [&](int k) { return y[k] < low - range || y[k] > high + range; };
-  for (int begin = 0, end = 0; begin < y.size(); begin = ++end) {
-    while (end < y.size() && wild(end)) ++end;
-    if (end == begin || end - begin > kLongest || end - begin == y.size()) continue;
-    const double usual = y[begin > 0 ? begin - 1 : end];
-    const double size = (y.segment(begin, end - begin).array() - usual).abs().maxCoeff();
-    // A real excursion builds up and dies away.
-    if (std::min(std::abs(y[begin] - usual), std::abs(y[end - 1] - usual)) < 0.8 * size) continue;
-    if (size < range + 8 * channel.resolution) continue;
-    for (int k = begin; k < end; ++k) {
-      y[k] = usual;
-      channel.spikes.push_back(k);
-    }
-  }
-}
-
-// One or two samples that stand far from those on both sides.
-void RemoveSpikes(ChannelFacts& channel) {
-  const Vector y = channel.cleaned;
-  // How far a sample ordinarily lies from the line between its neighbours.
-  const double bend = Quantile(Bends(y).cwiseAbs(), 0.8) / 2;
-  const double limit = 8 * std::max(bend, channel.resolution);
-  for (int k = 3; k + 3 < y.size(); ++k) {
-    if (std::max(std::abs(y[k] - y[k - 2]), std::abs(y[k] - y[k + 2])) <= limit) continue;
-    std::array<double, 5> window;
-    std::copy_n(y.data() + k - 2, window.size(), window.begin());
-    std::ranges::sort(window);
-    // A sharp peak has steep sides, which a spike lacks.
-    const auto apart = [&](int way) {
-      return std::abs(y[k] - y[k + 2 * way]) > 6 * std::abs(y[k + 2 * way] - y[k + 3 * way]);
-    };
-    if (std::abs(y[k] - window[2]) > limit && apart(-1) && apart(1)) {
-      channel.spikes.push_back(k);
-      channel.cleaned[k] = window[2];
-    }
-  }
-  std::ranges::sort(channel.spikes);
 }
 
 // A sensor saturates at its highest reading if far more samples pile up there than just below, as
@@ -88,29 +36,6 @@ bool ClipsAtTop(const Vector& samples, double resolution) {
     }
   }
   return at >= 8 && at > 2 * below && between > 0.2 * samples.size() && range > 8 * resolution;
-}
-
-// Whether the readings from `first` on jitter by more than the sensor's steps, as noise does.
-bool Jitters(const Vector& samples, int first, int count, double resolution) {
-  if (first < 0 || first + count > samples.size()) return false;
-  const Vector bends = Bends(samples.segment(first, count));
-  const int turns = (bends.head(count - 3).cwiseProduct(bends.tail(count - 3)).array() < 0).count();
-  return turns >= count / 2 && Quantile(bends.cwiseAbs(), 0.5) > 2.5 * resolution;
-}
-
-// A reading is frozen if its noise stops.
-void FindStuck(const Vector& samples, ChannelFacts& channel) {
-  constexpr int kShortest = 15, kNearby = 30;
-  for (int begin = 0, end = 1; begin < samples.size(); begin = end++) {
-    while (end < samples.size() && samples[end] == samples[begin]) ++end;
-    const bool clipped = samples[begin] >= channel.clip_high || samples[begin] <= channel.clip_low;
-    if (end - begin < kShortest || clipped) continue;
-    if (!Jitters(samples, begin - kNearby, kNearby, channel.resolution) &&
-        !Jitters(samples, end, kNearby, channel.resolution)) {
-      continue;
-    }
-    for (int k = begin + 1; k < end; ++k) channel.stuck.push_back(k);
-  }
 }
 
 }  // namespace
@@ -132,6 +57,13 @@ Vector Differences(const Vector& values) {
   return values.tail(count) - values.head(count);
 }
 
+Vector Readings(const Vector& samples) {
+  Vector readings(samples.size());
+  const auto end = std::copy_if(samples.begin(), samples.end(), readings.begin(),
+                                [](double sample) { return !std::isnan(sample); });
+  return readings.head(end - readings.begin());
+}
+
 double Spread(const Vector& values) {
   return std::sqrt((values.array() - values.mean()).square().mean());
 }
@@ -149,20 +81,17 @@ double CorrelationSpan(const Vector& values) {
 }
 
 ChannelFacts DescribeChannel(const Vector& samples) {
-  ChannelFacts channel{.cleaned = samples};
-  if (samples.size() < 8) return channel;
-  channel.resolution = Resolution(samples);
-  RemoveBursts(channel);
-  RemoveSpikes(channel);
-  const Vector& cleaned = channel.cleaned;
+  ChannelFacts channel;
+  const Vector y = Readings(samples);
+  if (y.size() < 8) return channel;
+  channel.resolution = Resolution(y);
   // The third difference of white noise has 20 times its variance, and 80 % of a normal variable
   // lies within 1.28 deviations.
-  const Vector rough = Differences(Bends(cleaned)).cwiseAbs();
+  const Vector rough = Differences(Differences(Differences(y))).cwiseAbs();
   channel.noise = std::max(Quantile(rough, 0.8) / (1.28 * std::sqrt(20.0)),
                            channel.resolution / std::sqrt(12.0));
-  if (ClipsAtTop(cleaned, channel.resolution)) channel.clip_high = cleaned.maxCoeff();
-  if (ClipsAtTop(-cleaned, channel.resolution)) channel.clip_low = cleaned.minCoeff();
-  FindStuck(cleaned, channel);
+  if (ClipsAtTop(y, channel.resolution)) channel.clip_high = y.maxCoeff();
+  if (ClipsAtTop(-y, channel.resolution)) channel.clip_low = y.minCoeff();
   return channel;
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <limits>
-#include <vector>
 
 #include "control/learning/numerics/linear_algebra.h"
 
@@ -12,6 +11,8 @@ namespace flyball {
 double Quantile(const Vector& values, double share);
 // Each value less the one before.
 Vector Differences(const Vector& values);
+// The samples that are not NaN.
+Vector Readings(const Vector& samples);
 // The standard deviation.
 double Spread(const Vector& values);
 
@@ -25,11 +26,9 @@ struct ChannelFacts {
   // The levels at which the sensor saturates.
   double clip_low = -std::numeric_limits<double>::infinity();
   double clip_high = std::numeric_limits<double>::infinity();
-  std::vector<int> spikes;  // Samples far from their neighbours.
-  std::vector<int> stuck;   // Samples that repeat the last reading while the signal moved on.
-  Vector cleaned;           // The samples, with each spike replaced by its neighbours' median.
 };
 
+// Samples may be NaN.
 ChannelFacts DescribeChannel(const Vector& samples);
 
 }  // namespace flyball

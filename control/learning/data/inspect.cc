@@ -5,16 +5,19 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "control/learning/data/channel.h"
 #include "control/learning/data/lags.h"
 #include "control/learning/data/segment.h"
 #include "control/learning/numerics/parallel.h"
+#include "control/learning/outcome.h"
 #include "control/rig/status.h"
 
 namespace flyball {
 namespace {
 
 constexpr int kAdvisedSamples = 500;
+constexpr int kFewestReadings = 15;
 
 std::string Amount(double value, const Signal& signal) {
   return absl::StrFormat("%.4g%s%s", value, signal.unit.empty() ? "" : " ", signal.unit);
@@ -32,6 +35,7 @@ double ShareBeyond(const Vector& values, double low, double high) {
 
 // An output that a task does not track may be there only for its limits.
 bool Matters(const Rig& rig, int output) {
+  if (rig.outputs[output].disturbance) return false;
   return rig.task.tracks.empty() || std::ranges::count(rig.task.tracks, output, &Track::output) > 0;
 }
 
@@ -40,8 +44,10 @@ void InspectTiming(const Rig& rig, std::span<const Recording> recordings, Report
   for (const Recording& recording : recordings) {
     const std::vector<double>& time = recording.time;
     rows += time.size();
-    for (const std::vector<double>& output : recording.outputs) {
-      invalid += std::ranges::count_if(output, [](double y) { return !std::isfinite(y); });
+    for (int i = 0; i < std::min(rig.outputs.size(), recording.outputs.size()); ++i) {
+      if (rig.outputs[i].every_s > 0) continue;
+      invalid +=
+          std::ranges::count_if(recording.outputs[i], [](double y) { return !std::isfinite(y); });
     }
     const double period = SamplePeriod(recording);
     if (period <= 0) continue;
@@ -77,8 +83,7 @@ void InspectTiming(const Rig& rig, std::span<const Recording> recordings, Report
   }
   if (invalid > 0) {
     report.warnings.push_back(absl::StrFormat(
-        "Missing or invalid readings: %.0f. They are treated as gaps; check the sensors' wiring.",
-        invalid));
+        "Missing or invalid readings: %.0f. The twin predicts through them.", invalid));
   }
   if (jitter > 0.1 * rig.period_s) {
     report.warnings.push_back(absl::StrFormat(
@@ -109,13 +114,36 @@ void InspectInput(const Input& input, const Vector& u, Report& report) {
   }
 }
 
-void InspectOutput(const Output& output, const ChannelFacts& channel, Report& report) {
-  const Vector& y = channel.cleaned;
-  const double clipped = ShareBeyond(y, channel.clip_low, channel.clip_high);
+void InspectFaults(const Output& output, const Screened& screened, int samples, Report& report) {
+  const auto& [stuck, wild] = screened.faults;
+  AddFigure(output, "stuck", 100.0 * stuck.size() / std::max<int>(samples, stuck.size()), "%",
+            report);
+  AddFigure(output, "outliers", wild.size() + screened.outside, "", report);
+  if (screened.outside > 0) {
+    report.warnings.push_back(absl::StrFormat(
+        "Readings of \"%s\" outside its limits of %.4g to %s: %d. The twin ignores them, as error "
+        "codes; if they are real, widen the limits.",
+        output.name, output.min, Amount(output.max, output), screened.outside));
+  }
+  if (!stuck.empty()) {
+    report.warnings.push_back(absl::StrFormat(
+        "\"%s\" is stuck at one reading for %d samples, first at sample %d. The twin ignores them; "
+        "check the sensor and its link.",
+        output.name, stuck.size(), stuck[0]));
+  }
+  if (!wild.empty()) {
+    report.notes.push_back(
+        absl::StrFormat("Outliers in \"%s\": %d, first at sample %d. The twin ignores them.",
+                        output.name, wild.size(), wild[0] + 1));
+  }
+}
+
+void InspectOutput(const Output& output, const Vector& samples, double period, Report& report) {
+  const ChannelFacts channel = DescribeChannel(samples);
+  const Vector y = Readings(samples);
   AddFigure(output, "noise", channel.noise, output.unit, report);
-  AddFigure(output, "clipped", 100 * clipped, "%", report);
-  AddFigure(output, "stuck", 100.0 * channel.stuck.size() / y.size(), "%", report);
-  AddFigure(output, "outliers", channel.spikes.size(), "", report);
+  AddFigure(output, "clipped", 100 * ShareBeyond(y, channel.clip_low, channel.clip_high), "%",
+            report);
   for (const double level : {channel.clip_low, channel.clip_high}) {
     if (!std::isfinite(level)) continue;
     report.warnings.push_back(absl::StrFormat(
@@ -123,16 +151,14 @@ void InspectOutput(const Output& output, const ChannelFacts& channel, Report& re
         "sensor's range, or record with smaller inputs.",
         output.name, Amount(level, output), (y.array() == level).count()));
   }
-  if (!channel.stuck.empty()) {
+  // Neither needs to move smoothly from one reading to the next.
+  if (output.disturbance || output.every_s > 0) return;
+  if (const int every = SamplesBetweenChanges(samples); every > 2) {
     report.warnings.push_back(absl::StrFormat(
-        "\"%s\" is stuck at one reading for %d samples, first at sample %d. The twin ignores them; "
-        "check the sensor and its link.",
-        output.name, channel.stuck.size(), channel.stuck[0]));
-  }
-  if (!channel.spikes.empty()) {
-    report.notes.push_back(
-        absl::StrFormat("Outliers in \"%s\": %d, first at sample %d. The twin ignores them.",
-                        output.name, channel.spikes.size(), channel.spikes[0] + 1));
+        "\"%s\" has a new reading only every %.4g s. If its sensor is that slow, give it "
+        "`every_s = %.4g` in the rig file.",
+        output.name, every * period, every * period));
+    return;
   }
   if (const double spread = Spread(y); channel.noise > 0.5 * spread && spread > 0) {
     report.warnings.push_back(absl::StrFormat(
@@ -159,7 +185,16 @@ void InspectCoverage(const Track& track, const Output& output, const Vector& y, 
       100 * covered, output.name, output.name, uncovered));
 }
 
-void InspectDynamics(const Rig& rig, std::span<const Segment> segments, Report& report) {
+void InspectDynamics(const Rig& rig, std::vector<Segment> segments, Report& report) {
+  // Interpolation would show each reading before its time.
+  for (Segment& segment : segments) {
+    for (auto y : segment.y.rowwise()) {
+      if (std::isnan(y[0])) y[0] = Quantile(Readings(y), 0.5);
+      for (int k = 1; k < y.size(); ++k) {
+        if (std::isnan(y[k])) y[k] = y[k - 1];
+      }
+    }
+  }
   const int delay = EstimateDelay(segments);
   const bool closed = FeedbackShare(segments).maxCoeff() > 0.05 + 30.0 / CountSamples(segments);
   report.figures.push_back({"data.delay", delay * rig.period_s, "s"});
@@ -195,30 +230,54 @@ void InspectInputs(const Rig& rig, std::span<const Segment> segments, Report& re
   }
 }
 
-// Also takes the spikes out of the segments.
-void InspectOutputs(const Rig& rig, std::span<Segment> segments, Report& report) {
-  std::vector<ChannelFacts> channels(rig.outputs.size());
-  ParallelFor({}, channels.size(),
-              [&](int i) { channels[i] = DescribeChannel(JoinSignal(segments, &Segment::y, i)); });
-  for (int i = 0; i < channels.size(); ++i) {
-    InspectOutput(rig.outputs[i], channels[i], report);
-    if (const Vector& y = channels[i].cleaned; !Matters(rig, i) && y.minCoeff() == y.maxCoeff()) {
-      report.warnings.push_back(
+void InspectOutputs(const Rig& rig, const Screening& screening, Report& report) {
+  std::vector<Report> parts(rig.outputs.size());
+  ParallelFor({}, parts.size(), [&](int i) {
+    const Output& output = rig.outputs[i];
+    const Vector samples = JoinSignal(screening.segments, &Segment::y, i), y = Readings(samples);
+    InspectFaults(output, screening.outputs[i], samples.size(), parts[i]);
+    if (y.size() == 0) return;
+    InspectOutput(output, samples, rig.period_s, parts[i]);
+    if (!Matters(rig, i) && y.minCoeff() == y.maxCoeff()) {
+      parts[i].warnings.push_back(
           absl::StrFormat("\"%s\" stays at %s, so the twin ignores it and no policy will see it "
-                          "near its limits. If it "
-                          "should have moved, check its sensor.",
-                          rig.outputs[i].name, Amount(y[0], rig.outputs[i])));
+                          "near its limits. If it should have moved, check its sensor.",
+                          output.name, Amount(y[0], output)));
     }
-    if (channels[i].spikes.empty()) continue;
-    Eigen::Index first = 0;
-    for (Segment& segment : segments) {
-      segment.y.row(i) = channels[i].cleaned.segment(first, segment.y.cols());
-      first += segment.y.cols();
+    for (const Track& track : rig.task.tracks) {
+      if (track.output == i) InspectCoverage(track, output, y, parts[i]);
     }
+  });
+  for (const Report& part : parts) Append(part, report);
+}
+
+// A recording that is mostly outside an output's limits is of another rig, or in other units.
+absl::Status CheckReadings(const Output& output, const std::vector<double>& samples) {
+  const Vector y = Readings(Eigen::Map<const Vector>(samples.data(), samples.size()));
+  const double outside = std::ranges::count_if(y, [&](double v) { return IsOutside(output, v); });
+  if (outside <= y.size() / 2) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "%.0f %% of a recording's readings of \"%s\" are outside its limits of %.4g to %s: they are "
+      "typically %.4g. Check that the log has the rig file's units, or widen the limits",
+      100 * outside / y.size(), output.name, output.min, Amount(output.max, output),
+      Quantile(y, 0.5)));
+}
+
+absl::Status CheckInformative(const Rig& rig, std::span<const Recording> recordings,
+                              std::span<const Segment> segments) {
+  for (int i = 0; i < rig.outputs.size(); ++i) {
+    bool unread = false, read = false;
+    for (const Recording& recording : recordings) {
+      RETURN_IF_ERROR(CheckReadings(rig.outputs[i], recording.outputs[i]));
+      for (const double y : recording.outputs[i]) (std::isfinite(y) ? read : unread) = true;
+    }
+    if (read || !unread) continue;
+    return absl::FailedPreconditionError(
+        absl::StrFormat("the output \"%s\" has no valid reading, as from an unplugged sensor. "
+                        "Check the sensor and record again",
+                        rig.outputs[i].name));
   }
-  for (const Track& track : rig.task.tracks) {
-    InspectCoverage(track, rig.outputs[track.output], channels[track.output].cleaned, report);
-  }
+  return flyball::CheckInformative(rig, segments);
 }
 
 }  // namespace
@@ -231,67 +290,78 @@ absl::Status CheckInformative(const Rig& rig, std::span<const Segment> segments)
         "longer; a few thousand samples are best",
         CountSamples(segments), needed));
   }
-  const auto constant = [&](Matrix Segment::*kind, int i, const Signal& signal) {
-    const double first = (segments[0].*kind)(i, 0);
-    return std::ranges::all_of(segments, [&](const Segment& segment) {
-      return (((segment.*kind).row(i).array() - first).abs() <= 1e-12 * signal.span()).all();
-    });
+  const auto constant = [](const Vector& values, const Signal& signal) {
+    return values.maxCoeff() - values.minCoeff() <= 1e-12 * signal.span();
   };
   for (int i = 0; i < rig.inputs.size(); ++i) {
-    if (!constant(&Segment::u, i, rig.inputs[i])) continue;
+    if (!constant(JoinSignal(segments, &Segment::u, i), rig.inputs[i])) continue;
     return absl::FailedPreconditionError(absl::StrFormat(
         "the input \"%s\" is constant at %s, so its effect is unknown. Record while it moves, or "
         "take it out of the rig file",
         rig.inputs[i].name, Amount(segments[0].u(i, 0), rig.inputs[i])));
   }
   for (int i = 0; i < rig.outputs.size(); ++i) {
-    if (!Matters(rig, i) || !constant(&Segment::y, i, rig.outputs[i])) continue;
+    const Vector y = Readings(JoinSignal(segments, &Segment::y, i));
+    if (y.size() < kFewestReadings) {
+      return absl::FailedPreconditionError(
+          absl::StrFormat("the output \"%s\" has %d usable readings, and at least %d are needed. "
+                          "Record for longer",
+                          rig.outputs[i].name, y.size(), kFewestReadings));
+    }
+    if (!Matters(rig, i) || !constant(y, rig.outputs[i])) continue;
     return absl::FailedPreconditionError(absl::StrFormat(
         "the output \"%s\" is constant at %s while the inputs move, as from a stuck or unplugged "
         "sensor. Check the sensor and record again",
-        rig.outputs[i].name, Amount(segments[0].y(i, 0), rig.outputs[i])));
+        rig.outputs[i].name, Amount(y[0], rig.outputs[i])));
   }
   return absl::OkStatus();
 }
 
 absl::Status CheckInformative(const Rig& rig, std::span<const Recording> recordings) {
   ASSIGN_OR_RETURN(const std::vector<Segment> segments, CutSegments(rig, recordings));
-  for (int i = 0; i < rig.outputs.size() && segments.empty(); ++i) {
-    const auto unread = [i](const Recording& recording) {
-      return !recording.time.empty() &&
-             std::ranges::none_of(recording.outputs[i], [](double y) { return std::isfinite(y); });
-    };
-    if (std::ranges::none_of(recordings, unread)) continue;
-    return absl::FailedPreconditionError(
-        absl::StrFormat("the output \"%s\" has no valid reading, as from an unplugged sensor. "
-                        "Check the sensor and record again",
-                        rig.outputs[i].name));
+  return CheckInformative(rig, recordings, segments);
+}
+
+std::string UndeclaredWraps(const Rig& rig, std::span<const Segment> segments) {
+  std::vector<std::string> sentences;
+  for (int i = 0; i < rig.outputs.size(); ++i) {
+    const Output& output = rig.outputs[i];
+    const Vector y = Readings(JoinSignal(segments, &Segment::y, i));
+    if (output.wraps > 0 || !SeemsToWrap(y)) continue;
+    sentences.push_back(absl::StrFormat(
+        "\"%s\" jumps between %.4g and %s, as an angle does that wraps. If it is one, set its "
+        "`wraps` in the rig file to one turn, such as 360.",
+        output.name, y.minCoeff(), Amount(y.maxCoeff(), output)));
   }
-  return CheckInformative(rig, segments);
+  return absl::StrJoin(sentences, " ");
 }
 
 Report InspectData(const Rig& rig, std::span<const Recording> recordings) {
   Report report;
   InspectTiming(rig, recordings, report);
-  absl::StatusOr<std::vector<Segment>> segments = CutSegments(rig, recordings);
-  if (!segments.ok()) {
-    report.warnings.emplace_back(segments.status().message());
+  absl::StatusOr<Screening> screening = Screen(rig, recordings);
+  if (!screening.ok()) {
+    report.warnings.emplace_back(screening.status().message());
     return report;
   }
-  const absl::Status informative =
-      segments->empty() ? CheckInformative(rig, recordings) : CheckInformative(rig, *segments);
+  std::vector<Segment>& segments = screening->segments;
+  const absl::Status informative = CheckInformative(rig, recordings, segments);
   if (!informative.ok()) {
     report.warnings.push_back(absl::StrCat("Nothing can be learned from this data alone, because ",
                                            informative.message(), "."));
   }
-  if (segments->empty()) return report;
+  if (segments.empty()) return report;
 
-  InspectInputs(rig, *segments, report);
-  InspectOutputs(rig, *segments, report);
+  if (const std::string wraps = UndeclaredWraps(rig, segments); !wraps.empty()) {
+    report.warnings.push_back(wraps);
+  }
+  InspectInputs(rig, segments, report);
+  InspectOutputs(rig, *screening, report);
   if (!informative.ok()) return report;
 
-  InspectDynamics(rig, *segments, report);
-  if (const int samples = CountSamples(*segments); samples < kAdvisedSamples) {
+  const int samples = CountSamples(segments);
+  InspectDynamics(rig, std::move(segments), report);
+  if (samples < kAdvisedSamples) {
     report.warnings.push_back(
         absl::StrFormat("%d samples give only a rough twin. Record about %.3g s more.", samples,
                         (4 * kAdvisedSamples - samples) * rig.period_s));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 
 #include "absl/status/status.h"
 #include "control/learning/data/segment.h"
@@ -16,8 +17,11 @@ namespace flyball {
 Report InspectData(const Rig& rig, std::span<const Recording> recordings);
 
 // FailedPrecondition, with a clause that can follow "because ", if nothing can be learned from the
-// recordings: too few samples, a constant input or a dead sensor.
+// recordings: too few samples, a constant input, a dead sensor or readings in other units.
 absl::Status CheckInformative(const Rig& rig, std::span<const Recording> recordings);
 absl::Status CheckInformative(const Rig& rig, std::span<const Segment> segments);
+
+// Sentences on the outputs that seem to be angles that wrap and are not declared so; usually none.
+std::string UndeclaredWraps(const Rig& rig, std::span<const Segment> segments);
 
 }  // namespace flyball

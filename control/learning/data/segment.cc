@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "control/learning/data/channel.h"
+#include "control/learning/numerics/parallel.h"
+#include "control/rig/status.h"
+#include "control/runtime/signal_layer.h"
 
 namespace flyball {
 namespace {
@@ -16,40 +19,42 @@ constexpr double kSlowest = 1.25;       // Periods between the rows of a usable 
 
 using Values = std::vector<double>;
 
-// Fills short runs of invalid values: outputs along a straight line, inputs with the last value.
-void Bridge(const Values& time, double period, bool hold, Values& values) {
+// Fills an input's short runs of invalid values with the last value.
+void Bridge(const Values& time, double period, Values& values) {
   int last = -1;
   for (int k = 0; k < values.size(); ++k) {
     if (!std::isfinite(values[k])) continue;
     if (last >= 0 && time[k] - time[last] < kLongestBridge * period) {
-      for (int i = last + 1; i < k; ++i) {
-        const double share = static_cast<double>(i - last) / (k - last);
-        values[i] = std::lerp(values[last], values[k], hold ? 0 : share);
-      }
+      std::fill(values.begin() + last + 1, values.begin() + k, values[last]);
     }
     last = k;
   }
 }
 
-bool IsValid(const Recording& recording, int row) {
-  const auto valid = [row](const Values& values) { return std::isfinite(values[row]); };
-  return std::ranges::all_of(recording.inputs, valid) &&
-         std::ranges::all_of(recording.outputs, valid);
+// Leaves only an output's fresh readings inside its limits, unwrapped, and counts those outside.
+int KeepFresh(const Output& output, const Values& time, double period, Values& values) {
+  int outside = 0;
+  double read_at = 0, raw = NAN, angle = NAN;
+  for (int k = 0; k < values.size(); ++k) {
+    const double value = std::exchange(values[k], NAN);
+    if (!std::isfinite(value)) continue;
+    if (IsOutside(output, value)) {
+      ++outside;
+    } else if (output.every_s == 0 || value != raw ||
+               time[k] - read_at > output.every_s - period / 2) {
+      const bool turns = output.wraps > 0 && !std::isnan(angle);
+      values[k] = angle =
+          turns ? value - output.wraps * std::round((value - angle) / output.wraps) : value;
+      raw = value;
+      read_at = time[k];
+    }
+  }
+  return outside;
 }
 
-// A copy with short runs of invalid values filled, or nothing if all are valid.
-std::optional<Recording> Bridged(const Recording& recording, double period) {
-  const auto valid = [](const Values& values) {
-    return std::isfinite(Eigen::Map<const Vector>(values.data(), values.size()).sum());
-  };
-  if (std::ranges::all_of(recording.inputs, valid) &&
-      std::ranges::all_of(recording.outputs, valid)) {
-    return std::nullopt;
-  }
-  Recording bridged = recording;
-  for (Values& input : bridged.inputs) Bridge(bridged.time, period, true, input);
-  for (Values& output : bridged.outputs) Bridge(bridged.time, period, false, output);
-  return bridged;
+bool HasInputs(const Recording& recording, int row) {
+  return std::ranges::all_of(recording.inputs,
+                             [row](const Values& values) { return std::isfinite(values[row]); });
 }
 
 // Each row's place in periods, for rows at the rig's own rate: whole numbers, which jitter does not
@@ -73,8 +78,8 @@ Values MeasureTicks(std::span<const double> time, double period) {
   return ticks;
 }
 
-// The rows from `first` on, at every whole tick: outputs interpolated, and inputs averaged over the
-// period that follows.
+// The rows from `first` on, at every whole tick: outputs interpolated between close readings or
+// else taken at the nearest tick, and inputs averaged over the period that follows.
 Segment Resample(const Recording& recording, int first, const Values& ticks) {
   constexpr double kRounding = 1e-6;
   const int count = static_cast<int>(ticks.back() + kRounding) + 1, last = ticks.size() - 1;
@@ -85,8 +90,9 @@ Segment Resample(const Recording& recording, int first, const Values& ticks) {
     const double share = next > row ? (k - ticks[row]) / (ticks[next] - ticks[row]) : 0;
     for (int i = 0; i < segment.y.rows(); ++i) {
       const Values& y = recording.outputs[i];
-      segment.y(i, k) =
-          share < kRounding ? y[first + row] : std::lerp(y[first + row], y[first + next], share);
+      const double following = ticks[next] - ticks[row] < 1.5 ? y[first + next] : NAN;
+      segment.y(i, k) = y[first + row];
+      if (share >= kRounding) segment.y(i, k) += share * (following - y[first + row]);
     }
     for (int i = 0; i < segment.u.rows(); ++i) {
       const Values& u = recording.inputs[i];
@@ -96,6 +102,12 @@ Segment Resample(const Recording& recording, int first, const Values& ticks) {
       }
     }
   }
+  for (int i = 0; i < segment.y.rows(); ++i) {
+    for (int row = 0; row <= last; ++row) {
+      double& nearest = segment.y(i, std::min<int>(ticks[row] + 0.5, count - 1));
+      if (std::isnan(nearest)) nearest = recording.outputs[i][first + row];
+    }
+  }
   return segment;
 }
 
@@ -103,14 +115,79 @@ void Cut(const Recording& recording, double period, bool same_rate,
          std::vector<Segment>& segments) {
   const Values& time = recording.time;
   for (int begin = 0, end = 1; begin < time.size(); begin = end++) {
-    if (!IsValid(recording, begin)) continue;
-    while (end < time.size() && IsValid(recording, end) && time[end] >= time[end - 1] &&
+    if (!HasInputs(recording, begin)) continue;
+    while (end < time.size() && HasInputs(recording, end) && time[end] >= time[end - 1] &&
            time[end] - time[end - 1] < kLongestBridge * period) {
       ++end;
     }
     const std::span stretch = std::span(time).subspan(begin, end - begin);
     segments.push_back(Resample(
         recording, begin, same_rate ? CountTicks(stretch, period) : MeasureTicks(stretch, period)));
+  }
+}
+
+Faults RemoveFaults(std::span<Segment> segments, int output) {
+  Vector samples = JoinSignal(segments, &Segment::y, output);
+  Faults faults = flyball::RemoveFaults(samples);
+  Eigen::Index first = 0;
+  for (Segment& segment : segments) {
+    segment.y.row(output) = samples.segment(first, segment.y.cols());
+    first += segment.y.cols();
+  }
+  return faults;
+}
+
+// Where a link froze, its rows repeat the inputs too, which are then unknown. Such rows are left
+// out: those of a stuck stretch in which nothing at all changes.
+std::vector<Segment> CutAtFrozenRows(std::vector<Segment> segments,
+                                     std::span<const Screened> outputs) {
+  constexpr int kShortest = 10;
+  std::vector<bool> stuck(CountSamples(segments));
+  for (const Screened& output : outputs) {
+    for (const int k : output.faults.stuck) stuck[k] = true;
+  }
+  std::vector<Segment> pieces;
+  int first = 0;
+  for (Segment& segment : segments) {
+    const auto& [u, y] = segment;
+    const int count = y.cols();
+    int kept = 0;
+    const auto keep = [&](int end) {
+      if (end > kept)
+        pieces.push_back({u.middleCols(kept, end - kept), y.middleCols(kept, end - kept)});
+    };
+    for (int begin = 0, end = 0; begin < count; begin = ++end) {
+      while (end < count && stuck[first + end]) ++end;
+      if (end - begin < kShortest) continue;
+      // A missing reading is no change.
+      const auto changes = [&](const Matrix& signals) {
+        return ((signals.middleCols(begin, end - begin - 1) -
+                 signals.middleCols(begin + 1, end - begin - 1))
+                    .array()
+                    .abs() > 0)
+            .any();
+      };
+      if (changes(u) || changes(y)) continue;
+      keep(begin);
+      kept = end;
+    }
+    if (kept == 0) {
+      pieces.push_back(std::move(segment));
+    } else {
+      keep(count);
+    }
+    first += count;
+  }
+  return pieces;
+}
+
+void CentreAngles(const Rig& rig, Segment& segment) {
+  for (int i = 0; i < rig.outputs.size(); ++i) {
+    const double turn = rig.outputs[i].wraps;
+    if (turn == 0) continue;
+    const double off =
+        Quantile(Readings(segment.y.row(i)), 0.5) - AngleCentre(rig.outputs[i], i, rig.task.tracks);
+    segment.y.row(i).array() -= turn * std::round(off / turn);
   }
 }
 
@@ -135,10 +212,15 @@ double SamplePeriod(const Recording& recording) {
   return (ordinary * steps.array()).sum() / ordinary.sum();
 }
 
-absl::StatusOr<std::vector<Segment>> CutSegments(const Rig& rig,
-                                                 std::span<const Recording> recordings) {
+bool IsOutside(const Output& output, double reading) {
+  const double slack = 0.005 * output.span();
+  return output.wraps == 0 && (reading < output.min - slack || reading > output.max + slack);
+}
+
+absl::StatusOr<Screening> Screen(const Rig& rig, std::span<const Recording> recordings) {
   std::vector<Segment> segments;
-  for (const Recording& recording : recordings) {
+  std::vector<Screened> outputs(rig.outputs.size());
+  for (Recording recording : recordings) {
     if (!Fits(rig, recording)) {
       return absl::InvalidArgumentError("A recording's signals are not those of the rig.");
     }
@@ -150,11 +232,23 @@ absl::StatusOr<std::vector<Segment>> CutSegments(const Rig& rig,
           "`period_s = %.4g` in the rig file.",
           period, rig.period_s, period));
     }
-    const std::optional<Recording> bridged = Bridged(recording, rig.period_s);
-    Cut(bridged ? *bridged : recording, rig.period_s,
-        std::abs(period / rig.period_s - 1) < kSameRate, segments);
+    for (Values& input : recording.inputs) Bridge(recording.time, rig.period_s, input);
+    for (int i = 0; i < outputs.size(); ++i) {
+      outputs[i].outside += KeepFresh(rig.outputs[i], recording.time, period, recording.outputs[i]);
+    }
+    Cut(recording, rig.period_s, std::abs(period / rig.period_s - 1) < kSameRate, segments);
   }
-  return segments;
+  ParallelFor({}, outputs.size(), [&](int i) { outputs[i].faults = RemoveFaults(segments, i); });
+  segments = CutAtFrozenRows(std::move(segments), outputs);
+  std::erase_if(segments, [](const Segment& segment) { return segment.y.array().isNaN().all(); });
+  for (Segment& segment : segments) CentreAngles(rig, segment);
+  return Screening{std::move(segments), std::move(outputs)};
+}
+
+absl::StatusOr<std::vector<Segment>> CutSegments(const Rig& rig,
+                                                 std::span<const Recording> recordings) {
+  ASSIGN_OR_RETURN(Screening screening, Screen(rig, recordings));
+  return std::move(screening.segments);
 }
 
 int CountSamples(std::span<const Segment> segments) {

@@ -108,9 +108,9 @@ Signals::Signals(const Rig& rig, std::span<const Segment> segments, double least
     for (int k = 0; k < samples.size(); ++k) {
       if (std::isfinite(samples[k])) read.push_back(k);
     }
-    ChannelFacts channel = DescribeChannel(samples(read));
+    const ChannelFacts channel = DescribeChannel(samples);
     const bool disturbance = rig.outputs[output].disturbance;
-    const Vector filled = Fill(channel.cleaned, read, samples.size(), /*hold=*/disturbance);
+    const Vector filled = Fill(samples(read), read, samples.size(), /*hold=*/disturbance);
     if (disturbance) {
       u.row(input++) = filled;
       continue;
@@ -119,9 +119,7 @@ Signals::Signals(const Rig& rig, std::span<const Segment> segments, double least
     y.row(i) = filled;
     clip.col(i) << channel.clip_low, channel.clip_high;
     for (const int k : read) trusted(i, k) = true;
-    for (const int k : channel.spikes) trusted(i, read[k]) = false;
-    for (const int k : channel.stuck) trusted(i, read[k]) = false;
-    channels.push_back(std::move(channel));
+    channels.push_back(channel);
   }
   coverage = trusted.cast<double>().rowwise().sum().max(1) / y.cols();
   u_scale = Normalise(u);

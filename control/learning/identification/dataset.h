@@ -40,7 +40,7 @@ struct Signals {
   int driven;               // The rig's own inputs, which come first.
   Matrix u_scale, y_scale;  // Offsets, then scales.
   Matrix clip;              // Each sensor's lowest, then its highest reading.
-  // False for missing readings, spikes and stuck readings.
+  // False for missing readings.
   Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic> trusted;
   Eigen::ArrayXd coverage;  // The share of each output's samples that are trusted.
   double least_error;

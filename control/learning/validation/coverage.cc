@@ -22,8 +22,10 @@ double Coverage(const Rig& rig, std::span<const Segment> segments) {
   for (const Track& track : rig.task.tracks) {
     double low = INFINITY, high = -INFINITY;
     for (const Segment& segment : segments) {
-      low = std::min(low, segment.y.row(track.output).minCoeff());
-      high = std::max(high, segment.y.row(track.output).maxCoeff());
+      for (const double y : segment.y.row(track.output)) {
+        low = std::fmin(low, y);
+        high = std::fmax(high, y);
+      }
     }
     least = std::min(least, Share(track, low, high));
   }

@@ -24,12 +24,16 @@ std::vector<Segment> CutAtJumps(std::span<const Segment> segments) {
   for (const Segment& segment : segments) {
     const int steps = segment.y.cols() - 1;
     if (steps < 1) continue;
-    const Matrix motion = (segment.y.rightCols(steps) - segment.y.leftCols(steps)).transpose();
+    Matrix motion = (segment.y.rightCols(steps) - segment.y.leftCols(steps)).transpose();
+    // A step to or from a missing reading is left out like a jump.
+    const Eigen::ArrayX<bool> seen = motion.array().isFinite().rowwise().all();
+    motion = motion.array().isFinite().select(motion, 0);
     const Vector size = Affine(Standardiser(motion, false), motion).rowwise().norm();
     const double usual = size.mean() / 4;
     for (int k = 0, start = 0; k <= steps; ++k) {
-      if (k < steps && size[k] <= kJump * std::max({usual, k > 0 ? size[k - 1] / 4 : 0,
-                                                    k + 1 < steps ? size[k + 1] / 4 : 0})) {
+      if (k < steps && seen[k] &&
+          size[k] <= kJump * std::max({usual, k > 0 ? size[k - 1] / 4 : 0,
+                                       k + 1 < steps ? size[k + 1] / 4 : 0})) {
         continue;
       }
       const int length = k + 1 - start;

@@ -67,7 +67,8 @@ TEST(CutSegmentsTest, BridgesShortGapsAndSplitsAtLongOnes) {
   ASSERT_EQ(segments.size(), 2);
   EXPECT_EQ(segments[0].y.cols(), 1000);
   EXPECT_EQ(segments[1].y.cols(), 490);
-  EXPECT_DOUBLE_EQ(segments[0].y(100), (whole.outputs[0][99] + whole.outputs[0][101]) / 2);
+  EXPECT_TRUE(std::isnan(segments[0].y(100)));
+  EXPECT_TRUE(std::isnan(segments[0].y(201)));
   EXPECT_EQ(segments[0].u(201), whole.inputs[0][199]);
   EXPECT_EQ(segments[0].y(202), whole.outputs[0][202]);
 }
@@ -77,7 +78,11 @@ TEST(CutSegmentsTest, ResamplesAFasterRecordingSoThatAnIntegratorStaysExact) {
   Values y = {0};
   for (int k = 1; k < u.size(); ++k) y.push_back(y.back() + 0.2 * u[k - 1]);
 
-  const Segment segment = Cut(Record({u}, {y}, 0.2)).at(0);
+  Rig rig = MakeRig();
+  rig.outputs[0].min = -(rig.outputs[0].max = 100);
+  const Recording recording = Record({u}, {y}, 0.2);
+
+  const Segment segment = CutSegments(rig, {&recording, 1}).value().at(0);
 
   ASSERT_EQ(segment.y.cols(), 400);
   for (int k = 1; k < 400; ++k) {
@@ -89,6 +94,105 @@ TEST(CutSegmentsTest, RefusesASlowerRecording) {
   const Recording slow = Record({Steps(100, 1)}, {Steps(100, 2)}, 2);
   EXPECT_THAT(CutSegments(MakeRig(), {&slow, 1}),
               FailsWith(StatusCode::kInvalidArgument, "period_s = 2"));
+}
+
+TEST(CutSegmentsTest, KeepsOnlyASlowSensorsFreshReadings) {
+  Rig rig = MakeRig(1, 2);
+  rig.outputs[0].every_s = 5;
+  for (const bool repeats : {false, true}) {
+    Recording recording = Ordinary();
+    recording.outputs.push_back(recording.outputs[0]);
+    Values& slow = recording.outputs[0];
+    for (int k = 0; k < slow.size(); ++k) {
+      if (k % 10 > 0) slow[k] = repeats ? slow[k - 1] : NAN;
+    }
+
+    const std::vector<Segment> segments = CutSegments(rig, {&recording, 1}).value();
+
+    ASSERT_EQ(segments.size(), 1);
+    for (int k = 0; k < 1500; ++k) ASSERT_EQ(std::isnan(segments[0].y(0, k)), k % 10 > 0) << k;
+    EXPECT_TRUE(segments[0].y.row(1).allFinite());
+    EXPECT_THAT(Inspect(recording, rig).warnings, IsEmpty());
+    EXPECT_THAT(Inspect(recording, MakeRig(1, 2)).warnings, Contains(HasSubstr("`every_s = 5`")));
+  }
+}
+
+TEST(CutSegmentsTest, SetsAsideErrorCodesAndWildReadings) {
+  const Recording whole = Ordinary(3000);
+  Recording recording = whole;
+  Values& y = recording.outputs[0];
+  Random random(3);
+  for (double& value : y) {
+    if (random.Uniform(0, 1) < 0.03) value = random.Uniform(-9, 9);
+  }
+  y[0] = 5;
+  std::fill_n(y.begin() + 500, 300, -127);
+  std::fill_n(y.begin() + 2000, 40, 8.5);
+
+  const std::vector<Segment> segments = Cut(recording);
+
+  int lost = 0;
+  ASSERT_EQ(segments.size(), 1);
+  for (int k = 0; k < y.size(); ++k) {
+    lost += std::isnan(segments[0].y(k)) && y[k] == whole.outputs[0][k];
+    EXPECT_FALSE(std::abs(segments[0].y(k) - whole.outputs[0][k]) > 0.5) << k;
+  }
+  EXPECT_LE(lost, 3);
+}
+
+TEST(CutSegmentsTest, LeavesOutFrozenRows) {
+  Recording recording = Ordinary();
+  for (Values* values : {&recording.inputs[0], &recording.outputs[0]}) {
+    std::fill_n(values->begin() + 300, 100, (*values)[300]);
+  }
+
+  const std::vector<Segment> segments = Cut(recording);
+
+  ASSERT_EQ(segments.size(), 2);
+  EXPECT_EQ(segments[0].y.cols(), 301);
+  EXPECT_EQ(segments[1].y.cols(), 1100);
+}
+
+TEST(CutSegmentsTest, UnwrapsAnglesNearTheirTrackAndNamesUndeclaredOnes) {
+  Rig rig = MakeRig();
+  rig.task.tracks = {{.output = 0, .min = 1.5, .max = 2.5}};
+  const Recording whole = Ordinary();
+  Recording recording = whole;
+  for (double& angle : recording.outputs[0]) angle -= 2 * std::floor(angle / 2);
+  EXPECT_THAT(Inspect(recording, rig).warnings, Contains(HasSubstr("`wraps`")));
+
+  rig.outputs[0].wraps = 2;
+  const Segment segment = CutSegments(rig, {&recording, 1}).value().at(0);
+
+  for (int k = 0; k < 1500; ++k) ASSERT_NEAR(segment.y(k), whole.outputs[0][k] + 2, 1e-9);
+}
+
+TEST(CheckInformativeTest, RefusesALogInOtherUnits) {
+  Recording recording = Ordinary();
+  for (double& value : recording.outputs[0]) value *= 100;
+  EXPECT_THAT(Check(recording), FailsWith(StatusCode::kFailedPrecondition, "rig file's units"));
+}
+
+TEST(CheckInformativeTest, TakesADisturbanceThatStaysStill) {
+  Rig rig = MakeRig(1, 2);
+  rig.outputs[1].disturbance = true;
+  Recording recording = Ordinary();
+  recording.outputs.emplace_back(1500, 2);
+  EXPECT_OK(CheckInformative(rig, std::span<const Recording>(&recording, 1)));
+}
+
+TEST(InspectDataTest, DoesNotTakeStictionForAStuckSensor) {
+  Random random(1);
+  Values u, y;
+  double speed = 0, position = 0;
+  for (int k = 0; k < 3000; ++k) {
+    y.push_back(1e-5 * std::round(position / 1e-5));
+    u.push_back(random.Uniform(-1, 1) * (k % 200 < 150 ? 1 : 0.05));
+    const double free = 0.5 * speed + u.back();
+    speed = std::copysign(std::max(0.0, std::abs(free) - 0.1), free);
+    position += 0.01 * speed;
+  }
+  EXPECT_LT(Find(Inspect(Record({u}, {y})), "data.y1.stuck"), 2);
 }
 
 TEST(CheckInformativeTest, NamesWhatIsWrong) {
