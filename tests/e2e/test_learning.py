@@ -100,4 +100,4 @@ def test_a_hopeless_log_is_refused_with_the_reason(lab, fault):
 @pytest.mark.parametrize("seed", [0, 3, 4, 7, 8, 11, 1146, 1196])
 def test_an_accepted_policy_is_stable_on_a_random_rig(seed):
     case = Case(seed)
-    assert outcome(FLYBALL, [], case) in (["stable"] if case.quality == "good" else ["stable", "refused"])
+    assert outcome(FLYBALL, [], case)[0] in (["stable"] if case.quality == "good" else ["stable", "refused"])

@@ -44,6 +44,7 @@ class Rig:
     delay: int = 0  # samples between a command and its effect
     # Unstable rigs are recorded under this rough hand tuning: (y, dy/dt, setpoint) -> input.
     stabiliser: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None = field(default=None)
+    keys: dict[str, dict[str, Any]] = field(default_factory=dict)  # further rig-file keys, by signal
 
     @property
     def limits(self) -> np.ndarray:
@@ -72,6 +73,7 @@ class Rig:
         for kind, signals in (("input", self.inputs), ("output", self.outputs)):
             for name, (low, high) in signals.items():
                 lines += ["", f"[[{kind}]]", f'name = "{name}"', f"min = {float(low)}", f"max = {float(high)}"]
+                lines += [f"{key} = {str(value).lower()}" for key, value in self.keys.get(name, {}).items()]
         lines += ["", "[task]", f"move_weight = {self.move_weight}", f"preview = {PREVIEW}"]
         for name, (low, high) in self.track.items():
             lines += ["", "[[task.track]]", f'output = "{name}"', f"min = {float(low)}", f"max = {float(high)}"]

@@ -75,7 +75,10 @@ def stepping(program: list[str], policy: Path) -> Iterator[Controller]:
 def trained(
     program: list[str], options: list[str], rig: Rig, recording: tuple[np.ndarray, np.ndarray]
 ) -> Iterator[tuple[Path | None, float]]:
-    """Gives the policy file, or None after a refusal, and the seconds that training took."""
+    """Gives the policy file, or None after a refusal, and the seconds that training took.
+
+    What `train` printed is beside the policy, in the file `printed`.
+    """
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch)
         write_case(rig, recording, folder)
@@ -87,6 +90,7 @@ def trained(
             env=os.environ | {"FLYBALL_HOME": str(folder / "home")},
         )
         seconds = time.monotonic() - started
+        (folder / "printed").write_text(done.stdout)
         if done.returncode not in (0, REFUSED):
             raise RuntimeError(f"{rig.name}: {done.stderr}")
         if done.returncode:
