@@ -20,10 +20,13 @@ namespace flyball {
 namespace {
 
 // Each goal's option, and the learner's name for it.
-constexpr std::pair<const char*, const char*> kGoals[] = {{"--settling-time", "settling_time_s"},
-                                                          {"--aggressiveness", "aggressiveness"},
-                                                          {"--move-weight", "move_weight"},
-                                                          {"--preview", "preview"}};
+constexpr std::pair<const char*, const char*> kGoals[] = {
+    {"--settling-time", "settling_time_s"},
+    {"--aggressiveness", "aggressiveness"},
+    {"--move-weight", "move_weight"},
+    {"--preview", "preview"},
+    {"--min-delay-margin", "min_delay_margin_s"},
+    {"--min-gain-margin", "min_gain_margin"}};
 
 absl::StatusOr<v1::CreateJobRequest> RequestFrom(const Arguments& arguments,
                                                  const std::string& method) {
@@ -205,6 +208,10 @@ std::vector<Command> TrainCommands() {
       {"--aggressiveness X", "From 0 (gentle) to 1 (hard)", Takes::kNumber},
       {"--move-weight X", "The cost of moving an input, as in the rig file", Takes::kNumber},
       {"--preview N", "Samples of future reference that the policy is given", Takes::kCount},
+      {"--min-delay-margin DURATION", "Added delay that the policy must bear (default: one period)",
+       Takes::kOffset},
+      {"--min-gain-margin X", "Factor of gain, up and down, that it must bear (default: 1.3)",
+       Takes::kNumber},
       // Not kPath, since --out may replace it: the server keeps a copy.
       {"--previous POLICY", "Validate this policy beside the new one"}};
   return {

@@ -16,7 +16,8 @@ absl::StatusOr<Verdict> Revalidate(const Policy& policy, Rig rig, const Context&
   rig.task.preview = policy.preview;
   ASSIGN_OR_RETURN(Judgement judgement,
                    Judge(policy, rig, {.twin = *policy.twin}, /*seed=*/0, context));
-  if (!judgement.verdict.accepted) judgement.verdict.reason.insert(0, "With its new weights, ");
+  if (!judgement.verdict.accepted)
+    judgement.verdict.reason = "With its new weights, " + judgement.verdict.reason + ".";
   return judgement.verdict;
 }
 

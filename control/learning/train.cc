@@ -14,6 +14,7 @@
 #include "control/learning/design/stepped_inputs.h"
 #include "control/learning/h2/neural_h2.h"
 #include "control/learning/irl/esn_irl.h"
+#include "control/learning/model/later_twin.h"
 #include "control/learning/validation/coverage.h"
 #include "control/learning/validation/forecast.h"
 #include "control/learning/validation/verdict.h"
@@ -43,18 +44,27 @@ TaskKind KindOf(const Task& task) {
           SetpointGoal};
 }
 
-// The ladder of ever gentler designs.
+// The ladder of designs, in the order of what they usually cost. A slower load estimate is the
+// cheapest way to wider margins. A balancing rig needs the opposite: an observer that believes its
+// sensors more than the twin (loop transfer recovery), with gentler moves and half of the delay.
 struct Rung {
-  double haste;
-  double move_factor;
+  double haste = 1;
+  double move_factor = 1;
+  double delay = 0;  // Designed for, in samples beyond the twin's.
 };
-constexpr Rung kLadder[] = {{1, 1},     {0.55, 1},   {0.3, 1},   {0.2, 10},
-                            {0.1, 100}, {0.03, 1e3}, {0.01, 1e4}};
+constexpr Rung kLadder[] = {
+    {1},        {0.5},           {0.25},         {0.15},         {0.15, 1, 0.1},
+    {0.07},     {0.03},          {0.2, 10, 0.5}, {100, 10, 0.5}, {100, 100, 0.5},
+    {0.1, 100}, {100, 1e3, 0.5}, {0.03, 1e3},    {0.01, 1e4}};
+
+constexpr double kMostGainMargin = 10;
+constexpr double kMostDelayMargin = 1000;  // Samples.
 
 // A request with its options read.
 struct Recipe {
   Rig rig;        // With the options' goals in its task.
   Method method;  // With no design if only a twin is wanted.
+  Margins margins;
   std::map<std::string, std::string> options;
 };
 
@@ -79,6 +89,14 @@ absl::Status OverrideTask(const std::map<std::string, std::string>& given, Optio
     task.move_weight = options.Number("move_weight", task.move_weight, 0, 1e9);
   }
   return absl::OkStatus();
+}
+
+Margins ReadMargins(Options& options, double period_s) {
+  const Margins usual;
+  const double delay_s =
+      options.Number("min_delay_margin_s", usual.delay * period_s, 0, kMostDelayMargin * period_s);
+  return {.gain = options.Number("min_gain_margin", usual.gain, 1, kMostGainMargin),
+          .delay = delay_s / period_s};
 }
 
 absl::StatusOr<Method> ReadMethod(const std::string& name, Options& options, const Rig& rig) {
@@ -109,6 +127,7 @@ absl::StatusOr<Recipe> ReadRecipe(const std::string& name,
     };
   } else {
     RETURN_IF_ERROR(OverrideTask(given, options, recipe.rig));
+    recipe.margins = ReadMargins(options, rig.period_s);
     recipe.rig = WithIdealInputs(recipe.rig);
     ASSIGN_OR_RETURN(recipe.method, ReadMethod(name, options, recipe.rig));
   }
@@ -123,25 +142,26 @@ struct Choice {
 };
 
 // The first design on the ladder that passes, or the task's own if none does.
-Outcome<Choice> Boldest(const Method& method, const Study& study,
+Outcome<Choice> Boldest(const Recipe& recipe, const Study& study,
                         const Identification& identification) {
+  const Method& method = recipe.method;
   ASSIGN_OR_RETURN(const Switching switching, PlanSwitching(study.rig, identification.twin));
   const Study switched = {switching.rig, study.segments, study.seed, study.context};
   const double asked = switching.move_weight;
   std::optional<Choice> first;
-  for (const auto [haste, factor] : kLadder) {
+  for (const auto [haste, factor, delay] : kLadder) {
     const double move_weight = factor > 1 ? factor * std::max(asked, 1e-3) : asked;
-    ASSIGN_OR_RETURN(Design design,
-                     method.design(switched, identification.twin, {move_weight, haste}));
+    ASSIGN_OR_RETURN(Design design, method.design(switched, Later(identification.twin, delay),
+                                                  {move_weight, haste}));
     if (design.policy.kernel != "look_ahead")
       design.policy.lean = Lean(study.rig, identification.twin);
-    ASSIGN_OR_RETURN(const Judgement judgement,
-                     Judge(design.policy, study.rig, identification, study.seed, study.context));
+    ASSIGN_OR_RETURN(const Judgement judgement, Judge(design.policy, switching.rig, identification,
+                                                      study.seed, study.context, recipe.margins));
     Choice choice{std::move(design), judgement};
     if (judgement.verdict.accepted && first) {
       choice.design.report.notes.push_back(absl::StrFormat(
-          "The controller was made gentler (move weight %g, load estimate at %g of its usual "
-          "pace), because otherwise %s",
+          "The controller was retuned (move weight %g, load estimate at %g times its usual "
+          "pace), because otherwise %s.",
           move_weight, haste, first->judgement.verdict.reason));
     }
     if (judgement.verdict.accepted || !method.tunable) return choice;
@@ -152,7 +172,8 @@ Outcome<Choice> Boldest(const Method& method, const Study& study,
 
 // The policy's figures, beside a tuned PID's and the previous policy's.
 absl::StatusOr<Report> Compare(const Policy& policy, const std::optional<Policy>& previous,
-                               const Course& course, int hold, const Context& context) {
+                               const Course& course, int hold, const Context& context,
+                               const Margins& margins) {
   std::vector<Contender> contenders = {{"policy", &policy}};
   std::optional<Policy> pid;
   if (const auto* setpoints = dynamic_cast<const SetpointCourse*>(&course);
@@ -162,7 +183,7 @@ absl::StatusOr<Report> Compare(const Policy& policy, const std::optional<Policy>
   const bool comparable = previous && std::ranges::equal(previous->tracks, policy.tracks, {},
                                                          &Track::output, &Track::output);
   if (comparable) contenders.push_back({"previous", &*previous});
-  ASSIGN_OR_RETURN(Report report, Forecast(contenders, course, hold, context));
+  ASSIGN_OR_RETURN(Report report, Forecast(contenders, course, hold, context, margins));
   if (previous && !comparable) {
     report.warnings.emplace_back(
         "The previous policy tracks other outputs, so the two are not compared.");
@@ -196,17 +217,23 @@ Outcome<Verdict> RunStages(const TrainingRequest& request, const Recipe& recipe,
   rig.task.move_weight = goal.move_weight;
 
   ASSIGN_OR_RETURN(const Choice choice,
-                   Boldest(recipe.method, {rig, segments, request.seed, context}, identification));
+                   Boldest(recipe, {rig, segments, request.seed, context}, identification));
   Append(choice.design.report, result.report);
   Policy& policy = result.policy.emplace(choice.design.policy);
   policy.method = request.method;
   policy.twin = twin;
+  rig.inputs = policy.signature.inputs;  // With the holds that it chose.
 
   ASSIGN_OR_RETURN(const Report figures,
                    Compare(policy, request.previous, *CourseFor(rig, twin, request.seed),
-                           choice.judgement.hold, context));
+                           choice.judgement.hold, context, recipe.margins));
   Append(figures, result.report);
-  return choice.judgement.verdict;
+  Verdict verdict = choice.judgement.verdict;
+  if (verdict.accepted) return verdict;
+  absl::StrAppend(&verdict.reason, ". ", choice.judgement.advice);
+  if (request.method != kDefaultMethod && !rig.task.irl)
+    verdict.reason += " The default method may also do better.";
+  return verdict;
 }
 
 }  // namespace

@@ -78,6 +78,14 @@ def test_a_job_is_described_rerun_and_traced(lab):
     assert "deleted" in lab.run("lineage", first["id"]).stdout
 
 
+def test_margins_that_are_asked_for_are_met(lab):
+    job = first_order.train(lab, "--min-delay-margin", "100ms", "--min-gain-margin", 2)
+    figures = {figure["name"]: figure["value"] for figure in job["report"]["figures"]}
+    assert figures["policy.delay_margin"] >= 0.1
+    assert figures["policy.gain_margin_up"] >= 2
+    assert figures["policy.gain_margin_down"] <= 0.5
+
+
 def test_sweeps_and_detached_jobs(lab):
     first_order.write_files(lab)
     train = ["train", "log.csv", "--rig", "lag.toml", "--method", "pid"]

@@ -56,7 +56,7 @@ Evidence Lesson(const Policy& teacher, const Policy& actor, const Matrix& blend,
 }
 
 // Random steps, or announced waves, over the task's range and under a random load.
-Scenario RandomScenario(const Course& course, int hold, int index, Random random) {
+Scenario RandomScenario(const SetpointCourse& course, int hold, int index, Random random) {
   Scenario scenario = course.Nudge(hold);
   const std::vector<Track>& tracks = course.rig().task.tracks;
   scenario.references.resize(tracks.size(), kHoldsPerLesson * hold);

@@ -15,7 +15,7 @@ namespace {
 enum Setting { kGain, kIntegralTime, kDerivativeTime, kSetpointWeight, kSettings };
 using Settings = std::array<double, kSettings>;
 
-constexpr Mismatch kStress = {.gain = 1.5, .delay = 0.7};
+constexpr Mismatch kStress = {.gain = 1.5, .delay = 1.25};
 constexpr double kTailWeight = 20;  // The task's cost alone tolerates a slow tail.
 constexpr double kEscapeCost = 1e3;
 

@@ -70,7 +70,7 @@ std::vector<Table> IdentifierTables(const Rig& rig, const TwinModel& model,
     // The load drifts more slowly than it would alone, as W takes over part of its work.
     variance(FB_VARIANCE_DRIFT, model.states() + i) *= std::pow(0.7 * span / limits, 2);
     variance.middleCols(table.cols + i * features, features) =
-        (settings.adaptation * haste * shares * spread.transpose()).cwiseAbs2();
+        (settings.adaptation * std::min(haste, 1.0) * shares * spread.transpose()).cwiseAbs2();
   }
   Put(tables, FB_OBSERVER_VARIANCE, variance);
   Put(tables, FB_IDENTIFIER_TRACKS, Tracks(rig, model));

@@ -1,19 +1,71 @@
 #include "control/learning/validation/course.h"
 
+#include <algorithm>
+
 #include "control/learning/validation/release_course.h"
 #include "control/learning/validation/setpoint_course.h"
 
 namespace flyball {
 namespace {
 
-constexpr double kChatter = 0.25;  // Of an input's span.
-// Tolerances for Settles.
+// Tolerances for a shortfall.
 constexpr double kSettled = 0.015;
 constexpr double kAcceptable = 0.04;
+// Amplitudes that count as rest, as shares of a track's range and of an input's span.
+constexpr double kStillOutput = 0.004;
+constexpr double kStillInput = 0.02;
+constexpr double kChatter = 0.25;    // The spread that noise may give an input.
+constexpr double kMostRipple = 0.3;  // Of a track's range.
+constexpr int kMostRepeats = 6;      // Of one hold.
 
 // In samples, for a rig that is no slower than usual.
 constexpr int kShortestHold = 50;
 constexpr int kLongestHold = 3200;
+constexpr int kEventsPerHold = 8;  // At least: readings of a slow sensor, and changes of an input.
+
+// The widest gap between an input's neighbouring values, as a share of its span. Switching across
+// it is how a coarse input holds what lies between.
+double Gap(const Input& input) {
+  double gap = input.resolution.step;
+  for (int k = 1; k < input.levels.size(); ++k)
+    gap = std::max(gap, input.levels[k] - input.levels[k - 1]);
+  return gap / input.span();
+}
+
+// The peak of each track's response to the smallest and shortest pulse of each input.
+Vector Ripple(const Rig& rig, const TwinModel& model, double slowness) {
+  const Linearisation point = model.OperatingPoint(rig, 0.5);
+  Vector ripple = Vector::Zero(rig.task.tracks.size());
+  for (int i = 0; i < model.inputs(); ++i) {
+    const Input& input = rig.inputs[i];
+    if (input.levels.empty() && Gap(input) < kStillOutput) continue;
+    const int pulse =
+        std::min<double>(Actuator(input, rig.period_s).hold(), kLongestHold * slowness);
+    const Vector push = point.B.col(i) * Gap(input) * input.span() / model.InputScale(i);
+    Vector x = Vector::Zero(model.states()), peak = Vector::Zero(model.outputs());
+    for (int k = 0; k < pulse + kUsualTimeScale * slowness; ++k) {
+      x = Product(point.A, x);
+      if (k < pulse) x += push;
+      peak = peak.cwiseMax(Product(point.C, x).cwiseAbs());
+    }
+    for (int j = 0; const Track& track : rig.task.tracks)
+      ripple[j++] += peak[track.output] * model.OutputScale(track.output) / track.span();
+  }
+  // An unstable rig's response has no peak.
+  return ripple.cwiseMin(kMostRipple);
+}
+
+// The amplitude of motion that turns back. A drift has none.
+double Swing(const Vector& values) {
+  double low = INFINITY, high = -INFINITY, rise = 0, fall = 0;
+  for (const double value : values) {
+    low = std::min(low, value);
+    high = std::max(high, value);
+    rise = std::max(rise, value - low);
+    fall = std::max(fall, high - value);
+  }
+  return std::min(rise, fall) / 2;
+}
 
 }  // namespace
 
@@ -22,48 +74,90 @@ std::unique_ptr<Course> CourseFor(const Rig& rig, const Twin& twin, std::uint64_
   return std::make_unique<SetpointCourse>(rig, twin, seed);
 }
 
-std::optional<std::string> Course::Fault(const Trace& trace, int hold, double tolerance) const {
-  if (trace.escaped) return rig_.outputs[*trace.escaped].name + " leaves its limits";
-  for (int j = 0; j < trace.errors.rows(); ++j) {
-    if (Settles(trace, j, hold, tolerance)) continue;
-    return rig_.outputs[rig_.task.tracks[j].output].name + " does not settle";
+Course::Course(const Rig& rig, const Twin& twin, std::uint64_t seed)
+    : rig_(rig),
+      model_(twin),
+      seed_(seed),
+      slowness_(model_.Slowness(rig)),
+      ripple_(Ripple(rig, model_, slowness_)) {}
+
+double Course::Noise(int j) const {
+  const Track& track = rig_.task.tracks[j];
+  return model_.Noise(track.output) * model_.OutputScale(track.output) / track.span();
+}
+
+std::optional<std::string> Course::Escape(const Trace& trace) const {
+  if (!trace.escaped) return std::nullopt;
+  return rig_.outputs[*trace.escaped].name + " leaves its limits";
+}
+
+std::optional<std::string> Course::Fault(const Trace& hold) const {
+  if (hold.escaped) return Escape(hold);
+  const int tail = hold.costs.size() / 2;
+  for (int j = 0; j < hold.errors.rows(); ++j) {
+    const std::string& name = rig_.outputs[rig_.task.tracks[j].output].name;
+    if (Swing(hold.errors.row(j).tail(tail)) > kStillOutput + 1.5 * ripple_[j])
+      return name + " keeps swinging";
+    if (Shortfall(hold, j) > kAcceptable) return name + " does not settle";
   }
+  // One input's switching keeps the others moving too.
+  const double rest = ripple_.isZero(0) ? kStillInput : kChatter;
   for (int i = 0; const Input& input : rig_.inputs) {
-    // Switching between two neighbouring levels is how a coarse input holds what lies between.
-    double switching = input.resolution.step / input.span() / 2;
-    for (int k = 1; k < input.levels.size(); ++k)
-      switching = std::max(switching, (input.levels[k] - input.levels[k - 1]) / input.span() / 2);
-    if (Spread(trace.inputs.row(i++).tail(hold / 4)) > kChatter + switching) {
-      return input.name + " keeps swinging between its limits";
-    }
+    if (Swing(hold.inputs.row(i++).tail(tail)) > rest + Gap(input))
+      return input.name + " keeps swinging";
   }
   return std::nullopt;
 }
 
 int Course::FindHold(Controller& controller) const {
-  int hold = static_cast<int>(kShortestHold * slowness_) + 4 * model_.twin().delay();
+  double hold = kShortestHold * slowness_ + 4 * model_.twin().delay();
+  for (const Input& input : rig_.inputs)
+    hold = std::max(hold, kEventsPerHold * input.min_hold_s / rig_.period_s);
+  for (const Output& output : rig_.outputs)
+    hold = std::max(hold, kEventsPerHold * output.every_s / rig_.period_s);
+  int samples = static_cast<int>(std::min(hold, kLongestHold * slowness_));
   // Longer holds only cost time once the error is acceptable.
-  for (int patience = 2; hold < kLongestHold * slowness_; hold *= 2) {
-    Scenario tour = Tour(hold);
+  for (int patience = 2; samples < kLongestHold * slowness_; samples *= 2) {
+    Scenario tour = Tour(samples);
     tour.noise_seed.reset();
-    const Trace trace = Run(controller, tour);
-    if (trace.escaped || !Fault(trace, hold, kSettled)) break;
-    if (!Fault(trace, hold, kAcceptable) && --patience == 0) break;
+    Trial trial(controller, rig_, model_, tour);
+    double worst = 0;
+    for (int from = 0; from < tour.references.cols() && worst <= kAcceptable; from += samples) {
+      const Trace part = trial.Run(from, samples);
+      if (part.escaped) return samples;
+      for (int j = 0; j < part.errors.rows(); ++j) worst = std::max(worst, Shortfall(part, j));
+    }
+    if (worst <= kSettled || (worst <= kAcceptable && --patience == 0)) break;
   }
-  return hold;
+  return samples;
 }
 
 std::optional<std::string> Course::Attempt(Controller& controller, int hold,
-                                           std::optional<Mismatch> mismatch) const {
-  const auto run = [&](int length) {
-    Scenario scenario = mismatch ? Nudge(length) : Tour(length);
-    scenario.mismatch = mismatch.value_or(Mismatch{});
-    return Run(controller, scenario);
-  };
-  const Trace trace = run(hold);
-  std::optional<std::string> fault = Fault(trace, hold, kAcceptable);
-  if (!fault || trace.escaped || hold >= kLongestHold * slowness_) return fault;
-  return Fault(run(4 * hold), 4 * hold, kAcceptable);
+                                           Mismatch mismatch) const {
+  Scenario scenario = Strain(hold, std::min(mismatch.gain, 1.0));
+  scenario.noise_seed.reset();
+  scenario.mismatch = mismatch;
+  const int repeats = hold < kLongestHold * slowness_ ? kMostRepeats : 1;
+  Trial trial(controller, rig_, model_, scenario);
+  for (int from = 0, repeated = 0; from < scenario.references.cols();) {
+    const Trace part = trial.Run(from, hold);
+    if (std::optional<std::string> fault = Fault(part); !fault) {
+      from += hold;
+      repeated = 0;
+    } else if (part.escaped || ++repeated > repeats) {
+      return fault;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Course::Endure(const Trace& tour, int hold) const {
+  if (tour.escaped) return Escape(tour);
+  for (int i = 0; const Input& input : rig_.inputs) {
+    if (Spread(tour.inputs.row(i++).tail(hold / 4)) > kChatter + Gap(input) / 2)
+      return input.name + " keeps swinging between its limits";
+  }
+  return std::nullopt;
 }
 
 }  // namespace flyball

@@ -21,9 +21,8 @@ class Course {
   const TwinModel& model() const { return model_; }
   std::uint64_t seed() const { return seed_; }
 
-  // The whole task, and the small part of it on which margins are found.
+  // The whole task.
   virtual Scenario Tour(int hold) const = 0;
-  virtual Scenario Nudge(int hold) const = 0;
   // How well a controller that made this tour does the task. The names start with `name`.
   virtual std::vector<Figure> Figures(const std::string& /*name*/, Controller& /*controller*/,
                                       const Trace& /*tour*/, int /*hold*/) const {
@@ -38,29 +37,38 @@ class Course {
   // They start from the rig's time scale.
   int FindHold(Controller& controller) const;
 
-  // What went wrong, such as "level leaves its limits", or nothing: on the tour, or with a mismatch
-  // on the nudge. A slow controller gets a second try with longer holds.
+  // What goes wrong, such as "level leaves its limits", when the controller makes the task's
+  // largest moves with this mismatch. There is no noise, so all motion must die away. A hold is
+  // repeated a few times to let it.
   std::optional<std::string> Attempt(Controller& controller, int hold,
-                                     std::optional<Mismatch> mismatch = {}) const;
+                                     Mismatch mismatch = {}) const;
+  // What goes wrong on the tour, with its noise.
+  std::optional<std::string> Endure(const Trace& tour, int hold) const;
 
  protected:
   // Of an input's span: what a point of rest keeps free for control.
   static constexpr double kReserve = 0.08;
 
-  Course(const Rig& rig, const Twin& twin, std::uint64_t seed)
-      : rig_(rig), model_(twin), seed_(seed), slowness_(model_.Slowness(rig)) {}
+  Course(const Rig& rig, const Twin& twin, std::uint64_t seed);
 
-  // Whether track j ends each hold as the task wants, to within a share `tolerance`.
-  virtual bool Settles(const Trace& trace, int j, int hold, double tolerance) const = 0;
+  // The largest moves that a rig with this share of the twin's gain can make.
+  virtual Scenario Strain(int hold, double gain) const = 0;
+  // How far track j ends one hold from what the task wants, as a share of the task's size.
+  virtual double Shortfall(const Trace& hold, int j) const = 0;
+
+  // The sensor's noise, as a share of the track's range.
+  double Noise(int j) const;
 
   const Rig& rig_;
   const TwinModel model_;
   const std::uint64_t seed_;
+  const double slowness_;
+  // For each track, as a share of its range: how far one switch of the coarse inputs moves it.
+  const Vector ripple_;
 
  private:
-  std::optional<std::string> Fault(const Trace& trace, int hold, double tolerance) const;
-
-  const double slowness_;
+  std::optional<std::string> Fault(const Trace& hold) const;
+  std::optional<std::string> Escape(const Trace& trace) const;
 };
 
 // The course of the rig's kind of task.
@@ -70,6 +78,8 @@ std::unique_ptr<Course> CourseFor(const Rig& rig, const Twin& twin, std::uint64_
 inline double Spread(const Vector& values) {
   return std::sqrt((values.array() - values.mean()).square().mean());
 }
+
+inline double Rms(const Matrix& values) { return values.norm() / std::sqrt(values.size()); }
 
 inline Vector Alternating(int size, double first, double second) {
   return Vector::NullaryExpr(size, [=](Eigen::Index i) { return i % 2 == 0 ? first : second; });

@@ -23,36 +23,42 @@ struct Result {
   double gain_up = 1, gain_down = 1, delay = 0;
 };
 
-// The largest share in [0, 1] that `passes`, to within a sixteenth.
+// The largest value up to `widest` that `passes`, where `none` is no mismatch at all.
 template <typename Passes>
-double Bisect(Passes passes) {
-  if (passes(1.0)) return 1;
-  double low = 0, high = 1;
-  for (int pass = 0; pass < 4; ++pass) {
-    const double middle = (low + high) / 2;
+double Bisect(double none, double asked, double widest, Passes passes) {
+  double low = none, high = asked;
+  if (passes(asked)) {
+    if (passes(widest)) return widest;
+    low = asked;
+    high = widest;
+  }
+  for (int pass = 0; pass < 3; ++pass) {
+    const double middle = low > 0 ? std::sqrt(low * high) : high / 2;
     (passes(middle) ? low : high) = middle;
   }
   return low;
 }
 
 void Measure(Part part, const Contender& contender, const Course& course, int hold,
-             Result& result) {
+             const Margins& asked, Result& result) {
   const auto controller = *PolicyController::Create(*contender.policy);
-  const auto margin = [&](auto mismatch) {
-    return mismatch(
-        Bisect([&](double share) { return !course.Attempt(*controller, hold, mismatch(share)); }));
+  const auto passes = [&](Mismatch mismatch) {
+    return !course.Attempt(*controller, hold, mismatch);
   };
+  const double widest_gain = std::max(kWidestGain, asked.gain);
   if (part == kTour) {
     result.tour = course.Run(*controller, course.Tour(hold));
     if (result.tour.escaped) return;
     result.figures = course.Figures(contender.name, *controller, result.tour, hold);
   } else if (part == kDelay) {
-    result.delay =
-        margin([&](double share) { return Mismatch{.delay = share * share * hold / 5}; }).delay;
+    result.delay = Bisect(0, asked.delay, std::max(hold / 5.0, asked.delay),
+                          [&](double delay) { return passes({.delay = delay}); });
+  } else if (part == kGainUp) {
+    result.gain_up =
+        Bisect(1, asked.gain, widest_gain, [&](double gain) { return passes({.gain = gain}); });
   } else {
-    const double widest = part == kGainUp ? kWidestGain : 1 / kWidestGain;
-    (part == kGainUp ? result.gain_up : result.gain_down) =
-        margin([&](double share) { return Mismatch{.gain = std::pow(widest, share)}; }).gain;
+    result.gain_down = Bisect(1, 1 / asked.gain, 1 / widest_gain,
+                              [&](double gain) { return passes({.gain = gain}); });
   }
 }
 
@@ -94,14 +100,14 @@ Plot TourPlot(std::span<const Contender> contenders, const std::vector<Result>& 
 }  // namespace
 
 absl::StatusOr<Report> Forecast(std::span<const Contender> contenders, const Course& course,
-                                int hold, const Context& context) {
+                                int hold, const Context& context, const Margins& asked) {
   RETURN_IF_ERROR(context.Checkpoint("validating", 0.5));
   for (const Contender& contender : contenders) {
     RETURN_IF_ERROR(CheckPolicy(*contender.policy).status());
   }
   std::vector<Result> results(contenders.size());
   ParallelFor(context, contenders.size() * kParts, [&](int i) {
-    Measure(static_cast<Part>(i % kParts), contenders[i / kParts], course, hold,
+    Measure(static_cast<Part>(i % kParts), contenders[i / kParts], course, hold, asked,
             results[i / kParts]);
   });
 

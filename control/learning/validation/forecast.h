@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "control/learning/context.h"
 #include "control/learning/validation/course.h"
+#include "control/learning/validation/margins.h"
 #include "control/runtime/policy.h"
 
 namespace flyball {
@@ -17,8 +18,8 @@ struct Contender {
 };
 
 // Each contender's figures and margins on the course, with a plot of their tours. The first
-// contender is the policy in question.
+// contender is the policy in question. The search for each margin starts from what was asked.
 absl::StatusOr<Report> Forecast(std::span<const Contender> contenders, const Course& course,
-                                int hold, const Context& context);
+                                int hold, const Context& context, const Margins& asked = {});
 
 }  // namespace flyball

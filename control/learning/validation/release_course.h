@@ -13,22 +13,26 @@ class ReleaseCourse final : public Course {
       return std::clamp(-rig.task.tracks[j].min / rig.task.tracks[j].span(), 0.0, 1.0);
     });
     rest_ = model_.OperatingPoint(rig, zero, kReserve);
+    start_ = model_.Linearise(rest_.x + Alternating(rest_.x.size(), 0.1, -0.05), rest_.u);
+    const Vector moved = model_.Tracked(rig, start_) - model_.Tracked(rig, rest_);
+    for (int j = 0; j < moved.size(); ++j)
+      displacement_ = std::max(displacement_, std::abs(moved[j]) / rig.task.tracks[j].span());
   }
 
   Scenario Tour(int hold) const override {
-    return {.x = rest_.x + Alternating(rest_.x.size(), 0.1, -0.05),
+    return {.x = start_.x,
             .u = rest_.u,
             .references = model_.Tracked(rig_, rest_).replicate(1, 2 * hold)};
   }
-  Scenario Nudge(int hold) const override { return Tour(hold); }
 
  private:
-  bool Settles(const Trace& trace, int j, int hold, double tolerance) const override {
-    return Spread(trace.errors.row(j).tail(hold)) <=
-           tolerance * trace.errors.lpNorm<Eigen::Infinity>();
+  Scenario Strain(int hold, double /*gain*/) const override { return Tour(hold); }
+  double Shortfall(const Trace& hold, int j) const override {
+    return Spread(hold.errors.row(j).tail(hold.errors.cols() / 2)) / displacement_;
   }
 
-  Linearisation rest_;
+  Linearisation rest_, start_;
+  double displacement_ = 1e-3;  // The largest, as a share of a track's range.
 };
 
 }  // namespace flyball

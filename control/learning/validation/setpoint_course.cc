@@ -8,21 +8,26 @@ namespace flyball {
 namespace {
 
 constexpr double kLoad = 0.05;  // Of an input's span.
+// Positions in a track's range.
+constexpr double kHigh = 0.97;
+constexpr double kLow = 0.03;
 
-double Rms(const Matrix& values) { return values.norm() / std::sqrt(values.size()); }
+Vector Apart(int tracks) { return Alternating(tracks, 0.7, 0.45); }
 
 }  // namespace
 
 SetpointCourse::SetpointCourse(const Rig& rig, const Twin& twin, std::uint64_t seed)
     : Course(rig, twin, seed), middle_(model_.OperatingPoint(rig, 0.5, kReserve)) {
-  const auto held = [&](const auto& position, double reserve) {
-    return model_.Tracked(rig, model_.OperatingPoint(rig, position, reserve));
-  };
+  const int t = rig.task.tracks.size();
   centre_ = model_.Tracked(rig, middle_);
-  high_ = held(0.97, kReserve);
-  low_ = held(0.03, kReserve);
-  apart_ = held(Alternating(centre_.size(), 0.7, 0.45), kReserve);
-  near_ = held(0.65, 2 * kReserve);
+  high_ = Held(rig, Vector::Constant(t, kHigh));
+  low_ = Held(rig, Vector::Constant(t, kLow));
+  apart_ = Held(rig, Apart(t));
+  near_ = Held(rig, Vector::Constant(t, 0.65), 2 * kReserve);
+}
+
+Vector SetpointCourse::Held(const Rig& rig, const Vector& position, double reserve) const {
+  return model_.Tracked(rig, model_.OperatingPoint(rig, position, reserve));
 }
 
 Scenario SetpointCourse::Steps(const std::vector<Vector>& setpoints, int hold) const {
@@ -35,6 +40,29 @@ Scenario SetpointCourse::Tour(int hold) const {
   Scenario scenario = Steps({high_, low_, apart_, apart_, centre_}, hold);
   scenario.load = Alternating(model_.inputs(), -kLoad, kLoad);
   scenario.load_from = 3 * hold;
+  return scenario;
+}
+
+// A rise, a fall across the range, a rise with any further tracks apart, and a return under a load.
+Scenario SetpointCourse::Strain(int hold, double gain) const {
+  const int t = centre_.size();
+  std::vector<Vector> setpoints = {high_, low_, apart_};
+  if (gain < 1) {
+    Rig weak = rig_;
+    for (int i = 0; Input & input : weak.inputs) {
+      const double start = model_.TrueInput(i, middle_.u[i]);
+      input.min = std::lerp(start, input.min, gain);
+      input.max = std::lerp(start, input.max, gain);
+      ++i;
+    }
+    setpoints = {Held(weak, Vector::Constant(t, kHigh)), Held(weak, Vector::Constant(t, kLow)),
+                 Held(weak, Apart(t))};
+  }
+  if (t == 1) setpoints.pop_back();
+  setpoints.push_back(centre_);
+  Scenario scenario = Steps(setpoints, hold);
+  scenario.load = Alternating(model_.inputs(), -kLoad, kLoad);
+  scenario.load_from = scenario.references.cols() - hold;
   return scenario;
 }
 
@@ -60,14 +88,11 @@ double SetpointCourse::Score(Controller& controller, int hold) const {
   return (2 * std::log(tour) + std::log(Run(controller, Path(hold)).Cost(hold))) / 3;
 }
 
-// The error over the last quarter of each hold, as a share of the track's range, beyond the noise.
-bool SetpointCourse::Settles(const Trace& trace, int j, int hold, double tolerance) const {
-  const Track& track = rig_.task.tracks[j];
-  const double noise = model_.Noise(track.output) * model_.OutputScale(track.output) / track.span();
-  for (int end = hold, tail = hold / 4; end <= trace.errors.cols(); end += hold) {
-    if (Rms(trace.errors.row(j).segment(end - tail, tail)) > tolerance + 3 * noise) return false;
-  }
-  return true;
+// The error over the last quarter of the hold, beyond the noise and the ripple.
+double SetpointCourse::Shortfall(const Trace& hold, int j) const {
+  const Vector tail = hold.errors.row(j).tail(hold.errors.cols() / 4);
+  const double offset = std::max(0.0, std::abs(tail.mean()) - ripple_[j] / 2);
+  return std::hypot(offset, std::max(0.0, Spread(tail) - ripple_[j])) - 3 * Noise(j);
 }
 
 std::vector<Figure> SetpointCourse::Figures(const std::string& name, Controller& controller,

@@ -14,7 +14,7 @@ class SetpointCourse final : public Course {
   // A rise, a fall across the range, a rise with the tracks apart, a load, and a return.
   Scenario Tour(int hold) const override;
   // A small step from the middle, and back.
-  Scenario Nudge(int hold) const override { return Steps({near_, centre_}, hold); }
+  Scenario Nudge(int hold) const { return Steps({near_, centre_}, hold); }
   // A smooth, announced reference under a load. Its first hold is for settling.
   Scenario Path(int hold) const;
   // Cost, errors, settling time, overshoot and effort.
@@ -28,7 +28,10 @@ class SetpointCourse final : public Course {
 
  private:
   Scenario Steps(const std::vector<Vector>& setpoints, int hold) const;
-  bool Settles(const Trace& trace, int j, int hold, double tolerance) const override;
+  // Where the twin rests nearest to a position in the ranges, within the limits of `rig`.
+  Vector Held(const Rig& rig, const Vector& position, double reserve = kReserve) const;
+  Scenario Strain(int hold, double gain) const override;
+  double Shortfall(const Trace& hold, int j) const override;
 
   Linearisation middle_;
   Vector centre_, high_, low_, apart_, near_;

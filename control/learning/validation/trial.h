@@ -1,12 +1,17 @@
 // One closed-loop run of a controller on a twin that stands in for the rig. Commands are limited
-// and rounded, and readings trip, as in the gateway.
+// and rounded, and readings wrap, go missing and trip, as in the gateway.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <vector>
 
 #include "control/learning/model/twin_model.h"
+#include "control/rig/actuator.h"
+#include "control/rig/random.h"
 #include "control/runtime/controller.h"
 
 namespace flyball {
@@ -42,6 +47,36 @@ struct Trace {
   double Cost(int from = 0) const;
 };
 
+inline int SamplesPerReading(const Output& output, double period_s) {
+  return static_cast<int>(std::clamp(std::round(output.every_s / period_s), 1.0, 1e6));
+}
+
+// A scenario that is run a part at a time. Refers to its arguments, which must outlive it.
+class Trial {
+ public:
+  Trial(Controller& controller, const Rig& rig, const TwinModel& model, const Scenario& scenario);
+
+  // Carries on, under the references and the load that begin at column `from` of the scenario.
+  Trace Run(int from, int samples);
+
+ private:
+  // Returns an output whose reading would trip the run.
+  std::optional<int> Measure();
+  void Advance(bool loaded);
+
+  Controller& controller_;
+  const Rig& rig_;
+  const TwinModel& model_;
+  const Scenario& scenario_;
+  Random random_;
+  std::vector<Actuator> actuators_;
+  int clock_ = 0;
+  Vector xu_, next_, y_, noise_;  // The twin's, normalised.
+  Matrix sent_;                   // A ring of the inputs' departures that are still on their way.
+  Vector measured_, applied_;
+};
+
+// The whole of a scenario.
 Trace RunTrial(Controller& controller, const Rig& rig, const TwinModel& model,
                const Scenario& scenario);
 

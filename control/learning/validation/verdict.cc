@@ -1,8 +1,10 @@
 #include "control/learning/validation/verdict.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "control/learning/numerics/parallel.h"
 #include "control/learning/validation/course.h"
@@ -14,32 +16,112 @@ namespace {
 constexpr double kLeastExplained = 0.5;
 constexpr double kFewLevels = 20;
 
-struct RequiredMargin {
+// A policy is of no use if its error on the tour is this share of a track's range, or if its error
+// at the ends of the holds is this share of that of inputs that stay still.
+constexpr double kUselessError = 0.5;
+constexpr double kUselessShare = 0.8;
+// The share that is added to the delay margin, since the twin's own lag is not exact.
+constexpr double kDelayReserve = 0.25;
+
+constexpr char kRecordMore[] =
+    "Record for longer, over the whole of the task's range, with both quick and slow moves of "
+    "every input.";
+constexpr char kQuieten[] =
+    "The rig's noise and what else moves it are too large beside the task. Check that the logs "
+    "are in the rig file's units, widen the task's range, or log what disturbs the rig as an "
+    "output with `disturbance = true`.";
+
+// One way in which the rig may differ from its twin.
+struct Test {
+  const Twin* twin;
   Mismatch mismatch;
   std::string where;
+  std::string advice;
 };
 
-std::vector<RequiredMargin> RequiredMargins(double doubt) {
-  const double more = 0.3 + 0.9 * doubt, less = 0.2, later = 0.5 + 1.5 * doubt;
-  return {{{.gain = 1 + more},
-           absl::StrFormat("if the rig's gain is %.0f %% above the twin's", 100 * more)},
-          {{.gain = 1 - less},
-           absl::StrFormat("if the rig's gain is %.0f %% below the twin's", 100 * less)},
-          {{.delay = later},
-           absl::StrFormat("if the rig has %.1f samples more delay than the twin", later)}};
+std::vector<Test> Tests(const Identification& identification, const Margins& margins) {
+  const Twin* twin = &identification.twin;
+  const double doubt = identification.doubt;
+  const double more = margins.gain + 0.9 * doubt;
+  const double later = std::max(margins.delay * (1 + kDelayReserve), 2 * doubt);
+  const std::string for_gain =
+      "Narrow the task's range, or lower --min-gain-margin if the rig's gain never changes.";
+  const std::string for_delay =
+      "Lower --min-delay-margin to the delay that the link can really add, or sample faster if "
+      "that is one period.";
+  std::vector<Test> tests = {
+      {twin,
+       {.delay = later},
+       absl::StrFormat("if the rig has %.3g samples more delay than the twin", later),
+       later == 2 * doubt ? kRecordMore : for_delay},
+      {twin,
+       {.gain = more},
+       absl::StrFormat("if the rig's gain is %.0f %% above the twin's", 100 * (more - 1)),
+       more > margins.gain ? kRecordMore : for_gain},
+      {twin,
+       {.gain = 1 / margins.gain},
+       absl::StrFormat("if the rig's gain is %.0f %% below the twin's", 100 - 100 / margins.gain),
+       for_gain}};
+  for (const Twin& member : identification.ensemble)
+    tests.push_back({&member, {}, "on a twin that the recording cannot rule out", kRecordMore});
+  return tests;
 }
 
-// Rounding swallows the small moves of a gentle controller.
+// For a policy that fails on the twin itself.
 std::string Advice(const Rig& rig) {
   for (const Input& input : rig.inputs) {
     const double levels = 1 + std::round(input.span() / input.resolution.step);
-    if (levels > kFewLevels) continue;
+    if (input.stepped() || levels > kFewLevels) continue;
     return absl::StrFormat(
-        "The link gives %s only %.0f levels, so small moves of it are lost. Ask for a more "
-        "aggressive response, or give it a register with finer steps.",
+        "The link gives %s only %.0f values, so small moves of it are lost. List them as its "
+        "`levels`, or give it a register with finer steps.",
         input.name, levels);
   }
-  return "Record for longer and over the whole of the task's range, or ask for a gentler response.";
+  return absl::StrCat(
+      "If the rig can do this, the twin is wrong. ", kRecordMore,
+      " Otherwise narrow the task's range, or widen the limits of the inputs and outputs.");
+}
+
+class StillInputs final : public Controller {
+ public:
+  explicit StillInputs(Vector inputs) : inputs_(std::move(inputs)) {}
+
+  void Reset() noexcept override {}
+  void Step(const Observation& /*observation*/, std::span<double> command) noexcept override {
+    std::ranges::copy(inputs_, command.begin());
+  }
+
+ private:
+  const Vector inputs_;
+};
+
+// Over the last quarter of every hold.
+double FinalError(const Rig& rig, const Trace& tour, int hold) {
+  double sum = 0;
+  for (int end = hold; end <= tour.errors.cols(); end += hold) {
+    for (int j = 0; const Track& track : rig.task.tracks)
+      sum += track.weight * tour.errors.row(j++).segment(end - hold / 4, hold / 4).squaredNorm();
+  }
+  return std::sqrt(sum);
+}
+
+// Why a policy that made this tour is of no use, if it is not.
+std::optional<std::string> Useless(const Course& course, const Trace& tour, int hold) {
+  const Rig& rig = course.rig();
+  for (int j = 0; const Track& track : rig.task.tracks) {
+    const double error = Rms(tour.errors.row(j++));
+    if (error < kUselessError) continue;
+    return absl::StrFormat("the predicted error of %s is %.3g, on a task's range of %.3g",
+                           rig.outputs[track.output].name, error * track.span(), track.span());
+  }
+  const Scenario scenario = course.Tour(hold);
+  StillInputs still(Vector::NullaryExpr(rig.inputs.size(), [&](Eigen::Index i) {
+    return course.model().TrueInput(i, scenario.u[i]);
+  }));
+  const Trace idle = course.Run(still, scenario);
+  if (idle.escaped || FinalError(rig, tour, hold) < kUselessShare * FinalError(rig, idle, hold))
+    return std::nullopt;
+  return "on the twin it does hardly better than inputs that stay still";
 }
 
 }  // namespace
@@ -50,7 +132,10 @@ std::optional<Refusal> CheckExplained(const Rig& rig, const Identification& iden
     if (explained >= kLeastExplained) continue;
     return Refusal{absl::StrFormat(
         "the inputs explain only %.0f %% of the motion of %s in held-out data, so it seems "
-        "unrelated to them. Check the wiring and the columns, or record with larger moves.",
+        "unrelated to them. Record larger and longer moves of the inputs, or log what else moves "
+        "it "
+        "as an output with `disturbance = true`. If it ought to follow them closely, check that "
+        "each column holds the signal that the rig file names.",
         100 * std::max(0.0, explained), rig.outputs[track.output].name)};
   }
   return std::nullopt;
@@ -58,32 +143,34 @@ std::optional<Refusal> CheckExplained(const Rig& rig, const Identification& iden
 
 absl::StatusOr<Judgement> Judge(const Policy& policy, const Rig& rig,
                                 const Identification& identification, std::uint64_t seed,
-                                const Context& context) {
+                                const Context& context, const Margins& margins) {
   RETURN_IF_ERROR(context.Checkpoint("validating", 0));
   ASSIGN_OR_RETURN(const auto nominal, PolicyController::Create(policy));
   const std::unique_ptr<Course> course = CourseFor(rig, identification.twin, seed);
   const int hold = course->FindHold(*nominal);
-  const auto rejected = [&](const std::string& fault, const std::string& where) {
-    return Judgement{{false, absl::StrFormat("%s %s. %s", fault, where, Advice(rig))}, hold};
+  const auto rejected = [&](const std::string& fault, const std::string& where,
+                            const std::string& advice) {
+    return Judgement{{false, absl::StrCat(fault, " ", where)}, hold, advice};
   };
-  if (const auto fault = course->Attempt(*nominal, hold)) {
-    return rejected(*fault, "in closed loop on the twin");
-  }
+  const Trace tour = course->Run(*nominal, course->Tour(hold));
+  std::optional<std::string> fault = course->Endure(tour, hold);
+  if (!fault) fault = course->Attempt(*nominal, hold);
+  if (fault) return rejected(*fault, "in closed loop on the twin", Advice(rig));
+  // The cost of [task.irl] leaves an offset.
+  if (const auto why = rig.task.irl ? std::nullopt : Useless(*course, tour, hold))
+    return Judgement{{false, *why}, hold, kQuieten};
 
-  const std::vector<RequiredMargin> margins = RequiredMargins(identification.doubt);
-  const int members = identification.ensemble.size();
-  std::vector<std::optional<std::string>> faults(members + margins.size());
-  ParallelFor(context, faults.size(), [&](int i) {
-    const auto controller = *PolicyController::Create(policy);
-    faults[i] =
-        i < members
-            ? CourseFor(rig, identification.ensemble[i], seed + i + 1)->Attempt(*controller, hold)
-            : course->Attempt(*controller, hold, margins[i - members].mismatch);
+  const std::vector<Test> tests = Tests(identification, margins);
+  std::vector<std::optional<std::string>> faults(tests.size());
+  std::atomic<int> failed = tests.size();
+  ParallelFor(context, tests.size(), [&](int i) {
+    if (failed < i) return;  // Only the first fault is told.
+    faults[i] = CourseFor(rig, *tests[i].twin, seed)
+                    ->Attempt(**PolicyController::Create(policy), hold, tests[i].mismatch);
+    if (faults[i]) failed = i;
   });
-  for (int i = 0; i < faults.size(); ++i) {
-    if (!faults[i]) continue;
-    return rejected(*faults[i], i < members ? "on a twin that the recording cannot rule out"
-                                            : margins[i - members].where);
+  for (int i = 0; i < tests.size(); ++i) {
+    if (faults[i]) return rejected(*faults[i], tests[i].where, tests[i].advice);
   }
   return Judgement{{.accepted = true}, hold};
 }

@@ -1,5 +1,6 @@
 #include "control/learning/train.h"
 
+#include <algorithm>
 #include <cmath>
 #include <string>
 
@@ -55,13 +56,12 @@ struct Bath {
   }
 };
 
-TrainingRequest BathRequest(const std::string& place, double aggressiveness) {
+TrainingRequest BathRequest(double aggressiveness) {
   const std::string text = R"(
       name = "bath"
       period_s = 1
       link = { protocol = "modbus-tcp", host = "localhost" }
-      input = [{ name = "heater", min = 0, max = 1, safe = 0, modbus = { address = 0, )" +
-                           place + R"( } }]
+      input = [{ name = "heater", min = 0, max = 1, safe = 0, modbus = { address = 0, table = "coil" } }]
       output = [{ name = "water", min = 0, max = 100, modbus = { table = "input", address = 0 } }]
       task.track = [{ output = "water", min = 40, max = 65 }])";
   TrainingRequest request{.rig = ParseRigFile(text, "bath.toml").value().rig,
@@ -79,16 +79,11 @@ TrainingRequest BathRequest(const std::string& place, double aggressiveness) {
   return request;
 }
 
-// A gentle policy's moves are all less than half of a coil's one step, so the coil would stay on.
-TEST(CoilTest, APolicyThatCannotSwitchItsCoilIsRefused) {
-  EXPECT_TRUE(Train(BathRequest(R"(type = "float32")", 0.1)).value().verdict.accepted);
-  const Verdict verdict = Train(BathRequest(R"(table = "coil")", 0.1)).value().verdict;
-  EXPECT_FALSE(verdict.accepted);
-  EXPECT_THAT(verdict.reason, testing::HasSubstr("gives heater only 2 levels"));
-}
+class CoilTest : public testing::TestWithParam<double> {};
 
-TEST(CoilTest, APolicyThatIsAcceptedHoldsTheBathWithItsCoil) {
-  const TrainingRequest request = BathRequest(R"(table = "coil")", 1);
+// A gentle policy's moves are all less than half of a coil's one step.
+TEST_P(CoilTest, HoldsTheBathAtAnyAggressiveness) {
+  const TrainingRequest request = BathRequest(GetParam());
   const TrainingResult result = Train(request).value();
   ASSERT_TRUE(result.verdict.accepted) << result.verdict.reason;
   const auto controller = PolicyController::Create(*result.policy).value();
@@ -104,6 +99,29 @@ TEST(CoilTest, APolicyThatIsAcceptedHoldsTheBathWithItsCoil) {
   EXPECT_LT(worst, 2);
 }
 
+TEST(MarginTest, APolicyHasTheMarginsThatWereAskedFor) {
+  const Rig rig = LagRig(2);
+  TrainingRequest request{.rig = rig, .recordings = {NoisyLag(rig)}};
+  const auto figure = [](const TrainingResult& result, const std::string& name) {
+    const auto found = std::ranges::find(result.report.figures, "policy." + name, &Figure::name);
+    return found == result.report.figures.end() ? NAN : found->value;
+  };
+  const TrainingResult usual = Train(request).value();
+  EXPECT_GE(figure(usual, "delay_margin"), rig.period_s);
+  EXPECT_LT(figure(usual, "delay_margin"), 0.8);
+
+  request.options = {{"min_delay_margin_s", "0.8"}, {"min_gain_margin", "2"}};
+  const TrainingResult wide = Train(request).value();
+  ASSERT_TRUE(wide.verdict.accepted) << wide.verdict.reason;
+  EXPECT_GE(figure(wide, "delay_margin"), 0.8);
+  EXPECT_GE(figure(wide, "gain_margin_up"), 2);
+  EXPECT_LE(figure(wide, "gain_margin_down"), 0.5);
+
+  EXPECT_THAT(CheckMethod(kDefaultMethod, {{"min_gain_margin", "0.5"}}, rig),
+              FailsWith(absl::StatusCode::kInvalidArgument, "from 1 to 10"));
+}
+
+INSTANTIATE_TEST_SUITE_P(, CoilTest, testing::Values(0.0, 0.1, 1.0));
 INSTANTIATE_TEST_SUITE_P(, MethodTest,
                          testing::Values("look-ahead", "actor", "pid", "esn-irl", "neural-h2"));
 

@@ -3,6 +3,7 @@
 #include "control/learning/design/goals.h"
 #include "control/learning/design/pid_tuning.h"
 #include "control/learning/design/policies.h"
+#include "control/learning/model/later_twin.h"
 #include "control/learning/validation/forecast.h"
 #include "control/learning/validation/verdict.h"
 #include "control/runtime/kernels/look_ahead.h"
@@ -20,7 +21,7 @@ using ::testing::HasSubstr;
 Policy Proportional(const Rig& rig, double gain) {
   Policy policy = PolicyFor(rig, "pid");
   policy.tables = {{"pid_inputs", 1, 3, {rig.inputs[0].min, rig.inputs[0].max, 0}},
-                   {"pid_loops", 1, FB_PID_COLUMNS, {0, gain, 1e-3 * gain, 0, 1, 0, 0}},
+                   {"pid_loops", 1, FB_PID_COLUMNS, {0, gain, 4e-3 * gain, 0, 1, 0, 0}},
                    {"pid_mix", 1, 1, {1}}};
   return policy;
 }
@@ -45,13 +46,73 @@ TEST(ValidationTest, RejectsALoopWithoutMarginAndOneThatAnotherTwinBreaks) {
   const Rig rig = LagRig();
   const Identification sure = {.twin = LagTwin(rig, 1, 0.5)};
   const Identification unsure = {.twin = sure.twin, .ensemble = {LagTwin(rig, 1, 0.5, 3)}};
-  EXPECT_TRUE(Judge(Proportional(rig, 2), rig, sure, 1, {})->verdict.accepted);
-  EXPECT_THAT(Judge(Proportional(rig, 3.4), rig, sure, 1, {})->verdict.reason,
+  EXPECT_TRUE(Judge(Proportional(rig, 1.4), rig, sure, 1, {})->verdict.accepted);
+  // A loop gain of one is on the edge with one sample of delay.
+  EXPECT_THAT(Judge(Proportional(rig, 2), rig, sure, 1, {})->verdict.reason,
+              HasSubstr("more delay"));
+  EXPECT_TRUE(Judge(Proportional(rig, 2), rig, sure, 1, {}, {.delay = 0.4})->verdict.accepted);
+  EXPECT_THAT(Judge(Proportional(rig, 3.4), rig, sure, 1, {}, {.delay = 0})->verdict.reason,
               HasSubstr("gain is 30 % above"));
-  EXPECT_THAT(Judge(Proportional(rig, 2), rig, unsure, 1, {})->verdict.reason,
+  EXPECT_THAT(Judge(Proportional(rig, 1.4), rig, unsure, 1, {})->verdict.reason,
               HasSubstr("cannot rule out"));
   EXPECT_THAT(Judge(Proportional(rig, -1), rig, sure, 1, {})->verdict.reason,
               HasSubstr("y leaves its limits"));
+}
+
+// The input's limits keep the swing of this unstable loop to about a hundredth of the range.
+TEST(ValidationTest, RejectsASmallLimitCycle) {
+  const Rig rig = LagRig(1);
+  const Identification identification = {.twin = LagTwin(rig, 1, 0.04)};
+  EXPECT_THAT(Judge(Proportional(rig, 100), rig, identification, 1, {})->verdict.reason,
+              HasSubstr("keeps swinging"));
+}
+
+TEST(ValidationTest, RejectsAPolicyWhoseErrorIsAsLargeAsTheRange) {
+  Rig rig = LagRig();
+  rig.outputs[0].min = -(rig.outputs[0].max = 1000);
+  Twin twin = LagTwin(rig, 0.5, 0.5, 2);
+  twin.tables[FB_TWIN_K].values = {0.5};
+  twin.tables[FB_TWIN_NOISE].values = {9};
+  const Judgement judgement = *Judge(*LookAhead(rig, twin, {}), rig, {.twin = twin}, 1, {});
+  EXPECT_THAT(judgement.verdict.reason, HasSubstr("predicted error of y"));
+  EXPECT_THAT(judgement.advice, HasSubstr("units"));
+}
+
+// So noisy a sensor excuses any offset.
+TEST(ValidationTest, RejectsAPolicyThatIsNoBetterThanStillInputs) {
+  const Rig rig = LagRig(2);
+  Twin twin = LagTwin(rig, 0.5, 0.5);
+  twin.tables[FB_TWIN_NOISE].values = {1};
+  EXPECT_THAT(Judge(Proportional(rig, 1e-3), rig, {.twin = twin}, 1, {})->verdict.reason,
+              HasSubstr("stay still"));
+}
+
+TEST(ValidationTest, ReadingsWrapAndGoMissingAsOnTheRig) {
+  Rig rig = LagRig();
+  rig.outputs[0].min = 0;
+  rig.outputs[0].max = rig.outputs[0].wraps = 8;
+  rig.outputs[0].every_s = 3 * rig.period_s;
+  const Twin twin = LagTwin(rig, 0.9, 0.1);
+  std::vector<double> seen;
+  const Scenario scenario = {.x = Vector::Constant(1, -1),
+                             .u = Vector::Constant(1, -1),
+                             .references = Matrix::Constant(1, 4, 7),
+                             .watch = [&](int, const Observation& now, const Vector&) {
+                               seen.push_back(now.measured[0]);
+                             }};
+  const auto controller = *PolicyController::Create(Proportional(rig, 0));
+  const Trace trace = RunTrial(*controller, rig, TwinModel(twin), scenario);
+  const auto seven = testing::DoubleNear(7, 0.3);
+  EXPECT_THAT(seen, testing::ElementsAre(seven, testing::IsNan(), testing::IsNan(), seven));
+  EXPECT_LT(trace.errors.norm(), 0.3);
+}
+
+TEST(LaterTest, BlendsEachInputWithItsLastValue) {
+  const Twin later = Later(LagTwin(LagRig(), 0.9, 0.1), 0.25);
+  const Linearisation step = TwinModel(later).Linearise(Vector{{1.0, 2.0}}, Vector{{6.0}});
+  EXPECT_DOUBLE_EQ(step.next[0], 0.9 + 0.1 * (0.25 * 2 + 0.75 * 6));
+  EXPECT_EQ(step.next[1], 6);
+  EXPECT_EQ(step.y[0], 1);
 }
 
 TEST(ValidationTest, RefusesATaskThatTheInputsCannotReach) {
