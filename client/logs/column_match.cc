@@ -101,14 +101,13 @@ std::optional<Tags> FindTags(const std::vector<LogColumn>& columns, const LogBlo
            columns.begin();
   };
   Tags tags = {find(true, {"tag", "tagname", "tagpath", "varname", "variable", "name", "signal",
-                           "channel", "sensor", "field"}),
-               find(false, {"value", "varvalue", "val"})};
+                           "channel", "sensor", "field", "entityid"}),
+               find(false, {"value", "varvalue", "val", "state"})};
   if (std::max(tags.name_column, tags.value_column) == columns.size()) return {};
   std::set<std::string_view> seen = {""};
   for (const std::string& name : first.text[tags.name_column]) {
     if (seen.insert(name).second) tags.names.push_back({name, 0, SplitHeading(name).unit});
   }
-  if (tags.names.size() < 2) return {};
   return tags;
 }
 

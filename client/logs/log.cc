@@ -14,6 +14,19 @@ void LogBlock::Reset(size_t columns) {
   bad_cells.clear();
 }
 
+void LogBlock::Append(const LogBlock& next) {
+  for (BadCell cell : next.bad_cells) {
+    cell.row += rows();
+    bad_cells.push_back(std::move(cell));
+  }
+  const auto append = [](const auto& from, auto& to) {
+    to.insert(to.end(), from.begin(), from.end());
+  };
+  for (size_t c = 0; c < values.size(); ++c) append(next.values[c], values[c]);
+  for (size_t c = 0; c < text.size(); ++c) append(next.text[c], text[c]);
+  append(next.lines, lines);
+}
+
 absl::Status LineError(const std::string& path, int64_t line, absl::string_view what) {
   return absl::InvalidArgumentError(absl::StrFormat("%s:%d: %s", path, line, what));
 }

@@ -55,6 +55,7 @@ struct LogBlock {
   size_t rows() const { return lines.size(); }
   // Empties it, and keeps its memory.
   void Reset(size_t columns);
+  void Append(const LogBlock& next);
 };
 
 class Log {

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/logs/column_match.h"
+#include "client/logs/text/cell.h"
 #include "client/logs/time_base.h"
 #include "client/logs/timeline.h"
 #include "client/logs/words.h"
@@ -13,6 +14,7 @@ namespace flyball {
 namespace {
 
 constexpr size_t kMaxWaitingValues = size_t{1} << 23;
+constexpr size_t kMaxTagSearch = size_t{1} << 22;  // Cells.
 
 class SignalReader : public RecordingReader {
  public:
@@ -30,10 +32,7 @@ class SignalReader : public RecordingReader {
     signals.insert(signals.end(), rig.outputs.begin(), rig.outputs.end());
     if (signals.empty()) return absl::InvalidArgumentError("The rig has no signals.");
     const std::vector<LogColumn>& columns = log_->columns();
-    const auto has_column = [&](const Signal& signal) {
-      return FindColumn(log_->name(), columns, signal).ok();
-    };
-    if (std::ranges::none_of(signals, has_column)) tags_ = FindTags(columns, rows_);
+    if (CountFound(columns, signals) == 0) RETURN_IF_ERROR(ReadUntilTagged(signals));
     for (const Signal& signal : signals)
       RETURN_IF_ERROR(tags_ ? AddTag(signal) : AddColumn(signal));
 
@@ -73,7 +72,9 @@ class SignalReader : public RecordingReader {
     std::vector<std::string> notes = log_->Notes();
     notes.push_back("Signals: " + matches_ + ".");
     notes.push_back(base_.note);
-    if (clocks_.size() > 1) {
+    if (timeline_.on_change()) {
+      notes.push_back("Each signal is written when it changes, and is held until it next does.");
+    } else if (clocks_.size() > 1) {
       notes.push_back("Each signal has its own times; all are taken at the last output's.");
     }
     if (timeline_.spread_rows() > 0) {
@@ -92,6 +93,29 @@ class SignalReader : public RecordingReader {
     std::string tag;          // Whose rows it times, in a log with tags.
     double last = -INFINITY;  // In the column's unit.
   };
+
+  size_t CountFound(const std::vector<LogColumn>& columns, std::span<const Signal> signals) const {
+    return std::ranges::count_if(signals, [&](const Signal& signal) {
+      return FindColumn(log_->name(), columns, signal).ok();
+    });
+  }
+
+  // An export may hold one tag after another, so the last may begin far down.
+  absl::Status ReadUntilTagged(std::span<const Signal> signals) {
+    LogBlock next;
+    while ((tags_ = FindTags(log_->columns(), rows_)) &&
+           CountFound(tags_->names, signals) < signals.size()) {
+      const size_t before = rows_.rows();
+      while (rows_.rows() < 2 * before && rows_.rows() * rows_.values.size() < kMaxTagSearch) {
+        ASSIGN_OR_RETURN(const bool more, log_->Read(next));
+        if (!more) break;
+        rows_.Append(next);
+      }
+      if (rows_.rows() == before) break;
+    }
+    if (tags_ && tags_->names.size() < 2) tags_.reset();
+    return absl::OkStatus();
+  }
 
   void AddToClock(size_t signal) {
     Clock clock = {.tag = tags_ ? signal_tags_[signal] : ""};
@@ -161,6 +185,12 @@ class SignalReader : public RecordingReader {
     for (const BadCell& cell : rows_.bad_cells) {
       const auto owns_row = [&](const Clock& clock) { return Owns(clock, cell.row); };
       if (!is_used_[cell.column] || std::ranges::none_of(clocks_, owns_row)) continue;
+      // Tags share a column, so a switch's words stand among other tags' numbers.
+      if (const Cell word = Examine(cell.text);
+          tags_ && cell.column == tags_->value_column && word.kind == CellKind::kSwitch) {
+        rows_.values[cell.column][cell.row] = word.value;
+        continue;
+      }
       if (!skip_bad_rows_) return BadCellError(*log_, rows_, cell);
       is_bad[cell.row] = true;
     }

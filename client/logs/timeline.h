@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "control/rig/recording.h"
@@ -11,7 +12,8 @@ namespace flyball {
 
 // Signals are numbered inputs first. They are grouped in tracks, one for each time column or
 // tag; usually there is one. Track 0 gives the rows, and the others are resampled at its times:
-// inputs are held and outputs interpolated.
+// inputs are held and outputs interpolated. If track 0 is written on change, every track's times
+// give rows instead, and all signals are held.
 class Timeline {
  public:
   struct Track {
@@ -31,9 +33,12 @@ class Timeline {
 
   size_t waiting_values() const;
   int64_t spread_rows() const { return spread_rows_; }
+  bool on_change() const { return on_change_; }
 
  private:
-  size_t SettledRows() const;
+  double Reached() const;
+  void TakeRows(size_t rows, Recording& block);
+  void TakeChanges(double until, Recording& block);
   void Spread(std::vector<double>& time, double next);
   std::vector<double>& Signal(Recording& block, size_t signal) const;
   void Resample(Track& track, Recording& block) const;
@@ -43,6 +48,8 @@ class Timeline {
   double period_s_;
   std::vector<Track> tracks_;
   int64_t spread_rows_ = 0;
+  bool on_change_ = false;
+  std::optional<double> taken_;  // The time of the last row that was taken.
 };
 
 }  // namespace flyball

@@ -61,7 +61,7 @@ Cell Examine(std::string_view text, std::string_view time_format) {
   }
   const std::string word = Fold(text);
   if (IsOneOf(word, {"", "nan", "-nan", "-nan(ind)", "na", "n/a", "#n/a", "#nv", "null", "none",
-                     "undefined"})) {
+                     "undefined", "unavailable", "unknown"})) {
     return {};
   }
   if (IsOneOf(word, {"true", "on", "wahr"})) return {CellKind::kSwitch, 1};

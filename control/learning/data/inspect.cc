@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "control/learning/data/channel.h"
 #include "control/learning/data/lags.h"
+#include "control/learning/data/on_change.h"
 #include "control/learning/data/segment.h"
 #include "control/learning/numerics/parallel.h"
 #include "control/learning/outcome.h"
@@ -52,6 +53,11 @@ void InspectTiming(const Rig& rig, std::span<const Recording> recordings, Report
     const double period = SamplePeriod(recording);
     if (period <= 0) continue;
     duration += time.back() - time.front() + period;
+    if (IsWrittenOnChange(recording, rig.period_s)) {
+      report.notes.emplace_back(
+          "A recording has a row only when something changes, so its values are held in between.");
+      continue;
+    }
     double squares = 0;
     for (int k = 1; k < time.size(); ++k) {
       const double late = time[k] - time[k - 1] - period;

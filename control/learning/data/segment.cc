@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "control/learning/data/channel.h"
+#include "control/learning/data/on_change.h"
 #include "control/learning/numerics/parallel.h"
 #include "control/rig/status.h"
 #include "control/runtime/signal_layer.h"
@@ -19,8 +20,16 @@ constexpr double kSlowest = 1.25;       // Periods between the rows of a usable 
 
 using Values = std::vector<double>;
 
-// Fills an input's short runs of invalid values with the last value.
+// Fills an input's short runs of invalid values with the last value. One that is mostly empty is
+// written only when it changes, and holds for however long.
 void Bridge(const Values& time, double period, Values& values) {
+  const auto empty = std::ranges::count_if(values, [](double u) { return std::isnan(u); });
+  if (const auto last =
+          std::find_if(values.rbegin(), values.rend(), [](double u) { return !std::isnan(u); });
+      last != values.rend() && 2 * empty > values.size()) {
+    values.back() = *last;
+    period = INFINITY;
+  }
   int last = -1;
   for (int k = 0; k < values.size(); ++k) {
     if (!std::isfinite(values[k])) continue;
@@ -224,7 +233,10 @@ absl::StatusOr<Screening> Screen(const Rig& rig, std::span<const Recording> reco
     if (!Fits(rig, recording)) {
       return absl::InvalidArgumentError("A recording's signals are not those of the rig.");
     }
-    const double period = SamplePeriod(recording);
+    for (Values& input : recording.inputs) Bridge(recording.time, rig.period_s, input);
+    const bool on_change = IsWrittenOnChange(recording, rig.period_s);
+    if (on_change) recording = WithQuietRows(recording, rig.period_s);
+    const double period = on_change ? rig.period_s : SamplePeriod(recording);
     if (period > kSlowest * rig.period_s) {
       return absl::InvalidArgumentError(absl::StrFormat(
           "A recording has a sample every %.4g s, but the rig's period is %.4g s, so it does not "
@@ -232,11 +244,11 @@ absl::StatusOr<Screening> Screen(const Rig& rig, std::span<const Recording> reco
           "`period_s = %.4g` in the rig file.",
           period, rig.period_s, period));
     }
-    for (Values& input : recording.inputs) Bridge(recording.time, rig.period_s, input);
     for (int i = 0; i < outputs.size(); ++i) {
       outputs[i].outside += KeepFresh(rig.outputs[i], recording.time, period, recording.outputs[i]);
     }
-    Cut(recording, rig.period_s, std::abs(period / rig.period_s - 1) < kSameRate, segments);
+    const bool same_rate = !on_change && std::abs(period / rig.period_s - 1) < kSameRate;
+    Cut(recording, rig.period_s, same_rate, segments);
   }
   ParallelFor({}, outputs.size(), [&](int i) { outputs[i].faults = RemoveFaults(segments, i); });
   segments = CutAtFrozenRows(std::move(segments), outputs);

@@ -162,6 +162,21 @@ TEST_F(RecordingReaderTest, ReadsAHistoriansRowForEachTag) {
   EXPECT_THAT(Refusal(text), AllOf(HasSubstr("\"height\""), HasSubstr("\"Tank.Level\"")));
 }
 
+TEST_F(RecordingReaderTest, KeepsEveryChangeOfAnExportWithOneTagAfterAnother) {
+  constexpr int kReadings = 30'000;
+  std::string text = "entity_id,state,time (s)\n";
+  for (int k = 0; k < kReadings; ++k) {
+    absl::StrAppend(&text, "sensor.level,", k == 9 ? "unavailable" : absl::StrCat(k), ",",
+                    k / 2 * 10 + k % 2, "\n");
+  }
+  const Recording recording = Read(text + "switch.pump,on,0\nswitch.pump,off,5\n");
+  ASSERT_EQ(recording.time.size(), kReadings + 1);
+  EXPECT_THAT(std::span(recording.time).first(4), ElementsAre(0, 1, 5, 10));
+  EXPECT_THAT(std::span(recording.inputs[0]).first(4), ElementsAre(1, 1, 0, 0));
+  EXPECT_THAT(std::span(recording.outputs[0]).first(4), ElementsAre(0, 1, 1, 2));
+  EXPECT_TRUE(std::isnan(recording.outputs[0][10]));
+}
+
 TEST_F(RecordingReaderTest, AlignsChannelsWithTimesOfTheirOwnAcrossBlocks) {
   // The pump is logged half as often, so its column ends half way down.
   constexpr int kRows = 70'000;

@@ -167,6 +167,48 @@ TEST(CutSegmentsTest, UnwrapsAnglesNearTheirTrackAndNamesUndeclaredOnes) {
   for (int k = 0; k < 1500; ++k) ASSERT_NEAR(segment.y(k), whole.outputs[0][k] + 2, 1e-9);
 }
 
+TEST(CutSegmentsTest, HoldsALogWrittenOnChangeThroughItsQuietStretches) {
+  Values u, y = {0};
+  for (int k = 0; k < 4000; ++k) u.push_back(k / 200 % 2);
+  while (y.size() < u.size()) y.push_back(std::lerp(y.back(), u[y.size() - 1], 0.02));
+  const Recording whole = Record({u}, {y});
+  Recording sparse = whole;
+  for (int k = 1, row = 1; k + 1 < u.size(); ++k) {
+    if (u[k] != u[k - 1] || std::abs(y[k] - sparse.outputs[0][row - 1]) > 0.03) {
+      ++row;
+    } else {
+      EraseRows(row, row + 1, sparse);
+    }
+  }
+
+  const std::vector<Segment> segments = Cut(sparse);
+
+  ASSERT_EQ(segments.size(), 1);
+  ASSERT_EQ(segments[0].y.cols(), u.size());
+  for (int k = 0; k < u.size(); ++k) {
+    ASSERT_EQ(segments[0].u(k), u[k]) << k;
+    ASSERT_NEAR(segments[0].y(k), y[k], 0.03) << k;
+  }
+  EXPECT_EQ(Find(Inspect(sparse), "data.gaps"), 0);
+}
+
+TEST(CutSegmentsTest, DoesNotTakeManyOutagesForQuietStretches) {
+  Recording recording = Ordinary(3000);
+  for (int k = 2900; k > 0; k -= 100) EraseRows(k, k + 30, recording);
+  EXPECT_EQ(Cut(recording).size(), 30);
+}
+
+TEST(CutSegmentsTest, HoldsAnInputThatIsWrittenOnlyWhenItChanges) {
+  Recording recording = Ordinary();
+  for (int k = 0; k < 1500; ++k) recording.inputs[0][k] = k % 100 == 0 ? k / 1000.0 : NAN;
+
+  const std::vector<Segment> segments = Cut(recording);
+
+  ASSERT_EQ(segments.size(), 1);
+  EXPECT_EQ(segments[0].u(199), 0.1);
+  EXPECT_EQ(segments[0].u(1499), 1.4);
+}
+
 TEST(CheckInformativeTest, RefusesALogInOtherUnits) {
   Recording recording = Ordinary();
   for (double& value : recording.outputs[0]) value *= 100;
