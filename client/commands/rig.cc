@@ -12,6 +12,7 @@
 #include "control/rig/number.h"
 #include "control/rig/rig_file.h"
 #include "flyball/v1/rigs.grpc.pb.h"
+#include "proto/convert.h"
 
 namespace flyball {
 namespace {
@@ -63,26 +64,18 @@ TextTable DescribeSignals(const RigFile& file) {
                     track == rig.task.tracks.end() ? "" : Range(track->min, track->max),
                     file.link ? file.link->outputs[i].place : ""});
   }
+  AddKeys(ToProto(SignatureOf(rig)), rows);
   return rows;
 }
 
 Json ToJson(const RigFile& file) {
-  const auto list = [](const auto& signals) {
-    std::vector<Json> items;
-    for (const Signal& signal : signals) {
-      items.push_back(Json::Object({{"name", signal.name},
-                                    {"unit", signal.unit},
-                                    {"min", signal.min},
-                                    {"max", signal.max}}));
-    }
-    return Json::Array(items);
-  };
+  const v1::Signature signature = ToProto(SignatureOf(file.rig));
   return Json::Object({{"name", file.rig.name},
                        {"period_s", file.rig.period_s},
                        {"protocol", file.link ? Json(file.link->protocol_name) : Json()},
                        {"address", file.link ? Json(file.link->address()) : Json()},
-                       {"inputs", list(file.rig.inputs)},
-                       {"outputs", list(file.rig.outputs)}});
+                       {"inputs", Json::ArrayOf(signature.inputs())},
+                       {"outputs", Json::ArrayOf(signature.outputs())}});
 }
 
 absl::Status Check(const Arguments& arguments) {

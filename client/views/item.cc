@@ -66,6 +66,32 @@ TextTable FactTable(const v1::Meta& meta, const TextTable& facts) {
   return table;
 }
 
+void AddKeys(const v1::Signature& signature, TextTable& table) {
+  std::vector<std::string> cells = {"KEYS"};
+  for (const auto* signals : {&signature.inputs(), &signature.outputs()}) {
+    for (const v1::Signal& signal : *signals) {
+      std::vector<std::string> keys;
+      const auto add = [&](const char* key, double value, bool given) {
+        if (given) keys.push_back(absl::StrCat(key, " ", Rounded(value)));
+      };
+      if (!signal.levels().empty()) keys.push_back("levels " + absl::StrJoin(signal.levels(), "/"));
+      add("min_hold_s", signal.min_hold_s(), signal.min_hold_s() > 0);
+      add("ideal", signal.ideal(), signal.ideal_weight() > 0);
+      add("ideal_weight", signal.ideal_weight(), signal.ideal_weight() > 0);
+      if (signal.disturbance()) keys.emplace_back("disturbance");
+      add("wraps", signal.wraps(), signal.wraps() > 0);
+      add("every_s", signal.every_s(), signal.every_s() > 0);
+      cells.push_back(absl::StrJoin(keys, ", "));
+    }
+  }
+  if (std::ranges::count(cells, "") == std::ssize(cells) - 1) return;
+  const std::size_t width = std::ranges::max(table, {}, &std::vector<std::string>::size).size();
+  for (std::size_t row = 0; row < table.size(); ++row) {
+    table[row].resize(width);
+    table[row].push_back(cells[row]);
+  }
+}
+
 TextTable SignalTable(const v1::Signature& signature, const Tracks& tracks) {
   TextTable table = {{"SIGNAL", "KIND", "UNIT", "LIMITS", tracks.empty() ? "" : "REFERENCES"}};
   for (const v1::Signal& input : signature.inputs()) {
@@ -77,6 +103,7 @@ TextTable SignalTable(const v1::Signature& signature, const Tracks& tracks) {
     table.push_back({output.name(), "output", output.unit(), Between(output.min(), output.max()),
                      track == tracks.end() ? "" : Between(track->min(), track->max())});
   }
+  AddKeys(signature, table);
   return table;
 }
 

@@ -28,6 +28,8 @@ void PrintSection(const TextTable& table);
 // An item's id, labels and origin and then `facts`, a line each. Empty facts are left out.
 TextTable FactTable(const v1::Meta& meta, const TextTable& facts);
 TextTable SignalTable(const v1::Signature& signature, const Tracks& tracks);
+// To a table with a heading and a row for each signal, adds a column of their kinds' keys, if any.
+void AddKeys(const v1::Signature& signature, TextTable& table);
 
 // The policy's figures beside the PID's and the previous policy's.
 TextTable ComparisonTable(const Figures& figures);

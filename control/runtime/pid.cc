@@ -6,12 +6,12 @@
 namespace flyball {
 
 Pid::Pid(const Rig& rig, std::span<const PidLoop> loops)
-    : period_s_(rig.period_s), inputs_(rig.inputs), integral_(rig.inputs.size()) {
+    : period_s_(rig.period_s), inputs_(rig.inputs), integral_(rig.inputs.size()), modulator_(rig) {
   const std::vector<Track>& tracks = rig.task.tracks;
   for (const PidLoop& tuning : loops) {
     const auto track = std::ranges::find(tracks, tuning.output, &Track::output);
-    loops_.push_back(
-        {tuning, track == tracks.end() ? -1 : static_cast<int>(track - tracks.begin())});
+    loops_.push_back({tuning, rig.outputs[tuning.output],
+                      track == tracks.end() ? -1 : static_cast<int>(track - tracks.begin())});
   }
 }
 
@@ -26,23 +26,26 @@ void Pid::TakeOver(const Observation& observation) noexcept {
   for (const Loop& loop : loops_) {
     if (loop.tuning.bias) integral_[loop.tuning.input] = *loop.tuning.bias;
   }
+  modulator_.Reset();
   first_ = false;
 }
 
 void Pid::Follow(Loop& loop, const Observation& observation) noexcept {
   const PidLoop& tuning = loop.tuning;
   const double y = observation.measured[tuning.output];
-  if (!std::isfinite(y)) {
+  const bool waiting = loop.age_s > 0 && loop.age_s < loop.sensor.every_s - period_s_ / 2;
+  if (!std::isfinite(y) || (waiting && y == loop.last_reading)) {
     if (loop.age_s > 0) loop.age_s += period_s_;
-    loop.error = 0;
+    if (!waiting) loop.error = 0;
     return;
   }
   if (loop.age_s == 0) loop.first_reading = y;
   const bool tracked = loop.track >= 0 && !observation.reference.empty();
   const double wanted = tracked ? observation.reference[loop.track] : loop.first_reading;
-  loop.error = tuning.setpoint.value_or(wanted) - y;
+  loop.error = loop.sensor.Difference(tuning.setpoint.value_or(wanted), y);
   loop.push = tuning.kp * loop.error;
-  if (loop.age_s > 0) loop.push -= tuning.kd * (y - loop.last_reading) / loop.age_s;
+  if (loop.age_s > 0)
+    loop.push -= tuning.kd * loop.sensor.Difference(y, loop.last_reading) / loop.age_s;
   loop.last_reading = y;
   loop.age_s = period_s_;
 }
@@ -63,6 +66,7 @@ void Pid::Step(const Observation& observation, std::span<double> command) noexce
   for (int i = 0; i < inputs_.size(); ++i) {
     command[i] = std::clamp(command[i], inputs_[i].min, inputs_[i].max);
   }
+  modulator_.Step(observation.applied, command);
 }
 
 }  // namespace flyball

@@ -5,6 +5,7 @@
 
 #include "control/rig/rig.h"
 #include "control/runtime/controller.h"
+#include "control/runtime/modulator.h"
 
 namespace flyball {
 
@@ -13,7 +14,8 @@ namespace flyball {
 //
 // A loop's setpoint is the one in the rig file. Failing that, it is the reference, if the
 // observation has references and the task tracks the loop's output, or else the first reading.
-// A loop whose reading is missing holds its share of the command, and integrates nothing.
+// A loop whose reading is missing holds its share of the command, and integrates nothing. A slow
+// sensor's reading counts until its next is due. Stepped inputs are modulated.
 class Pid final : public Controller {
  public:
   Pid(const Rig& rig, std::span<const PidLoop> loops);
@@ -27,6 +29,7 @@ class Pid final : public Controller {
  private:
   struct Loop {
     PidLoop tuning;
+    Output sensor;
     int track = -1;
     double first_reading = 0;
     double last_reading = 0;
@@ -42,6 +45,7 @@ class Pid final : public Controller {
   const std::vector<Input> inputs_;
   std::vector<Loop> loops_;
   std::vector<double> integral_;  // Per input, with its bias.
+  Modulator modulator_;
   bool first_ = true;
 };
 

@@ -55,20 +55,24 @@ double Reference::At(double time_s) noexcept {
   return std::lerp(values_[next - 1], values_[next], share);
 }
 
-absl::StatusOr<Reference::Extent> Reference::FindExtent(double period_s, double duration_s) {
-  if (!formula_) {
-    const auto [min, max] = std::ranges::minmax(values_);
-    return Extent{min, max};
-  }
-  const double samples = std::ceil(duration_s / period_s), tries = std::min(samples, 200'000.0);
+absl::StatusOr<Reference::Extent> Reference::FindExtent(double period_s, double duration_s,
+                                                        double turn, double centre) {
   Extent extent = {INFINITY, -INFINITY};
+  const auto include = [&](double value) {
+    if (turn > 0) value -= turn * std::round((value - centre) / turn);
+    extent = {std::min(extent.min, value), std::max(extent.max, value)};
+  };
+  for (const double value : values_) include(value);
+  // An angle may leave a range on its way between two points inside it.
+  if (!formula_ && (turn == 0 || between_ == Between::kHold)) return extent;
+  const double samples = std::ceil(duration_s / period_s), tries = std::min(samples, 200'000.0);
   for (int i = 0; i < tries; ++i) {
     const double time_s = std::floor(i * samples / tries) * period_s, value = At(time_s);
     if (!std::isfinite(value)) {
       return absl::InvalidArgumentError(
           absl::StrFormat("The reference is not a finite number at t = %g s.", time_s));
     }
-    extent = {std::min(extent.min, value), std::max(extent.max, value)};
+    include(value);
   }
   return extent;
 }

@@ -32,8 +32,10 @@ class Reference {
   double At(double time_s) noexcept;
 
   // The values that it takes. A formula is tried at the samples of the first `duration_s`, or at
-  // 200,000 of them, and is refused if one is not finite.
-  absl::StatusOr<Extent> FindExtent(double period_s, double duration_s);
+  // 200,000 of them, and is refused if one is not finite. With a `turn`, values are angles, and
+  // count as those within half a turn of `centre`.
+  absl::StatusOr<Extent> FindExtent(double period_s, double duration_s, double turn = 0,
+                                    double centre = 0);
 
  private:
   Reference() = default;

@@ -24,6 +24,7 @@ struct Findings {
 
 // What stands in the way of a run, if anything.
 std::string ReadingProblem(const Output& output, double value) {
+  if (std::isnan(value) && output.every_s > 0) return "";  // It is between two readings.
   if (!std::isfinite(value)) return absl::StrCat(output.name, " has no valid reading.");
   if (value >= output.min && value <= output.max) return "";
   return absl::StrFormat("%s reads %g, outside its limits of %g to %g.", output.name, value,

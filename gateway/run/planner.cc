@@ -16,6 +16,7 @@ namespace {
 
 constexpr double kLongestRunS = 10 * 365 * 86400.0;
 constexpr double kDayS = 86400;  // How far a formula is checked in a run with no end.
+constexpr Reference::Extent kAnyAngle = {-1e12, 1e12};
 
 absl::StatusOr<Pilot> RecordingPilot(const Rig& rig, const v1::RunSpec& spec) {
   const v1::Excitation& excitation = spec.recording();
@@ -228,8 +229,12 @@ absl::StatusOr<Planner::TrackReferences> Planner::References(
           absl::StrCat(output.name, " has two references. Give it one."));
     }
     ASSIGN_OR_RETURN(Reference reference, MakeReference(wanted));
-    ASSIGN_OR_RETURN(extents_[t], reference.FindExtent(rig_->period_s, duration_s_));
-    if (const std::optional<double> value = Outside(extents_[t], output.min, output.max)) {
+    ASSIGN_OR_RETURN(extents_[t],
+                     reference.FindExtent(rig_->period_s, duration_s_, output.wraps,
+                                          std::midpoint(tracks_[t].min, tracks_[t].max)));
+    const bool wraps = output.wraps > 0;  // An angle's limits bound only its raw readings.
+    if (const std::optional<double> value = Outside(extents_[t], output.min, output.max);
+        value && !wraps) {
       return absl::FailedPreconditionError(absl::StrFormat(
           "The reference for %s reaches %g, outside its limits of %g to %g. The trained range is "
           "%g to %g.",
@@ -239,7 +244,7 @@ absl::StatusOr<Planner::TrackReferences> Planner::References(
     const Reference::Extent allowed = {
         std::max(output.min, std::min(extents_[t].min, tracks_[t].min)),
         std::min(output.max, std::max(extents_[t].max, tracks_[t].max))};
-    made.push_back({t, {std::move(reference), allowed}});
+    made.push_back({t, {std::move(reference), wraps ? kAnyAngle : allowed}});
   }
   return made;
 }

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 namespace flyball {
 
 Plant::Plant(const RigFile& file, std::uint64_t seed)
     : spec_(*file.simulation),
+      outputs_(file.rig.outputs),
       step_s_(file.rig.period_s / spec_.substeps),
       process_noise_(seed, 1),
       sensor_noise_(seed, 2) {
@@ -29,7 +32,9 @@ void Plant::Restart(double time) {
     actuators_[i].pending.clear();
   }
   SetVariables(time, state_);
-  readings_.clear();
+  readings_.resize(sensors_.size());
+  due_.assign(sensors_.size(), time);
+  measured_ = false;
 }
 
 void Plant::Command(int input, double value) {
@@ -62,7 +67,7 @@ void Plant::Step(double duration) {
     state_[i] = next[i] + spec_.states[i].noise * std::sqrt(duration) * process_noise_.Normal();
   }
   SetVariables(start + duration, state_);
-  readings_.clear();
+  measured_ = false;
 }
 
 void Plant::AdvanceTo(double end) {
@@ -80,12 +85,25 @@ void Plant::AdvanceTo(double end) {
   }
 }
 
+double Plant::Sense(int i) {
+  const SimulationSpec::Sensor& sensor = spec_.sensors[i];
+  double value = sensors_[i].Evaluate(variables_) + sensor.noise * sensor_noise_.Normal();
+  if (const Output& output = outputs_[i]; output.wraps > 0) {
+    const double middle = std::midpoint(output.min, output.max);
+    value = middle + output.Difference(value, middle);
+  }
+  return sensor.resolution > 0 ? std::round(value / sensor.resolution) * sensor.resolution : value;
+}
+
 std::span<const double> Plant::Measure() {
-  for (std::size_t i = readings_.size(); i < sensors_.size(); ++i) {
-    const SimulationSpec::Sensor& sensor = spec_.sensors[i];
-    const double noisy = sensors_[i].Evaluate(variables_) + sensor.noise * sensor_noise_.Normal();
-    readings_.push_back(
-        sensor.resolution > 0 ? std::round(noisy / sensor.resolution) * sensor.resolution : noisy);
+  if (std::exchange(measured_, true)) return readings_;
+  const double now = time() + 1e-3 * step_s_;  // Allows for rounding.
+  for (std::size_t i = 0; i < sensors_.size(); ++i) {
+    if (now < due_[i]) continue;
+    readings_[i] = Sense(i);
+    if (const double every = outputs_[i].every_s; every > 0) {
+      due_[i] = (std::floor(now / every) + 1) * every;
+    }
   }
   return readings_;
 }

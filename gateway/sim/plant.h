@@ -23,7 +23,8 @@ class Plant {
   void AdvanceTo(double time);
   // Back to the initial state and inputs, at `time`.
   void Restart(double time);
-  // The sensors' readings, whose noise is drawn once for each instant.
+  // The sensors' readings, whose noise is drawn once for each instant. A slow sensor repeats its
+  // last, and an angle wraps about the middle of its limits.
   std::span<const double> Measure();
 
  private:
@@ -36,12 +37,17 @@ class Plant {
   void SetVariables(double time, std::span<const double> state);
   void Step(double duration);
 
+  double Sense(int output);
+
   const SimulationSpec& spec_;
+  const std::vector<Output>& outputs_;
   const double step_s_;
   Random process_noise_, sensor_noise_;
   std::vector<Actuator> actuators_;
   std::vector<Expression> terms_, rates_, sensors_;
   std::vector<double> variables_, state_, readings_;
+  std::vector<double> due_;  // When each sensor next reads.
+  bool measured_ = false;    // At this instant.
 };
 
 }  // namespace flyball

@@ -44,6 +44,11 @@ class FigureList {
 }  // namespace
 
 void TrackingMeter::Add(double time, double output, double reference) {
+  if (turn_ > 0) {
+    // Angles are unwrapped, so that steps and errors go the shortest way round.
+    if (samples_ > 0) reference -= turn_ * std::round((reference - hold_.reference) / turn_);
+    output = reference + std::remainder(output - reference, turn_);
+  }
   const double error = reference - output;
   if (!std::isfinite(error)) return;
   ++samples_;
@@ -107,6 +112,7 @@ void TrackingMeter::EndHold(int announced) {
 void EffortMeter::Add(double number, double applied) {
   if (!std::isfinite(applied)) return;
   ++samples_;
+  from_ideal_ += (applied - ideal_) * (applied - ideal_);
   if (std::min(applied - min_, max_ - applied) <= kNearLimit * (max_ - min_)) ++saturated_;
   if (number == last_number_ + 1) {
     ++moves_;
@@ -118,9 +124,10 @@ void EffortMeter::Add(double number, double applied) {
 
 RunMeters::RunMeters(const Rig& rig, const std::vector<Foresight>& foresights) {
   for (std::size_t i = 0; i < foresights.size(); ++i) {
-    tracks.emplace_back(rig.task.tracks[i].span(), foresights[i]);
+    const Track& track = rig.task.tracks[i];
+    tracks.emplace_back(track.span(), foresights[i], rig.outputs[track.output].wraps);
   }
-  for (const Input& input : rig.inputs) inputs.emplace_back(input);
+  for (const Input& input : rig.inputs) inputs.emplace_back(input, input.ideal);
 }
 
 std::vector<Figure> RunMeters::Finish(const Rig& rig) {
@@ -150,7 +157,9 @@ std::vector<Figure> RunMeters::Finish(const Rig& rig) {
     list.Add(input, "effort", std::sqrt(meter.mean_square_move()), input.unit, input.span());
     list.Add(input, "saturation", 100 * meter.saturation(), "%", 1);
     if (cost) {
-      *cost += rig.task.move_weight * meter.mean_square_move() / (input.span() * input.span());
+      *cost += (rig.task.move_weight * meter.mean_square_move() +
+                input.ideal_weight * meter.mean_square_from_ideal()) /
+               (input.span() * input.span());
     }
   }
   std::vector<Figure> figures = list.Take();

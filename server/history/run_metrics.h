@@ -32,9 +32,9 @@ struct Foresight {
 // How well one output followed its reference.
 class TrackingMeter {
  public:
-  // `span` is that of the track's references.
-  explicit TrackingMeter(double span, Foresight foresight = {})
-      : span_(span), foresight_(std::move(foresight)) {}
+  // `span` is that of the track's references, and `turn` the output's `wraps`.
+  explicit TrackingMeter(double span, Foresight foresight = {}, double turn = 0)
+      : span_(span), turn_(turn), foresight_(std::move(foresight)) {}
 
   // Samples with a NaN are left out.
   void Add(double time, double output, double reference);
@@ -75,6 +75,7 @@ class TrackingMeter {
   void EndHold(int announced);
 
   double span_;
+  double turn_;
   Foresight foresight_;
   std::int64_t samples_ = 0;
   double squares_ = 0;
@@ -91,7 +92,8 @@ class TrackingMeter {
 // How hard one input worked.
 class EffortMeter {
  public:
-  explicit EffortMeter(const Signal& input) : min_(input.min), max_(input.max) {}
+  explicit EffortMeter(const Signal& input, double ideal = 0)
+      : min_(input.min), max_(input.max), ideal_(ideal) {}
 
   // A move is counted only between valid samples with consecutive numbers.
   void Add(double number, double applied);
@@ -100,6 +102,7 @@ class EffortMeter {
   double mean_square_move() const {
     return moves_ == 0 ? 0 : squares_ / static_cast<double>(moves_);
   }
+  double mean_square_from_ideal() const { return from_ideal_ / static_cast<double>(samples_); }
   double saturation() const {
     return static_cast<double>(saturated_) / static_cast<double>(samples_);
   }
@@ -107,6 +110,8 @@ class EffortMeter {
  private:
   double min_;
   double max_;
+  double ideal_;
+  double from_ideal_ = 0;
   double last_number_ = -2;
   double last_applied_ = 0;
   std::int64_t samples_ = 0;

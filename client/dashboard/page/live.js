@@ -4,7 +4,7 @@ import { fill, h, redraw } from "./dom.js";
 import { duration, kindOf, moment, number, reading } from "./format.js";
 import { findRig } from "./lab.js";
 import { link } from "./parts.js";
-import { channels, signalChart, traces, view } from "./signals.js";
+import { channels, traitsOf, signalChart, traces, view } from "./signals.js";
 
 const WINDOW_SAMPLES = 600;
 const LEAST_WINDOW_S = 20;
@@ -30,9 +30,10 @@ class Strip {
 
   constructor(signal, channel, isLast) {
     const { name, unit, min, max } = channel.signal;
+    const kind = traitsOf(channel.signal);
     this.chart = signalChart(signal, channel, { fixed: true, title: "", unit: "", hideX: !isLast });
     const readout = h(".readout",
-      h(".name", name),
+      h(".name", name, kind && h("span.dim", ` ${kind}`)),
       h("div", this.#value, h("span.unit", unit)),
       h(".gauge", this.#level, this.#mark),
       h(".limits", h("span", number(min)), this.#target, h("span", number(max))));

@@ -2,7 +2,7 @@
 import { call } from "./api.js";
 import { Chart, REFERENCE, colour } from "./chart.js";
 import { button, fill, h, tell } from "./dom.js";
-import { nameOf } from "./format.js";
+import { duration, nameOf, number } from "./format.js";
 
 export const view = (source, range, points) =>
   call("History/View", { range: { source, from_s: range?.[0], to_s: range?.[1] }, points });
@@ -12,8 +12,8 @@ function medianStep(times) {
   return steps[steps.length >> 1];
 }
 
-// One column of an envelope, with a break at each gap.
-function trace({ low, high }, group, index) {
+// One column of an envelope, with a break at each gap. A slow sensor's waits are not gaps.
+function trace({ low, high }, group, index, every = 0) {
   if (!low?.[group][index]) return null;
   const result = { x: [], low: [], high: [] };
   const add = (x, least, most) => {
@@ -23,6 +23,7 @@ function trace({ low, high }, group, index) {
   };
   const gap = 4 * medianStep(low.time);
   low.time.forEach((time, k) => {
+    if (!Number.isFinite(low[group][index].values[k]) && time - result.x.at(-1) < 1.5 * every) return;
     if (time - low.time[k - 1] > gap) add((high.time[k - 1] + time) / 2, null, null);
     add(time, low[group][index].values[k], high[group][index].values[k]);
   });
@@ -34,7 +35,7 @@ export function channels(envelope) {
   const { signature, tracks } = envelope;
   const output = (signal, i) => {
     const t = tracks.findIndex((track) => track.output === i);
-    return { signal, track: tracks[t], value: trace(envelope, "outputs", i), reference: trace(envelope, "references", t) };
+    return { signal, track: tracks[t], value: trace(envelope, "outputs", i, signal.every_s), reference: trace(envelope, "references", t) };
   };
   const input = (signal, i) =>
     ({ signal, isInput: true, value: trace(envelope, "applied", i), shadow: trace(envelope, "shadow", i) });
@@ -52,9 +53,22 @@ export function traces({ value, reference, shadow, isInput }, owner) {
   ].filter(Boolean);
 }
 
+// What kind of signal it is, in a few words; nothing for a plain one.
+export function traitsOf({ levels, min_hold_s, ideal, ideal_weight, disturbance, wraps, every_s }) {
+  return [
+    levels?.length && `levels ${levels.map((level) => number(level)).join("/")}`,
+    min_hold_s && `held for ${duration(min_hold_s)}`,
+    ideal_weight && `ideally ${number(ideal)}`,
+    disturbance && "disturbance",
+    wraps && `wraps at ${number(wraps)}`,
+    every_s && `read every ${duration(every_s)}`,
+  ].filter(Boolean).join(", ");
+}
+
 export function signalChart(signal, channel, options) {
   const { name, unit, min, max } = channel.signal;
-  return new Chart(signal, { title: name, unit, isTime: true, limits: [min, max], ...options });
+  const kind = traitsOf(channel.signal);
+  return new Chart(signal, { title: name, unit: kind ? `${unit} (${kind})` : unit, isTime: true, limits: [min, max], ...options });
 }
 
 // Overlays the sources, a plot for each signal. Zooming one fetches that range for all, in detail.

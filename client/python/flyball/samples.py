@@ -1,7 +1,7 @@
 """Between the API's columns and NumPy's arrays."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from google.protobuf.wrappers_pb2 import BytesValue
@@ -14,7 +14,7 @@ Array = NDArray[np.float64]
 _VALUES_PER_MESSAGE = 1 << 17
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Samples:
     """Rows of a run or a dataset. `samples["level"]` is an output, or an input as it was applied."""
 
@@ -24,6 +24,7 @@ class Samples:
     references: dict[str, Array]
     commanded: dict[str, Array]
     shadow: dict[str, Array]
+    signals: dict[str, common_pb2.Signal] = dataclasses.field(default_factory=dict)  # With their rig-file keys.
 
     def __getitem__(self, name: str) -> Array:
         return (self.outputs | self.inputs)[name]
@@ -57,7 +58,8 @@ def decode(
             for name, column in zip(signals, getattr(block, field), strict=False):
                 columns[field].setdefault(name, bytearray()).extend(_to_array(column).data)
     arrays = [{name: np.frombuffer(data, "<f8") for name, data in group.items()} for group in columns.values()]
-    return Samples(np.frombuffer(time, "<f8"), *arrays)
+    described = {signal.name: signal for signal in (*signature.inputs, *signature.outputs)}
+    return Samples(np.frombuffer(time, "<f8"), *arrays, signals=described)
 
 
 def encode(time: Array | None, outputs: Sequence[Array], inputs: Sequence[Array]) -> Iterator[samples_pb2.Samples]:

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "control/rig/status.h"
 #include "control/runtime/excitation/explorer.h"
+#include "control/runtime/kernels/signals.h"
 #include "control/runtime/pid.h"
 
 namespace flyball {
@@ -38,7 +39,9 @@ class StabilisedExplorer final : public Controller {
       previous_[i] = moved_[i] < 0 ? observation.applied[i] : outer_[i];
       if (moved_[i] < 0 || !first_) continue;
       const PidLoop& loop = rig_.stabiliser[moved_[i]];
-      previous_[i] = loop.setpoint.value_or(observation.measured[loop.output]);
+      const Output& output = rig_.outputs[loop.output];
+      previous_[i] = fb_unwrap(loop.setpoint.value_or(observation.measured[loop.output]),
+                               AngleCentre(output, loop.output, rig_.task.tracks), output.wraps);
     }
     first_ = false;
     explorer_.Step({observation.measured, previous_}, outer_);
@@ -54,8 +57,8 @@ class StabilisedExplorer final : public Controller {
     for (int i = 0; i < moved_.size(); ++i) {
       if (moved_[i] < 0) {
         command[i] = outer_[i];
-      } else if (command[i] <= rig_.inputs[i].min || command[i] >= rig_.inputs[i].max) {
-        saturated = true;
+      } else if (const Input& input = rig_.inputs[i]; input.levels.empty()) {
+        saturated = saturated || command[i] <= input.min || command[i] >= input.max;
       }
     }
     // A stabiliser at its limit stabilises nothing.
@@ -87,8 +90,10 @@ class StabilisedExplorer final : public Controller {
       Input& setpoint = outer.inputs[i] = {rig_.outputs[output]};
       for (const Track& track : rig_.task.tracks) {
         if (track.output != output) continue;
-        setpoint.min = std::max(setpoint.min, track.min - 0.1 * track.span());
-        setpoint.max = std::min(setpoint.max, track.max + 0.1 * track.span());
+        const bool wraps = rig_.outputs[output].wraps > 0;
+        const double low = track.min - 0.1 * track.span(), high = track.max + 0.1 * track.span();
+        setpoint.min = wraps ? low : std::max(setpoint.min, low);
+        setpoint.max = wraps ? high : std::min(setpoint.max, high);
       }
     }
     return outer;

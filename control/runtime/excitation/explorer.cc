@@ -64,36 +64,47 @@ double Fraction(const Signal& signal, double value) { return (value - signal.min
 }  // namespace
 
 Explorer::Explorer(const Rig& rig, const ExcitationOptions& options)
-    : rig_(rig),
+    : explored_(rig),
+      rig_(explored_.rig()),
+      shortest_hold_(std::round(kShortestHold + explored_.wait())),
+      modulator_(rig),
       options_(options),
       budget_(options.duration_s ? *options.duration_s / rig.period_s : kEndlessBudget),
       random_(options.seed),
-      model_(rig.inputs.size(), rig.outputs.size()),
-      filter_(model_, rig.outputs.size()),
-      sensors_(rig.outputs.size()),
+      model_(rig.inputs.size(), rig_.outputs.size()),
+      filter_(model_, rig_.outputs.size(), explored_.wait()),
+      sensors_(rig_.outputs.size()),
       allowed_(rig.inputs.size()),
       u_(rig.inputs.size()),
-      y_(rig.outputs.size()),
+      y_(rig_.outputs.size()),
       gains_(u_.size() * y_.size()),
       origin_(u_) {
   levers_.reserve(u_.size());
 }
 
+void Explorer::Reset() noexcept {
+  now_ = beginnings_ = 0;
+  explored_.Reset();
+  modulator_.Reset();
+}
+
 void Explorer::Step(const Observation& observation, std::span<double> command) noexcept {
+  const std::span<const double> measured = explored_.Read(observation.measured);
   for (int i = 0; i < u_.size(); ++i) u_[i] = Fraction(rig_.inputs[i], observation.applied[i]);
-  for (int j = 0; j < y_.size(); ++j) y_[j] = Fraction(rig_.outputs[j], observation.measured[j]);
+  for (int j = 0; j < y_.size(); ++j) y_[j] = Fraction(rig_.outputs[j], measured[j]);
   if (now_ == 0 || (!led_ && DriftHasEnded())) Begin();
   ++now_;
   model_.Update(u_, y_);
   MeasureTimeScale();
   FitBandsToRanges();
   filter_.Observe(y_, time_scale_, /*opening=*/phase_ < Phase::kExplore);
-  if (filter_.RaisesAlarm(phase_ == Phase::kRetreat) && now_ > kShortestHold) {
+  if (filter_.RaisesAlarm(phase_ == Phase::kRetreat) && now_ > shortest_hold_) {
     Retreat();
   } else if (now_ >= phase_end_) {
     NextPhase();
   }
   Drive(command);
+  modulator_.Step(observation.applied, command);
 }
 
 void Explorer::Begin() noexcept {
@@ -123,7 +134,7 @@ void Explorer::Begin() noexcept {
   approach_ = led_ ? 0 : 1;
   easing_ = 0;
   boldness_ = kFirstBoldness;
-  Enter(Phase::kListen, led_ ? 0 : kShortestHold);
+  Enter(Phase::kListen, led_ ? 0 : shortest_hold_);
 }
 
 Range Explorer::BoundsOf(int input) const noexcept {
@@ -159,7 +170,7 @@ bool Explorer::DriftHasEnded() noexcept {
     const SafetyFilter::Watch& watch = filter_.watch(j);
     double& drift = sensors_[j].drift;
     const double moved = std::abs(watch.smooth - watch.start) / watch.band.width();
-    if (now_ == kShortestHold && moved > kDrift) drift = (watch.smooth - watch.start) / now_;
+    if (now_ == shortest_hold_ && moved > kDrift) drift = (watch.smooth - watch.start) / now_;
     if (drift == 0 || moved < kLargeMove) continue;
     if (watch.slope / drift > 0.1) return false;
     ended = true;
@@ -172,7 +183,7 @@ bool Explorer::DriftHasEnded() noexcept {
 void Explorer::MeasureTimeScale() noexcept {
   double slowest = 0;
   bool puzzling = false;  // An output moves a lot, for no known reason.
-  delay_ = 0;
+  delay_ = explored_.wait();
   for (int j = 0; j < y_.size(); ++j) {
     if (model_.trusted(j)) {
       if (sensors_[j].steered) slowest = std::max(slowest, model_.lag(j) + model_.delay(j));
@@ -233,7 +244,7 @@ void Explorer::NextPhase() noexcept {
   }
   phase_ = opening && now_ < kOpeningShare * budget_ ? Phase::kPulse : Phase::kExplore;
   Explore();
-  if (phase_ == Phase::kPulse) Enter(Phase::kPulse, std::max(kShortestHold, pulse));
+  if (phase_ == Phase::kPulse) Enter(Phase::kPulse, std::max(shortest_hold_, pulse));
 }
 
 // Moves smoothly, and waits for as long as the move is expected to take an output near a limit.
@@ -261,7 +272,7 @@ void Explorer::Approach() noexcept {
 void Explorer::Explore() noexcept {
   const double longest = std::min(kLongestLevel.Of(time_scale_, budget_), now_ / 2.0);
   double length = longest * std::pow(4, -random_.Uniform());
-  length = std::max(length, kShortestHold * random_.Uniform(1, 2));
+  length = std::max(length, shortest_hold_ * random_.Uniform(1, 2));
   const bool fixed = options_.hold_s && has_levels();
   if (fixed) length = *options_.hold_s / rig_.period_s;
   SizeSwings();
@@ -279,9 +290,9 @@ void Explorer::Retreat() noexcept {
   if (approach_ < 1 || (again && filter_.Overrun())) {
     if (led_) approach_ = 0;
     for (int i = 0; i < u_.size(); ++i) levers_[i].level = levers_[i].eased = origin_[i];
-    return Enter(Phase::kRetreat, kShortestHold + delay_);
+    return Enter(Phase::kRetreat, shortest_hold_ + delay_);
   }
-  const double length = std::max(kShortestHold, kRetreatLength.Of(time_scale_, budget_));
+  const double length = std::max(shortest_hold_, kRetreatLength.Of(time_scale_, budget_));
   Enter(Phase::kRetreat, length);
   if (again) return;
   attempts_ = 0;
@@ -422,7 +433,7 @@ Range Explorer::Allowed(int input) const noexcept {
   const double low = near.Nearest(lever.bounds.low + clear);
   const Range allowed = {low, std::max(low, near.Nearest(lever.bounds.high - clear))};
   // What takes long to wind up takes as long to undo.
-  const double slew = lever.max_move * std::max(kShortestHold, LeastHorizon()) / 2;
+  const double slew = lever.max_move * std::max(shortest_hold_, LeastHorizon()) / 2;
   return {allowed.Nearest(u_[input] - slew), allowed.Nearest(u_[input] + slew)};
 }
 

@@ -6,9 +6,11 @@
 #include "control/rig/rig.h"
 #include "control/runtime/controller.h"
 #include "control/runtime/excitation/excitation.h"
+#include "control/runtime/excitation/explored_rig.h"
 #include "control/runtime/excitation/lag_model.h"
 #include "control/runtime/excitation/safety_filter.h"
 #include "control/runtime/excitation/waveform.h"
+#include "control/runtime/modulator.h"
 
 namespace flyball {
 
@@ -23,7 +25,7 @@ class Explorer final : public Controller {
  public:
   Explorer(const Rig& rig, const ExcitationOptions& options);
 
-  void Reset() noexcept override { now_ = beginnings_ = 0; }
+  void Reset() noexcept override;
   void Step(const Observation& observation, std::span<double> command) noexcept override;
 
   // Lowers the boldness, which makes waveforms smaller and the approach slower.
@@ -89,7 +91,10 @@ class Explorer final : public Controller {
   bool Stirred(int output) const noexcept;
   bool has_levels() const noexcept { return options_.kind <= ExcitationKind::kSteps; }
 
-  const Rig rig_;
+  ExploredRig explored_;
+  const Rig& rig_;
+  const double shortest_hold_;
+  Modulator modulator_;
   const ExcitationOptions options_;
   const double budget_;  // The length of the recording.
   Random random_;

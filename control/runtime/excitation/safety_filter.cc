@@ -55,7 +55,8 @@ bool SafetyFilter::RaisesAlarm(bool retreating) noexcept {
   bool alarm = false;
   for (int j = 0; j < watches_.size(); ++j) {
     Watch& watch = watches_[j];
-    const double lead = kReaction + std::min<double>(model_.delay(j), model_.lag(j));
+    const double lead =
+        kReaction + std::max(wait_, std::min<double>(model_.delay(j), model_.lag(j)));
     const double now = Excursion(watch.home, watch.smooth);
     const double ahead = Excursion(watch.home, watch.smooth + lead * watch.slope);
     if (now < kAllClear && !retreating) watch.alarm_at = kAlarm;

@@ -37,7 +37,9 @@ class SafetyFilter {
     bool Moved(double share) const { return seen.width() > share * band.width(); }
   };
 
-  SafetyFilter(LagModel& model, int outputs) : model_(model), watches_(outputs) {}
+  // `wait` is the longest that slow sensors and held inputs can put off a reaction.
+  SafetyFilter(LagModel& model, int outputs, double wait = 0)
+      : model_(model), wait_(wait), watches_(outputs) {}
 
   void Reset(std::span<const double> y) noexcept;
   Watch& watch(int output) noexcept { return watches_[output]; }
@@ -59,6 +61,7 @@ class SafetyFilter {
 
  private:
   LagModel& model_;
+  const double wait_;
   std::vector<Watch> watches_;
 };
 

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <utility>
 
 namespace flyball {
 namespace {
@@ -35,6 +36,43 @@ TEST(HandTunedPidTest, HoldsWhileItsReadingIsMissing) {
   for (int k = 0; k < 3; ++k) EXPECT_EQ(Step(pid, NAN)[0], 1 + 2 * 0.5 + 3 * 0.5 * 0.5);
   EXPECT_EQ(Step(pid, 0.75)[0], 1 + 2 * 0.25 + 3 * 0.5 * 0.5 - 5 * 0.25 / (4 * 0.5))
       << "The slope is taken over the whole gap.";
+}
+
+TEST(HandTunedPidTest, TakesAnAnglesErrorTheShortestWayRound) {
+  Rig rig = TwoInputs();
+  rig.outputs[0].wraps = 18;
+  const PidLoop loops[] = {{.kp = 2, .kd = 1, .setpoint = 8}};
+  Pid pid(rig, loops);
+  EXPECT_DOUBLE_EQ(Step(pid, -8.5)[0], 1 - 2 * 1.5);
+  EXPECT_DOUBLE_EQ(Step(pid, 8.5)[0], 1 - 2 * 0.5 + 1 / 0.5);
+}
+
+TEST(HandTunedPidTest, IntegratesASlowSensorsErrorUntilTheNextReadingIsDue) {
+  Rig rig = TwoInputs();
+  rig.outputs[0].every_s = 2;
+  const PidLoop loops[] = {{.ki = 1, .setpoint = 1}};
+  Pid pid(rig, loops);
+  Step(pid, 0);
+  for (int k = 1; k < 8; ++k) EXPECT_DOUBLE_EQ(Step(pid, NAN)[0], 1 + 0.5 * std::min(k, 4));
+}
+
+TEST(HandTunedPidTest, SwitchesARelaySoThatItsMeanIsTheCommand) {
+  Rig rig = TwoInputs();
+  rig.inputs[1].levels = {0, 1};
+  rig.inputs[1].min_hold_s = 2;
+  const PidLoop loops[] = {{.input = 1, .bias = 0.3}};
+  Pid pid(rig, loops);
+  std::array<double, 2> applied = {}, command;
+  double sum = 0, y = 0;
+  for (int k = 0, changed = -4; k < 1000; ++k, applied = command) {
+    pid.Step({{&y, 1}, applied}, command);
+    ASSERT_TRUE(command[1] == 0 || command[1] == 1);
+    if (command[1] != applied[1]) {
+      ASSERT_GE(k - std::exchange(changed, k), 4);
+    }
+    sum += command[1];
+  }
+  EXPECT_NEAR(sum / 1000, 0.3, 0.01);
 }
 
 TEST(HandTunedPidTest, DoesNotWindUp) {

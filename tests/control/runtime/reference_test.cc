@@ -45,5 +45,15 @@ TEST(ReferenceWindowTest, PreviewsSampleBySampleAcrossGapsAndChanges) {
   EXPECT_THAT(Copy(window.At(11, 2)), ElementsAre(11, 0, 12, 0.5, 12, 1));
 }
 
+TEST(ReferenceTest, AnAnglesExtentIsTakenNearACentre) {
+  using enum Reference::Between;
+  const auto extent = [](Reference::Between between) {
+    return Reference::Points({0, 10}, {350, 20}, between)->FindExtent(0.1, 20, 360, 0).value();
+  };
+  EXPECT_EQ(extent(kHold).min, -10);
+  EXPECT_EQ(extent(kHold).max, 20);
+  EXPECT_GT(extent(kRamp).max, 170) << "The ramp goes the long way round.";
+}
+
 }  // namespace
 }  // namespace flyball

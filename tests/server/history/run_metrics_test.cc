@@ -36,6 +36,25 @@ TEST(TrackingMeterTest, MatchesASecondOrderOvershoot) {
   EXPECT_NEAR(meter.overshoot().value(), std::exp(-std::numbers::pi * zeta / damped), 1e-6);
 }
 
+TEST(TrackingMeterTest, MeasuresAnAngleTheShortestWayRound) {
+  TrackingMeter meter(/*span=*/100, {}, /*turn=*/360);
+  for (int k = 0; k < 10; ++k) meter.Add(k, 350, 350);
+  for (int k = 10; k < 20; ++k) meter.Add(k, k == 10 ? 350 : k == 11 ? 15 : 10, 10);
+  meter.Finish();
+  EXPECT_EQ(meter.max_error(), 20);
+  EXPECT_EQ(meter.overshoot(), 0.25);
+}
+
+TEST(RunMetersTest, TheCostIncludesTheDistanceFromAnIdealValue) {
+  Rig rig = {"rig", 1, {{{"u", "", 0, 10}}}, {{{"y", "", 0, 1}}}, {{{0, 0, 1}}}};
+  rig.inputs[0].ideal = 2;
+  rig.inputs[0].ideal_weight = 3;
+  RunMeters meters(rig, {{}});
+  meters.tracks[0].Add(0, 0.5, 0.5);
+  meters.inputs[0].Add(0, 7);
+  EXPECT_DOUBLE_EQ(meters.Finish(rig).back().value, 3 * 0.5 * 0.5);
+}
+
 TEST(TrackingMeterTest, HasNoSettlingTimeIfAnyStepNeverSettles) {
   TrackingMeter meter(/*span=*/1);
   for (int k = 0; k < 10; ++k) meter.Add(k, k == 0 ? 0 : 0.5, 0.5);

@@ -105,6 +105,67 @@ TestPlant Valve(double safe, std::optional<double> max_rate) {
   return plant;
 }
 
+void ExpectCovers(const TestPlant& plant) {
+  for (std::uint64_t seed = 0; seed < 5; ++seed) {
+    const Recording recording = Record(plant, {.seed = seed}, 2000);
+    ASSERT_EQ(recording.time.size(), 2000) << "seed " << seed;
+    EXPECT_GE(TenthsCovered(recording, plant.rig.task.tracks[0]), 8) << "seed " << seed;
+  }
+}
+
+// The valve's flow would leave its limits if the valve stayed open.
+TestPlant SlowValve() {
+  TestPlant plant = Valve(0, {});
+  plant.rates = [](auto x, auto u, auto d) { d[0] = (1.6 * u[0] - x[0]) / 80; };
+  return plant;
+}
+
+TEST(ExcitationTest, SwitchesARelayNoFasterThanItMay) {
+  TestPlant plant = SlowValve();
+  plant.rig.inputs[0].levels = {0, 100};
+  plant.rig.inputs[0].min_hold_s = 6;
+  ExpectCovers(plant);
+  const std::vector<double> u = Record(plant, {}, 2000).inputs[0];
+  for (int k = 1, changed = -6; k < u.size(); ++k) {
+    ASSERT_TRUE(u[k] == 0 || u[k] == 100);
+    if (u[k] == u[k - 1]) continue;
+    ASSERT_GE(k - changed, 6);
+    changed = k;
+  }
+}
+
+TEST(ExcitationTest, WaitsForASlowSensor) {
+  TestPlant plant = SlowValve();
+  plant.rig.outputs[0].every_s = 30;
+  ExpectCovers(plant);
+}
+
+TEST(ExcitationTest, IgnoresADisturbanceThatSwingsBetweenItsLimits) {
+  TestPlant plant = SlowValve();
+  plant.rig.outputs.insert(plant.rig.outputs.begin(), {{"weather", "", -11, 11}});
+  plant.rig.outputs[0].disturbance = true;
+  plant.rig.task.tracks[0].output = 1;
+  plant.start = {0, 0};
+  plant.rates = [](auto x, auto u, auto d) {
+    d[0] = 1;
+    d[1] = (1.6 * u[0] + 5 * std::sin(x[0] / 40) - x[1]) / 80;
+  };
+  plant.sense = [](auto x, auto y) { y[0] = 10 * std::sin(x[0] / 40), y[1] = x[1]; };
+  ExpectCovers(plant);
+}
+
+TEST(ExcitationTest, CrossesAnAnglesSeam) {
+  TestPlant plant = Valve(50, {});
+  plant.rig.outputs = {{{"heading", "°", -180, 180}}};
+  plant.rig.outputs[0].wraps = 360;
+  plant.rig.task.tracks = {{0, 120, 240}};
+  plant.start = {-170};
+  plant.rates = [](auto, auto u, auto d) { d[0] = (u[0] - 50) / 5; };
+  Recording recording = Record(plant, {}, 2000);
+  for (double& heading : recording.outputs[0]) heading += heading < 0 ? 360 : 0;
+  EXPECT_GE(TenthsCovered(recording, plant.rig.task.tracks[0]), 9);
+}
+
 void ExpectEntersAndUses(const TestPlant& plant, const ExcitationOptions& options, int samples) {
   const Input& input = plant.rig.inputs[0];
   const auto [_, min, max] = options.ranges[0];

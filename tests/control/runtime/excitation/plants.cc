@@ -298,6 +298,11 @@ Recording Record(const TestPlant& plant, ExcitationOptions options, int samples)
     if (plant.sense) plant.sense(x.data(), y.data());
     for (int j = 0; j < y.size(); ++j) {
       y[j] += plant.noise * random.Normal();
+      const Output& output = rig.outputs[j];
+      y[j] = output.Difference(y[j], 0);
+      if (output.every_s > 0 && k % std::lround(output.every_s / rig.period_s) > 0) {
+        y[j] = recording.outputs[j].back();
+      }
       if (!(y[j] >= rig.outputs[j].min && y[j] <= rig.outputs[j].max)) return recording;
     }
     excitation->Step({y, u}, command);
