@@ -197,23 +197,25 @@ Outcome<Verdict> RunStages(const TrainingRequest& request, const Recipe& recipe,
                            const Context& context, TrainingResult& result) {
   RETURN_IF_ERROR(context.Checkpoint("checking the data", 0));
   result.report = InspectData(request.rig, request.recordings);
-  ASSIGN_OR_RETURN(const std::vector<Segment> segments,
-                   CutSegments(request.rig, request.recordings));
-  if (const absl::Status informative = CheckInformative(request.rig, request.recordings);
+  ASSIGN_OR_RETURN(std::vector<Segment> segments, CutSegments(request.rig, request.recordings));
+  Rig rig = recipe.rig;
+  if (DeclareSlowSensors(segments, rig)) {
+    ASSIGN_OR_RETURN(segments, CutSegments(rig, request.recordings));
+  }
+  if (const absl::Status informative = CheckInformative(request.rig, request.recordings, segments);
       !informative.ok()) {
     return Refusal{std::string(informative.message())};
   }
 
   ASSIGN_OR_RETURN(const Identification identification,
-                   recipe.method.identify({recipe.rig, segments, request.seed, context}));
+                   recipe.method.identify({rig, segments, request.seed, context}));
   const Twin& twin = result.twin.emplace(identification.twin);
   Append(identification.report, result.report);
   if (!recipe.method.design) return Verdict{.accepted = true};
-  if (const auto refusal = CheckExplained(recipe.rig, identification)) return *refusal;
+  if (const auto refusal = CheckExplained(rig, identification)) return *refusal;
 
-  ASSIGN_OR_RETURN(const Goal goal, KindOf(recipe.rig.task).goal(recipe.rig, twin));
+  ASSIGN_OR_RETURN(const Goal goal, KindOf(rig.task).goal(rig, twin));
   Append(goal.report, result.report);
-  Rig rig = recipe.rig;
   rig.task.move_weight = goal.move_weight;
 
   ASSIGN_OR_RETURN(const Choice choice,

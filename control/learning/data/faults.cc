@@ -139,8 +139,12 @@ int SamplesBetweenChanges(const Vector& samples) {
   }
   if (changes.size() < 20) return 1;
   const Vector waits = Differences(Eigen::Map<const Vector>(changes.data(), changes.size()));
-  const double usual = Quantile(waits, 0.1);
-  return Quantile(waits, 0.7) <= 1.1 * usual ? static_cast<int>(usual) : 1;
+  // A coarse sensor may read the same twice. One whose clock is not the log's is a sample out.
+  const double usual = Quantile(waits, 0.1), slack = usual >= 5 ? 1 : 0;
+  const Eigen::ArrayXd off = waits.array() - usual * (waits.array() / usual).round();
+  const bool steady =
+      (off.abs() <= slack).count() >= 0.95 * waits.size() && Quantile(waits, 0.5) <= usual + slack;
+  return steady ? static_cast<int>(Quantile(waits, 0.5)) : 1;
 }
 
 }  // namespace flyball

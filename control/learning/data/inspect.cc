@@ -144,7 +144,7 @@ void InspectFaults(const Output& output, const Screened& screened, int samples, 
   }
 }
 
-void InspectOutput(const Output& output, const Vector& samples, double period, Report& report) {
+void InspectOutput(const Output& output, const Vector& samples, Report& report) {
   const ChannelFacts channel = DescribeChannel(samples);
   const Vector y = Readings(samples);
   AddFigure(output, "noise", channel.noise, output.unit, report);
@@ -159,13 +159,6 @@ void InspectOutput(const Output& output, const Vector& samples, double period, R
   }
   // Neither needs to move smoothly from one reading to the next.
   if (output.disturbance || output.every_s > 0) return;
-  if (const int every = SamplesBetweenChanges(samples); every > 2) {
-    report.warnings.push_back(absl::StrFormat(
-        "\"%s\" has a new reading only every %.4g s. If its sensor is that slow, give it "
-        "`every_s = %.4g` in the rig file.",
-        output.name, every * period, every * period));
-    return;
-  }
   if (const double spread = Spread(y); channel.noise > 0.5 * spread && spread > 0) {
     report.warnings.push_back(absl::StrFormat(
         "\"%s\" moves little more than its noise of %s. Record with larger or longer steps.",
@@ -243,7 +236,7 @@ void InspectOutputs(const Rig& rig, const Screening& screening, Report& report) 
     const Vector samples = JoinSignal(screening.segments, &Segment::y, i), y = Readings(samples);
     InspectFaults(output, screening.outputs[i], samples.size(), parts[i]);
     if (y.size() == 0) return;
-    InspectOutput(output, samples, rig.period_s, parts[i]);
+    InspectOutput(output, samples, parts[i]);
     if (!Matters(rig, i) && y.minCoeff() == y.maxCoeff()) {
       parts[i].warnings.push_back(
           absl::StrFormat("\"%s\" stays at %s, so the twin ignores it and no policy will see it "
@@ -267,23 +260,6 @@ absl::Status CheckReadings(const Output& output, const std::vector<double>& samp
       "typically %.4g. Check that the log has the rig file's units, or widen the limits",
       100 * outside / y.size(), output.name, output.min, Amount(output.max, output),
       Quantile(y, 0.5)));
-}
-
-absl::Status CheckInformative(const Rig& rig, std::span<const Recording> recordings,
-                              std::span<const Segment> segments) {
-  for (int i = 0; i < rig.outputs.size(); ++i) {
-    bool unread = false, read = false;
-    for (const Recording& recording : recordings) {
-      RETURN_IF_ERROR(CheckReadings(rig.outputs[i], recording.outputs[i]));
-      for (const double y : recording.outputs[i]) (std::isfinite(y) ? read : unread) = true;
-    }
-    if (read || !unread) continue;
-    return absl::FailedPreconditionError(
-        absl::StrFormat("the output \"%s\" has no valid reading, as from an unplugged sensor. "
-                        "Check the sensor and record again",
-                        rig.outputs[i].name));
-  }
-  return flyball::CheckInformative(rig, segments);
 }
 
 }  // namespace
@@ -323,9 +299,42 @@ absl::Status CheckInformative(const Rig& rig, std::span<const Segment> segments)
   return absl::OkStatus();
 }
 
+absl::Status CheckInformative(const Rig& rig, std::span<const Recording> recordings,
+                              std::span<const Segment> segments) {
+  for (int i = 0; i < rig.outputs.size(); ++i) {
+    bool unread = false, read = false;
+    for (const Recording& recording : recordings) {
+      RETURN_IF_ERROR(CheckReadings(rig.outputs[i], recording.outputs[i]));
+      for (const double y : recording.outputs[i]) (std::isfinite(y) ? read : unread) = true;
+    }
+    if (read || !unread) continue;
+    return absl::FailedPreconditionError(
+        absl::StrFormat("the output \"%s\" has no valid reading, as from an unplugged sensor. "
+                        "Check the sensor and record again",
+                        rig.outputs[i].name));
+  }
+  return CheckInformative(rig, segments);
+}
+
 absl::Status CheckInformative(const Rig& rig, std::span<const Recording> recordings) {
   ASSIGN_OR_RETURN(const std::vector<Segment> segments, CutSegments(rig, recordings));
   return CheckInformative(rig, recordings, segments);
+}
+
+bool DeclareSlowSensors(std::span<const Segment> segments, Rig& rig) {
+  const auto every = [&](Matrix Segment::*kind, int i) {
+    return SamplesBetweenChanges(JoinSignal(segments, kind, i));
+  };
+  bool declared = false;
+  for (int j = 0; j < rig.outputs.size(); ++j) {
+    const int samples = rig.outputs[j].every_s > 0 ? 1 : every(&Segment::y, j);
+    // A fast rig with no noise changes only when its inputs do.
+    bool slow = samples > 1;
+    for (int i = 0; slow && i < rig.inputs.size(); ++i) slow = every(&Segment::u, i) != samples;
+    if (slow) rig.outputs[j].every_s = samples * rig.period_s;
+    declared = declared || slow;
+  }
+  return declared;
 }
 
 std::string UndeclaredWraps(const Rig& rig, std::span<const Segment> segments) {
@@ -362,7 +371,18 @@ Report InspectData(const Rig& rig, std::span<const Recording> recordings) {
     report.warnings.push_back(wraps);
   }
   InspectInputs(rig, segments, report);
-  InspectOutputs(rig, *screening, report);
+  Rig seen = rig;
+  DeclareSlowSensors(segments, seen);
+  for (int i = 0; i < rig.outputs.size(); ++i) {
+    if (const Output& output = seen.outputs[i]; output.every_s != rig.outputs[i].every_s) {
+      report.warnings.push_back(
+          absl::StrFormat("\"%s\" has a new reading only every %.4g s, so training takes it for a "
+                          "slow sensor. If it "
+                          "is one, give it `every_s = %.4g` in the rig file.",
+                          output.name, output.every_s, output.every_s));
+    }
+  }
+  InspectOutputs(seen, *screening, report);
   if (!informative.ok()) return report;
 
   const int samples = CountSamples(segments);

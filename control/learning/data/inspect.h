@@ -20,6 +20,13 @@ Report InspectData(const Rig& rig, std::span<const Recording> recordings);
 // recordings: too few samples, a constant input, a dead sensor or readings in other units.
 absl::Status CheckInformative(const Rig& rig, std::span<const Recording> recordings);
 absl::Status CheckInformative(const Rig& rig, std::span<const Segment> segments);
+// For recordings that have been cut already.
+absl::Status CheckInformative(const Rig& rig, std::span<const Recording> recordings,
+                              std::span<const Segment> segments);
+
+// Sets `every_s` on the outputs that lack it and get new readings at a slower, steady beat. Returns
+// whether there were any.
+bool DeclareSlowSensors(std::span<const Segment> segments, Rig& rig);
 
 // Sentences on the outputs that seem to be angles that wrap and are not declared so; usually none.
 std::string UndeclaredWraps(const Rig& rig, std::span<const Segment> segments);

@@ -117,6 +117,23 @@ TEST(CutSegmentsTest, KeepsOnlyASlowSensorsFreshReadings) {
   }
 }
 
+TEST(DeclareSlowSensorsTest, FindsASteadyBeatThatIsNotTheInputs) {
+  const auto every_s = [](const Recording& recording) {
+    Rig rig = MakeRig();
+    DeclareSlowSensors(Cut(recording), rig);
+    return rig.outputs[0].every_s;
+  };
+  Recording held = Ordinary(), coarse = held, instant = held;
+  for (int k = 0; k < 1500; ++k) {
+    held.outputs[0][k] = held.outputs[0][k - k % 7];
+    coarse.outputs[0][k] = 0.1 * std::round(10 * coarse.outputs[0][k]);
+    instant.outputs[0][k] = instant.inputs[0][k] = instant.inputs[0][k - k % 7];
+  }
+  EXPECT_EQ(every_s(held), 3.5);
+  EXPECT_EQ(every_s(coarse), 0);
+  EXPECT_EQ(every_s(instant), 0);
+}
+
 TEST(CutSegmentsTest, SetsAsideErrorCodesAndWildReadings) {
   const Recording whole = Ordinary(3000);
   Recording recording = whole;
