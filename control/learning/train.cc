@@ -52,10 +52,21 @@ struct Rung {
   double move_factor = 1;
   double delay = 0;  // Designed for, in samples beyond the twin's.
 };
-constexpr Rung kLadder[] = {
-    {1},        {0.5},           {0.25},         {0.15},         {0.15, 1, 0.1},
-    {0.07},     {0.03},          {0.2, 10, 0.5}, {100, 10, 0.5}, {100, 100, 0.5},
-    {0.1, 100}, {100, 1e3, 0.5}, {0.03, 1e3},    {0.01, 1e4}};
+constexpr Rung kLadder[] = {{1},
+                            {0.5},
+                            {0.25},
+                            {0.15},
+                            {0.15, 1, 0.1},
+                            {0.07},
+                            {0.03},
+                            {0.3, 10},
+                            {0.2, 10, 0.5},
+                            {100, 10, 0.5},
+                            {100, 100, 0.5},
+                            {0.1, 100},
+                            {100, 1e3, 0.5},
+                            {0.03, 1e3},
+                            {0.01, 1e4}};
 
 constexpr double kMostGainMargin = 10;
 constexpr double kMostDelayMargin = 1000;  // Samples.

@@ -23,20 +23,22 @@ struct Result {
   double gain_up = 1, gain_down = 1, delay = 0;
 };
 
-// The largest value up to `widest` that `passes`, where `none` is no mismatch at all.
+// Narrows the gap between a value that is taken to pass and one that fails. Returns the former.
 template <typename Passes>
-double Bisect(double none, double asked, double widest, Passes passes) {
-  double low = none, high = asked;
-  if (passes(asked)) {
-    if (passes(widest)) return widest;
-    low = asked;
-    high = widest;
-  }
+double Bisect(double low, double high, Passes passes) {
   for (int pass = 0; pass < 3; ++pass) {
     const double middle = low > 0 ? std::sqrt(low * high) : high / 2;
     (passes(middle) ? low : high) = middle;
   }
   return low;
+}
+
+// The largest value up to `widest` that `passes`, where `none` is no mismatch at all.
+template <typename Passes>
+double Margin(double none, double asked, double widest, Passes passes) {
+  if (passes(widest)) return widest;
+  const double found = Bisect(asked, widest, passes);
+  return found != asked || passes(asked) ? found : Bisect(none, asked, passes);
 }
 
 void Measure(Part part, const Contender& contender, const Course& course, int hold,
@@ -51,13 +53,13 @@ void Measure(Part part, const Contender& contender, const Course& course, int ho
     if (result.tour.escaped) return;
     result.figures = course.Figures(contender.name, *controller, result.tour, hold);
   } else if (part == kDelay) {
-    result.delay = Bisect(0, asked.delay, std::max(hold / 5.0, asked.delay),
+    result.delay = Margin(0, asked.delay, std::max(hold / 5.0, asked.delay),
                           [&](double delay) { return passes({.delay = delay}); });
   } else if (part == kGainUp) {
     result.gain_up =
-        Bisect(1, asked.gain, widest_gain, [&](double gain) { return passes({.gain = gain}); });
+        Margin(1, asked.gain, widest_gain, [&](double gain) { return passes({.gain = gain}); });
   } else {
-    result.gain_down = Bisect(1, 1 / asked.gain, 1 / widest_gain,
+    result.gain_down = Margin(1, 1 / asked.gain, 1 / widest_gain,
                               [&](double gain) { return passes({.gain = gain}); });
   }
 }
