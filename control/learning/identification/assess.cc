@@ -7,6 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "control/learning/data/lags.h"
+#include "control/learning/identification/fit.h"
+#include "control/learning/identification/loss.h"
 #include "control/learning/identification/predictor.h"
 #include "control/learning/identification/reshape.h"
 
@@ -20,10 +22,9 @@ constexpr int kPlotPoints = 1500;
 Matrix RunErrors(const Model& model, const Dataset& data, int length,
                  const Signals* other = nullptr) {
   Dataset runs = data.Split(length);
-  Model blind = Restart(model, data, runs);
-  blind.K.setZero();
+  const Model restarted = Restart(model, data, runs);
   if (other != nullptr) runs.signals = other;
-  return Bounded(Predict(blind, runs).errors);
+  return FreeRunErrors(restarted, runs);
 }
 
 // Per output, over its readings in the weighted columns.
@@ -37,16 +38,33 @@ Eigen::ArrayXd MeanSquare(const Matrix& errors, const Dataset& data, const Vecto
 int UsefulRun(const Model& model, const Dataset& data) {
   const Vector all = Vector::Ones(data.size());
   int length = data.LongestPiece();
-  while (length > 16 && MeanSquare(RunErrors(model, data, length), data, all).mean() > 0.25)
+  while (length > 16 && MeanSquare(RunErrors(model, data, length), data, all).mean() > 4)
     length /= 2;
   return length;
 }
 
 Vector HeldOut(const Dataset& data) { return (data.weights.array() == 0).cast<double>(); }
 
+// Per output, whether the model predicts it beyond doubt better than one that has no inputs.
+Eigen::Array<bool, Eigen::Dynamic, 1> NeedsInputs(const Model& model, const Dataset& data,
+                                                  const Context& context) {
+  constexpr double kBeyondDoubt = 30;  // Twice the logarithm of a ratio of likelihoods.
+  Signals still = *data.signals;
+  still.u.topRows(still.driven).setZero();
+  const Dataset whole{data.signals, data.pieces, Vector::Ones(data.size())};
+  const Dataset without{&still, whole.pieces, whole.weights};
+  Candidate rival{model, {.gain = Gain::kFree}};
+  rival.model.loads = 0;
+  rival = Fit(std::move(rival), {without}, 20, context);
+  const Eigen::ArrayXd ratio =
+      EstimateNoise(Bounded(Predict(rival.model, without).errors), without).array() /
+      EstimateNoise(Bounded(Predict(model, whole).errors), whole).array();
+  return 2 * data.size() * still.coverage * ratio.log() > kBeyondDoubt;
+}
+
 }  // namespace
 
-std::vector<double> Explained(const Model& model, const Dataset& data) {
+std::vector<double> Explained(const Model& model, const Dataset& data, const Context& context) {
   const int p = model.outputs();
   std::vector<Segment> segments;
   for (const Piece& piece : data.pieces) {
@@ -56,7 +74,15 @@ std::vector<double> Explained(const Model& model, const Dataset& data) {
   std::vector<int> horizons = {2};
   const int longest = std::min(data.size() / 15 + model.delay, data.LongestPiece() / 3);
   while (2 * horizons.back() <= longest) horizons.push_back(2 * horizons.back());
-  const Matrix baseline = ErrorWithoutInputs(segments, horizons);
+  Matrix baseline = ErrorWithoutInputs(segments, horizons);
+  // Feedback that cancels a load keeps an output still, and so easy to forecast without the inputs,
+  // however strongly they act.
+  if (model.loads > 0) {
+    const auto needed = NeedsInputs(model, data, context);
+    for (int i = 0; i < p; ++i) {
+      if (needed[i]) baseline.col(i).setConstant(INFINITY);
+    }
+  }
 
   // The model itself forecasts an output that has a life of its own, whatever inputs it is given.
   Signals misled = *data.signals;
@@ -132,6 +158,10 @@ void ReportTwin(const Twin& twin, const Model& model, Report& report) {
       absl::StrFormat("The twin is %s, of order %d, with %s.",
                       model.units() > 0 ? "nonlinear" : "linear", twin.states(),
                       delay_s > 0 ? absl::StrFormat("a delay of %.4g s", delay_s) : "no delay"));
+  if (model.loads > 0) {
+    report.notes.emplace_back(
+        "A load that is not measured wanders in the data. The twin has states that follow it.");
+  }
   if (twin.states() < model.states() + model.inputs() - twin.signature.inputs.size()) {
     report.notes.emplace_back(
         "The outputs drift in a way that the inputs do not explain. The twin leaves that out.");

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "control/learning/context.h"
 #include "control/learning/identification/dataset.h"
 #include "control/learning/identification/model.h"
 #include "control/rig/report.h"
@@ -15,7 +16,7 @@ namespace flyball {
 // Per output: 1 − (the model's squared error some samples ahead) / (that of the best forecast
 // that ignores the inputs), at the horizon where the inputs tell most. The model's error is taken
 // on the columns that `data` holds out or on all, whichever is worse.
-std::vector<double> Explained(const Model& model, const Dataset& data);
+std::vector<double> Explained(const Model& model, const Dataset& data, const Context& context);
 
 // Per output, root mean squares in normalised units.
 struct HeldOutErrors {

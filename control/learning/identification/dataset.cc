@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "control/learning/data/channel.h"
 #include "control/rig/random.h"
@@ -11,6 +12,7 @@ namespace {
 
 constexpr int kShortestPiece = 10;
 constexpr int kMostPieces = 400;
+constexpr int kLongestEcho = 10;  // Samples.
 
 // Normalises each row, and returns the offsets and scales.
 Matrix Normalise(Matrix& rows) {
@@ -33,6 +35,20 @@ Vector Fill(const Vector& readings, const std::vector<int>& at, int count, bool 
     for (int k = 0; k < gap; ++k) filled[at[j] + k] = readings[j] + slope * k;
   }
   return filled;
+}
+
+// For how many samples a reading is typically repeated, if that is a logger's deadband at work. A
+// coarse sensor repeats too, but its changes are whole steps.
+int DeadbandHold(const Vector& y, double resolution) {
+  std::vector<double> holds;
+  int whole = 0;
+  for (int k = 1, last = 0; k < y.size(); ++k) {
+    if (y[k] == y[k - 1]) continue;
+    whole += std::abs(std::remainder((y[k] - y[k - 1]) / resolution, 1)) < 0.05;
+    holds.push_back(k - std::exchange(last, k));
+  }
+  if (whole >= 0.7 * holds.size()) return 0;
+  return Quantile(Vector::Map(holds.data(), holds.size()), 0.5);
 }
 
 std::vector<Piece> SplitPieces(const std::vector<Piece>& pieces, int length) {
@@ -130,6 +146,8 @@ Signals::Signals(const Rig& rig, std::span<const Segment> segments, double least
     if (y.row(i).isZero(0)) continue;  // A constant, which the twin then neither moves nor heeds.
     // A coarse sensor's steps would pass for dynamics unless noise hid them.
     const bool coarse = (Differences(y.row(i)).array() == 0).count() > 0.6 * y.cols();
+    const int hold = coarse ? DeadbandHold(y.row(i), channels[i].resolution / y_scale(1, i)) : 0;
+    least_delay = std::min(i == 0 ? kLongestEcho : least_delay, hold);
     const double added =
         std::max(least_error, coarse ? 0.3 * channels[i].resolution / y_scale(1, i) : 0);
     if (channels[i].noise > added * y_scale(1, i)) continue;
@@ -165,7 +183,7 @@ Dataset Dataset::Choose(const Signals& signals, int limit, int skipped) {
   if (CountSamples(pieces) > limit || pieces.size() > kMostPieces) {
     pieces = MostInformative(signals.y, SplitPieces(pieces, limit / 6), limit);
   }
-  return {&signals, pieces, Vector::Ones(CountSamples(pieces))};
+  return {&signals, pieces, Vector::Ones(CountSamples(pieces)), skipped};
 }
 
 Dataset Dataset::Split(int length) const { return {signals, SplitPieces(pieces, length), weights}; }

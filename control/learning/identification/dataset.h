@@ -44,6 +44,9 @@ struct Signals {
   Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic> trusted;
   Eigen::ArrayXd coverage;  // The share of each output's samples that are trusted.
   double least_error;
+  // A log that is written on change hides an output's small moves, which a loop's inputs reveal. A
+  // shorter delay than this would let a model take that echo for a response.
+  int least_delay = 0;
   std::vector<Piece> extents;  // Of the segments.
 };
 
@@ -71,7 +74,8 @@ struct Dataset {
 
   const Signals* signals = nullptr;
   std::vector<Piece> pieces;
-  Vector weights;  // Of each column's errors in a fit.
+  Vector weights;   // Of each column's errors in a fit.
+  int skipped = 0;  // As given to Choose.
 };
 
 }  // namespace flyball

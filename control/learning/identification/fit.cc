@@ -92,6 +92,7 @@ class Optimiser {
     for (double growth = 3; damping < 1e6; damping *= growth, growth *= 2) {
       std::optional<Step> step = Propose(damping);
       if (!step || (!model_.K.isZero(0) && step->model.PredictorRadius() > widest)) continue;
+      if (!candidate_.freedom.unstable && step->model.Radius() >= 1) continue;
       Trajectory run = Predict(step->model, data_, context_);
       candidate_.work += RunWork(model_, data_.size());
       const double fall = cost - Cost(step->model, run);
@@ -131,10 +132,12 @@ class Optimiser {
     double settled = free_.size();
     candidate_.usefulness = Vector::Ones(model_.units());
     if (covariance) {
-      settled -= covariance->diagonal().dot(Vector(prior_.Precision(model_.Weights())(free_)));
+      // The prior's share in each weight. Rounding can inflate it where the data says nothing.
+      const Vector precision = prior_.Precision(model_.Weights())(free_);
+      settled -= covariance->diagonal().cwiseProduct(precision).cwiseMin(1).sum();
       if (candidate_.freedom.dynamics) RateUnits(*covariance);
     }
-    settled += candidate_.freedom.gain == Gain::kKalman;
+    settled += candidate_.freedom.gain == Gain::kKalman ? 1 + (model_.loads > 0) : 0;
     candidate_.score =
         LeastScore(candidate_.noise) + criterion_.weight_price * settled + StartCharge();
     if (std::isnan(candidate_.score)) candidate_.score = std::numeric_limits<double>::infinity();
@@ -243,8 +246,8 @@ class Optimiser {
   // States, units, delay and instability must each be asked for by the data.
   double StructureCharge() const {
     const bool unstable = model_.Radius() > 1 + 2.0 / data_.size();
-    return (10 + criterion_.state_price * data_.size()) * model_.states() + model_.units() +
-           4 * std::log1p(model_.delay) + (unstable ? 8 : 0);
+    return 10 * model_.states() + criterion_.state_price * data_.size() * model_.own_states() +
+           model_.units() + 4 * std::log1p(model_.delay) + (unstable ? 8 : 0);
   }
 
   // What it costs to find the first states: the log determinants of their curvature. Many pieces
@@ -264,9 +267,10 @@ class Optimiser {
     for (const Layer* layer : {&model_.advance, &model_.sense}) {
       at += layer->L.size();
       const int first = std::ranges::lower_bound(free_, at) - free_.begin();
+      const int rows = layer == &model_.advance ? model_.own_states() : model_.outputs();
       for (int j = 0; j < layer->units(); ++j) {
-        const auto places = Eigen::seqN(first + j, layer->O.rows(), layer->units());
-        const Vector weights = layer->O.col(j);
+        const auto places = Eigen::seqN(first + j, rows, layer->units());
+        const Vector weights = layer->O.col(j).head(rows);
         const std::optional<Matrix> solved = SolvePositive(covariance(places, places), weights);
         candidate_.usefulness[unit++] = solved ? weights.dot(solved->col(0)) : 0;
       }
@@ -313,7 +317,9 @@ Candidate Fit(Candidate candidate, const Criterion& criterion, int iterations,
   double pace = 0;  // The largest of the recent falls.
   for (int done = 1;; ++done) {
     if (candidate.freedom.gain == Gain::kKalman && done % 3 == 1) {
-      optimiser.TuneGain(done > 1 || candidate.model.units() > 0);
+      const Model& model = candidate.model;
+      const bool new_loads = model.loads > 0 && model.K.bottomRows(model.loads).isZero(0);
+      optimiser.TuneGain(done > 1 || (model.units() > 0 && !new_loads));
     }
     const double fall = optimiser.Improve();
     stalls = fall < negligible ? stalls + 1 + 2 * (fall == 0) : 0;

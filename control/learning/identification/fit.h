@@ -5,6 +5,7 @@
 
 #include "control/learning/context.h"
 #include "control/learning/identification/dataset.h"
+#include "control/learning/identification/gain.h"
 #include "control/learning/identification/model.h"
 
 namespace flyball {
@@ -32,7 +33,7 @@ struct Candidate {
   // The geometric mean of the errors' deviations before each step, its forebears' steps included.
   std::vector<double> history;
 
-  int disturbance = 0;  // With Gain::kKalman: log₄ of its variance, relative to the noise's.
+  Disturbance disturbance;  // With Gain::kKalman.
   double damping = 1e-4;
   bool converged = false;
   double work = 0;  // That the last fit took: about nanoseconds, but the same on every machine.

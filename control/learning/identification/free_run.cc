@@ -282,8 +282,8 @@ std::optional<FreeRunFit> FitFreeRun(const Model& guide, const Dataset& data, do
   if (fit) {
     // A warm-up uses K to find the state.
     Trajectory run = Predict(fit->model, data, context);
-    int level = -2;
-    TuneGain(data, true, context, level, fit->model, run);
+    Disturbance disturbance{.states = -2};
+    TuneGain(data, true, context, disturbance, fit->model, run);
   }
   return fit;
 }

@@ -12,6 +12,7 @@
 #include "control/learning/identification/free_run.h"
 #include "control/learning/identification/reshape.h"
 #include "control/learning/identification/search.h"
+#include "control/learning/identification/stability.h"
 #include "control/learning/identification/to_twin.h"
 #include "control/rig/status.h"
 
@@ -23,6 +24,8 @@ constexpr int kMostSignals = 32;  // Inputs, and outputs.
 // Errors that do not matter, as shares of an output's spread.
 constexpr double kLeastControlError = 1e-3;
 constexpr double kLeastSimulationError = 1e-6;
+
+constexpr double kSmallLoad = 0.2;  // The same share, of the error of a free run.
 
 constexpr int kSearchSamples = 6000;
 constexpr int kFreeRunSamples = 30'000;
@@ -103,19 +106,35 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
         "gaps break the data into pieces that are too short to show the rig's dynamics. Check the "
         "link and the logger, and record again");
   }
-  const std::vector<Candidate> field = SearchStructure(goal, seed, context);
+  std::vector<Candidate> field = SearchStructure(goal, seed, context);
   RETURN_IF_ERROR(context.Checkpoint("fitting the twin", 1));
   if (field.empty()) {
     return absl::FailedPreconditionError(
         "no twin could follow the data. Check that the columns are the rig's signals, and record "
         "again with larger moves of the inputs");
   }
+  const Model unloaded = field[0].model;
+  const bool could_run_better = purpose == Purpose::kSimulation && CouldRunBetter(field[0]);
+  if (auto loaded = SearchWithLoads(goal, field[0], seed, context); !loaded.empty()) {
+    loaded.insert(loaded.end(), field.begin(), field.end());
+    field = std::move(loaded);
+  }
+  bool diverges = Diverges(field[0].model, criterion.data);
+  if (diverges) {
+    // A controller looks only a short way ahead, and is better served by the closer fit.
+    const std::optional<Candidate> stable = BestStable(field, criterion, context);
+    if (stable && (purpose == Purpose::kSimulation ||
+                   stable->score < field[0].score + 4 * criterion.weight_price)) {
+      field.insert(field.begin(), *stable);
+      diverges = false;
+    }
+  }
   const Candidate& best = field[0];
 
   Identification result;
   const Dataset held = criterion.data.HoldOut();
   const Model blind = Refit(best, {held}, 6, context);
-  const std::vector<double> explained = Explained(blind, held);
+  const std::vector<double> explained = Explained(blind, held, context);
   for (int i = 0; const Output& output : rig.outputs) {
     result.explained.push_back(output.disturbance ? 1 : explained[i++]);
   }
@@ -126,21 +145,35 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
 
   std::optional<Signals> exact;
   std::optional<Fitted> fitted;
-  if (purpose == Purpose::kSimulation && CouldRunBetter(best)) {
+  if (could_run_better) {
     const Dataset runs =
         Dataset::Choose(exact.emplace(rig, segments, kLeastSimulationError),
                         std::max(kFreeRunSamples, criterion.data.size()), goal.likely_delay);
-    const Model guide = Restart(best.model, criterion.data, runs);
-    if (std::optional<FreeRunFit> fit = FitFreeRun(guide, runs, kFreeRunWork, seed, context)) {
+    const Model guide = Restart(unloaded, criterion.data, runs);
+    std::optional<FreeRunFit> fit = FitFreeRun(guide, runs, kFreeRunWork, seed, context);
+    // Large loads bias a fit to free runs, above all in closed loop.
+    if (fit && (diverges || !Diverges(fit->model, runs)) &&
+        (best.model.loads == 0 || fit->held_out_error.mean() < kSmallLoad)) {
       fitted = {std::move(fit->model), runs};
       errors.free_run = fit->held_out_error;
       errors.run_length = fit->block_length;
       ReportMembers(fit->members, result.report);
     }
   }
-  if (!fitted) fitted = Extend(best, criterion.data, goal.likely_delay, context);
+  const bool runs_free = fitted.has_value();
+  if (!runs_free) fitted = Extend(best, criterion.data, goal.likely_delay, context);
+  if (Diverges(fitted->model, fitted->data)) {
+    if (diverges) {
+      result.report.notes.emplace_back(
+          "A free run of the twin over the whole log diverges, as it must for a rig that is "
+          "unstable or "
+          "integrates. Simulate with it only for about twin.free_run_length at a time.");
+    } else {
+      fitted = {best.model, criterion.data};
+    }
+  }
   RETURN_IF_ERROR(context.Checkpoint("checking the twin", 1));
-  result.twin = ToTwin(rig, fitted->model, fitted->data, /*keep_drift=*/exact.has_value());
+  result.twin = ToTwin(rig, fitted->model, fitted->data, /*keep_drift=*/runs_free);
   ReportTwin(result.twin, fitted->model, result.report);
   Rig responding = rig;
   std::erase_if(responding.outputs, [](const Output& output) { return output.disturbance; });

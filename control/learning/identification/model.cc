@@ -56,7 +56,9 @@ Matrix Model::AdvanceSlope() const { return advance.Slope(visited); }
 
 Matrix Model::SenseSlope() const { return sense.Slope(VisitedStates()); }
 
-double Model::Radius() const { return SpectralRadius(AdvanceSlope().leftCols(states())); }
+double Model::Radius() const {
+  return SpectralRadius(AdvanceSlope().topLeftCorner(own_states(), own_states()));
+}
 
 Matrix Model::PredictorSlope() const {
   return AdvanceSlope().leftCols(states()) - Product(K, SenseSlope());
@@ -92,7 +94,11 @@ std::vector<int> Model::FreeWeights(Freedom freedom) const {
   marks.SetWeights(Vector::Constant(size(), freedom.dynamics));
   marks.K.setConstant(freedom.gain == Gain::kFree);
   marks.D.setConstant(freedom.feedthrough);
+  marks.advance.L.bottomRows(loads).setZero();
+  marks.advance.O.bottomRows(loads).setZero();
+  for (int i = own_states(); i < states(); ++i) marks.advance.L(i, i) = freedom.dynamics;
   for (Layer Model::*layer : {&Model::advance, &Model::sense}) {
+    for (auto unit : (marks.*layer).H.rowwise()) unit.segment(own_states(), loads).setZero();
     const RowMatrix& H = (this->*layer).H;
     for (int j = 0; j < H.rows() && !freedom.turning; ++j) {
       int watched = 0;

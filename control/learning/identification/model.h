@@ -36,6 +36,7 @@ struct Freedom {
   bool feedthrough = false;
   // If not, a unit keeps to the variable that it watches most, and has far fewer weights to fit.
   bool turning = true;
+  bool unstable = true;  // If not, no step may take a pole out of the unit circle.
 };
 
 struct Model {
@@ -43,6 +44,9 @@ struct Model {
   Layer sense;    // C, V1, V2.
   RowMatrix K, D;
   int delay = 0;
+  // So many of the last states are unmeasured loads. They wander: each has a pole near 1, only K
+  // moves it, and no unit watches it.
+  int loads = 0;
   Matrix starts;  // The first state of each piece of the dataset.
 
   Matrix visited;  // [x; u; 1] at some of its samples.
@@ -51,6 +55,7 @@ struct Model {
                     int sense_units = 0);
 
   int states() const { return K.rows(); }
+  int own_states() const { return states() - loads; }
   int inputs() const { return D.cols(); }
   int outputs() const { return D.rows(); }
   int units() const { return advance.units() + sense.units(); }
@@ -61,7 +66,7 @@ struct Model {
   Matrix PredictorSlope() const;
   // [x; 1] at the visited points.
   Matrix VisitedStates() const;
-  // The magnitude of A's largest eigenvalue.
+  // The magnitude of A's largest eigenvalue, the loads' apart.
   double Radius() const;
   // The same for A − KC. Above 1, the predictor amplifies its own errors.
   double PredictorRadius() const;

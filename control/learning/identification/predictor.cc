@@ -42,6 +42,11 @@ Trajectory Predict(const Model& model, const Dataset& data, const Context& conte
   return run;
 }
 
+Matrix FreeRunErrors(Model model, const Dataset& data) {
+  model.K.setZero();
+  return Bounded(Predict(model, data).errors);
+}
+
 Matrix Bounded(const Matrix& errors) {
   return errors.unaryExpr([](double error) { return std::abs(error) < 1e3 ? error : 1e3; });
 }

@@ -16,6 +16,9 @@ struct Trajectory {
 Trajectory Predict(const Model& model, const Dataset& data,
                    const Context& context = {.threads = 1});
 
+// The errors with K at zero, bounded.
+Matrix FreeRunErrors(Model model, const Dataset& data);
+
 // The errors with those of a diverging run, NaN included, cut to a large finite size.
 Matrix Bounded(const Matrix& errors);
 

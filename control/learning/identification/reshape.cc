@@ -52,6 +52,20 @@ void ChangeBasis(const Matrix& to, const Matrix& from, const Vector& mean, Model
   model.visited = std::move(visited);
 }
 
+// The same for the model's own states, which leaves its loads as they are.
+void ChangeOwnBasis(const Matrix& to, const Matrix& from, const Vector& mean, Model& model) {
+  const int loads = model.loads;
+  const auto widened = [loads](const Matrix& own) {
+    Matrix whole = Matrix::Zero(own.rows() + loads, own.cols() + loads);
+    whole.topLeftCorner(own.rows(), own.cols()) = own;
+    whole.bottomRightCorner(loads, loads).setIdentity();
+    return whole;
+  };
+  Vector centre = Vector::Zero(model.states());
+  centre.head(mean.size()) = mean;
+  ChangeBasis(widened(to), widened(from), centre, model);
+}
+
 RowMatrix InsertRow(const RowMatrix& matrix, int at) {
   RowMatrix grown = RowMatrix::Zero(matrix.rows() + 1, matrix.cols());
   grown.topRows(at) = matrix.topRows(at);
@@ -61,6 +75,19 @@ RowMatrix InsertRow(const RowMatrix& matrix, int at) {
 
 RowMatrix InsertColumn(const RowMatrix& matrix, int at) {
   return InsertRow(matrix.transpose(), at).transpose();
+}
+
+// Adds a state with this pole, which nothing moves or reads.
+void InsertState(int at, double pole, Model& model) {
+  for (RowMatrix* reader : {&model.advance.L, &model.advance.H, &model.sense.L, &model.sense.H}) {
+    *reader = InsertColumn(*reader, at);
+  }
+  for (RowMatrix* writer : {&model.advance.L, &model.advance.O, &model.K}) {
+    *writer = InsertRow(*writer, at);
+  }
+  model.starts = InsertRow(model.starts, at);
+  model.visited = InsertRow(model.visited, at);
+  model.advance.L(at, at) = pole;
 }
 
 // Watches the variable `watched`, or a mixture if that is negative.
@@ -76,9 +103,10 @@ void AddUnit(int watched, Random& random, Layer& layer) {
 
 // The first input or else state that no unit watches. Once each has a unit, any, or now and then
 // none.
-int Unwatched(const Layer& layer, Random& random) {
+int Unwatched(const Layer& layer, int loads, Random& random) {
   const int states = layer.L.rows(), width = layer.H.cols() - 1;
   Vector attention = Vector::Zero(width);
+  attention.segment(states - loads, loads).setOnes();
   for (int j = 0; j < layer.units(); ++j) {
     attention += layer.H.row(j).head(width).normalized().cwiseAbs2();
   }
@@ -97,26 +125,26 @@ Model Standardise(Model model, const Dataset& data) {
   for (int k = 0; k < data.size(); ++k) {
     if ((run.errors.col(k).array().abs() < 5).all()) followed.push_back(k);
   }
-  const Matrix states = run.states(Eigen::indexing::all, followed);
+  const int n = model.own_states();
+  const Matrix states = run.states(Eigen::seqN(0, n), followed);
   if (2 * followed.size() < data.size() || !(states.norm() < 1e30)) return model;
-  const int n = model.states();
   const Vector mean = states.rowwise().mean();
   const SymmetricEigen spread = DecomposeSymmetric(Gram(states.colwise() - mean) / states.cols());
   const Eigen::ArrayXd deviations =
       spread.values.array().max(1e-10 * spread.values.maxCoeff() + 1e-20).sqrt();
-  ChangeBasis(spread.vectors.transpose().array().colwise() / deviations,
-              spread.vectors.array().rowwise() * deviations.transpose(), mean, model);
+  ChangeOwnBasis(spread.vectors.transpose().array().colwise() / deviations,
+                 spread.vectors.array().rowwise() * deviations.transpose(), mean, model);
   const Matrix directions =
-      ObservedDirections(model.AdvanceSlope().leftCols(n), model.SenseSlope());
-  ChangeBasis(directions, directions.transpose(), Vector::Zero(n), model);
+      ObservedDirections(model.AdvanceSlope().topLeftCorner(n, n), model.SenseSlope().leftCols(n));
+  ChangeOwnBasis(directions, directions.transpose(), Vector::Zero(n), model);
   return model;
 }
 
 Model AddUnits(Model model, int to_advance, int to_sense, Random& random) {
   for (int j = 0; j < to_advance; ++j) {
-    AddUnit(Unwatched(model.advance, random), random, model.advance);
+    AddUnit(Unwatched(model.advance, model.loads, random), random, model.advance);
   }
-  const int shown = std::min(model.states(), model.outputs());
+  const int shown = std::min(model.own_states(), model.outputs());
   for (int j = 0; j < to_sense; ++j) {
     const int unit = model.sense.units(), n = model.states();
     AddUnit(unit % shown, random, model.sense);
@@ -124,6 +152,9 @@ Model AddUnits(Model model, int to_advance, int to_sense, Random& random) {
     // states.
     const Vector reading = model.sense.L.row(unit % model.outputs()).head(n);
     if (!reading.isZero(0)) model.sense.H.row(unit).head(n) = kUnitGain * reading.normalized();
+  }
+  for (RowMatrix* H : {&model.advance.H, &model.sense.H}) {
+    for (auto unit : H->rowwise()) unit.segment(model.own_states(), model.loads).setZero();
   }
   return model;
 }
@@ -156,28 +187,37 @@ Model RemoveUnit(Model model, int unit, const Dataset& data) {
 }
 
 Model AddState(Model model, double pole, Random& random) {
+  const int n = model.own_states();
+  InsertState(n, pole, model);
+  for (int i = 0; i < model.states() + model.inputs(); ++i) {
+    if (i < n || i >= model.states()) model.advance.L(n, i) = (1 - pole) * random.Normal();
+  }
+  return model;
+}
+
+Model AddLoads(Model model, Entry entry, int inputs) {
+  constexpr double kPole = 0.995;
   const int n = model.states();
-  for (RowMatrix* reader : {&model.advance.L, &model.advance.H, &model.sense.L, &model.sense.H}) {
-    *reader = InsertColumn(*reader, n);
-  }
-  for (RowMatrix* writer : {&model.advance.L, &model.advance.O, &model.K}) {
-    *writer = InsertRow(*writer, n);
-  }
-  model.starts = InsertRow(model.starts, n);
-  model.visited = InsertRow(model.visited, n);
-  for (int i = 0; i <= n + model.inputs(); ++i) {
-    model.advance.L(n, i) = i == n ? pole : (1 - pole) * random.Normal();
+  const Matrix B = model.AdvanceSlope().rightCols(model.inputs());
+  model.loads = entry == Entry::kOutputs ? model.outputs() : std::min(inputs, model.outputs());
+  for (int j = 0; j < model.loads; ++j) {
+    InsertState(n + j, kPole, model);
+    if (entry == Entry::kOutputs) {
+      model.sense.L(j, n + j) = 1;
+    } else {
+      model.advance.L.col(n + j).head(n) = B.col(j);
+    }
   }
   return model;
 }
 
 Model RemoveState(Model model) {
-  const int n = model.states();
+  const int n = model.states(), own = model.own_states();
   const Matrix A = model.PredictorSlope() / std::max(1.0, model.PredictorRadius());
   Matrix seen = model.SenseSlope(), W = Matrix::Zero(n, n);
   for (int k = 0; k < 100; ++k, seen = Product(seen, A)) W += TransposeProduct(seen, seen);
-  const Matrix kept = DecomposeSymmetric(W).vectors.rightCols(n - 1);
-  ChangeBasis(kept.transpose(), kept, Vector::Zero(n), model);
+  const Matrix kept = DecomposeSymmetric(W.topLeftCorner(own, own)).vectors.rightCols(own - 1);
+  ChangeOwnBasis(kept.transpose(), kept, Vector::Zero(own), model);
   return model;
 }
 
@@ -198,6 +238,7 @@ Model RemoveDrift(Model model, const Dataset& data) {
     for (int k = 1; k < driven.size(); ++k) driven[k] += std::min(pole.real(), 1.0) * driven[k - 1];
     const double reach = Product(model.SenseSlope(), v).cwiseAbs().maxCoeff() / std::abs(w.dot(v));
     if (!(Spread(driven) < 0.3 * Spread(z) && reach * Spread(driven) < 0.05)) continue;
+    if (model.loads > 0 && Spread(z) < Differences(z).norm()) continue;
     const Matrix kept = left.vectors.rightCols(n - 1);
     Model reduced = model;
     ChangeBasis(TransposeProduct(kept, I - ProductTranspose(v, w) / w.dot(v)), kept,

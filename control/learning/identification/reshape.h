@@ -22,11 +22,17 @@ Model RemoveUnit(Model model, int unit, const Dataset& data);
 // Adds a lag with this pole, which has no effect yet.
 Model AddState(Model model, double pole, Random& random);
 
+enum class Entry { kInputs, kOutputs };
+
+// Adds a load, which is still zero, to each output or to each of the first `inputs`.
+Model AddLoads(Model model, Entry entry, int inputs);
+
 // Drops the direction of a standardised model's state that the outputs show least.
 Model RemoveState(Model model);
 
 // Drops the modes of a standardised model that are about as slow as the data is long and that the
-// inputs hardly drive. They follow one recording's drift, and say nothing about the next.
+// inputs hardly drive. They follow one recording's drift, and say nothing about the next. A load
+// that wanders back and forth stays.
 Model RemoveDrift(Model model, const Dataset& data);
 
 // Finds first states for the pieces of `to`: on the model's run along `from` where that covers

@@ -5,8 +5,10 @@
 #include <cmath>
 #include <deque>
 #include <numeric>
+#include <set>
 #include <utility>
 
+#include "control/learning/identification/loss.h"
 #include "control/learning/identification/reshape.h"
 #include "control/learning/identification/subspace.h"
 #include "control/learning/numerics/parallel.h"
@@ -22,6 +24,7 @@ constexpr double kIdle = 0.05;  // A unit's usefulness.
 constexpr double kRealGain = 3;
 constexpr double kNearMiss = 15;
 constexpr double kFreshStart = 40;  // After which a move that has failed may help after all.
+constexpr double kNearLoss = 0.05;  // For each sample.
 
 // In the order in which they take turns.
 enum class Move {
@@ -90,6 +93,42 @@ class Search {
     return found;
   }
 
+  // The best linear model with loads of each order up to the rival's. A subspace estimate spends
+  // its first states on the loads, so these grow from a plain lag for each output instead.
+  std::vector<Candidate> FitLinearWithLoads(const Candidate& rival) {
+    const int m = rival.model.inputs(), p = rival.model.outputs();
+    const Subspace subspace(data_, goal_.likely_delay);
+    std::vector<Candidate> found, starts;
+    for (const int delay : std::set{goal_.likely_delay, rival.model.delay, 2, 8}) {
+      Model lags = Model::Zero(0, m, p);
+      lags.starts.resize(0, data_.pieces.size());
+      while (lags.states() < p) lags = AddState(lags, 0.95, random_);
+      lags.delay = delay;
+      starts.push_back(Loaded({lags}, Entry::kOutputs));
+    }
+    for (int n = p; n <= std::max(p, rival.model.states()) && !Exhausted(0.5); ++n) {
+      if (n <= subspace.most_states())
+        starts.push_back(Loaded({subspace.Reduce(n)}, Entry::kInputs));
+      FitEach(starts, 12);
+      Rank(starts);
+      if (starts.empty()) break;
+      if (found.empty()) Postpone(starts[0]);
+      found.push_back(starts[0]);
+      if (found.size() > 1 && starts[0].score > found.rbegin()[1].score - kRealGain) break;
+      starts = {found.back().Changed(AddState(found.back().model, 0.6, random_))};
+    }
+    Rank(found);
+    return found;
+  }
+
+  // The rival with loads on its inputs, and on its outputs.
+  std::vector<Candidate> Load(const Candidate& rival) {
+    std::vector<Candidate> tries = {Loaded(rival, Entry::kInputs), Loaded(rival, Entry::kOutputs)};
+    FitEach(tries, 12);
+    Rank(tries);
+    return tries;
+  }
+
   // Gives units to the most promising linear models and fits them side by side, dropping the worse
   // half in each round. The best linear model stays in the result.
   std::vector<Candidate> Race(const std::vector<Candidate>& linear) {
@@ -101,9 +140,9 @@ class Search {
       // A linear model spends states on imitating curvature, so lower orders race too.
       const Model& model = candidate.model;
       if (model.states() > linear[0].model.states()) continue;
-      const int units = std::min(model.states() + model.inputs() + 1, kMostUnits / 2);
+      const int units = std::min(model.own_states() + model.inputs() + 1, kMostUnits / 2);
       field.push_back(candidate.Changed(
-          AddUnits(model, units, std::min(model.outputs(), model.states()), random_)));
+          AddUnits(model, units, std::min(model.outputs(), model.own_states()), random_)));
       // Units that keep to one variable cost least, and most often suffice.
       field.back().freedom.turning = false;
     }
@@ -164,14 +203,14 @@ class Search {
   std::vector<Candidate> Simplify(std::vector<Candidate> field) {
     while (!field.empty() && !Exhausted(1.6)) {
       const Candidate& best = field[0];
-      const int order = best.model.states();
+      const int order = best.model.own_states();
       if (order <= best.model.outputs() || (best.model.units() == 0 && Dear(best))) break;
       std::vector<Candidate> tries(2, best.Changed(RemoveState(best.model)));
       // A state may be standing in for delay.
       tries[1].model.delay = std::min(best.model.delay + 1, kMaxTwinDelay);
       for (int lower = best.model.outputs(); lower < order && tries.size() < 4; ++lower) {
         const auto earlier = std::ranges::find_if(field, [lower](const Candidate& one) {
-          return one.model.states() == lower && one.model.units() > 0;
+          return one.model.own_states() == lower && one.model.units() > 0;
         });
         if (earlier != field.end()) tries.push_back(earlier->Changed(earlier->model));
       }
@@ -183,12 +222,19 @@ class Search {
       if (!tries.empty() && tries[0].model.delay > best.model.delay) Postpone(tries[0]);
       field.insert(field.end(), tries.begin(), tries.end());
       Rank(field);
-      if (field[0].model.states() == order) break;
+      if (field[0].model.own_states() == order) break;
     }
     return field;
   }
 
  private:
+  Candidate Loaded(const Candidate& from, Entry entry) const {
+    Candidate loaded = from.Changed(AddLoads(from.model, entry, data_.signals->driven));
+    loaded.freedom.gain = Gain::kKalman;
+    loaded.disturbance = {.states = -6, .loads = -2};
+    return loaded;
+  }
+
   // Returns whether the move applies. Idle units go along with it.
   bool Apply(Move move, const Candidate& from, Candidate& to) {
     Model& model = to.model;
@@ -202,6 +248,7 @@ class Search {
         to.damping = from.damping;
         return !from.converged || model.units() < usefulness.size();
       case kDropGain:
+        if (model.loads > 0) return false;
         model.K.setZero();
         return std::exchange(freedom.gain, Gain::kZero) != Gain::kZero && model.Radius() < 1;
       case kWidenGain:
@@ -223,13 +270,13 @@ class Search {
       case kShortenDelay:
       case kLengthenDelay:
         model.delay += (move == kShortenDelay ? -1 : 1) * (1 + model.delay / 16);
-        return model.delay >= 0 && model.delay <= kMaxTwinDelay;
+        return model.delay >= data_.signals->least_delay && model.delay <= kMaxTwinDelay;
       case kAddFastState:
       case kAddSlowState:
         model = AddState(model, move == kAddFastState ? 0.4 : 0.92, random_);
         return model.states() <= MostStates(*data_.signals);
       case kRemoveState:
-        if (model.states() == 1) return false;
+        if (model.own_states() == 1) return false;
         model = RemoveState(model);
         return true;
     }
@@ -272,6 +319,7 @@ class Search {
   void FitEach(std::vector<Candidate>& candidates, int iterations) {
     ParallelFor(context_, candidates.size(), [&](int i) {
       Candidate& candidate = candidates[i];
+      candidate.model.delay = std::max(candidate.model.delay, data_.signals->least_delay);
       candidate.model = Standardise(std::move(candidate.model), data_);
       candidate = Fit(std::move(candidate), goal_.criterion, iterations, context_);
       // A free K that leaves the predictor a memory as long as the data is standing in for a trend.
@@ -296,18 +344,48 @@ class Search {
   const Context& context_;
 };
 
+// Fits the winner a little further, and settles its delay.
+std::vector<Candidate> Polish(std::vector<Candidate> field, const Goal& goal,
+                              const Context& context) {
+  if (field.empty()) return field;
+  Candidate polished = Fit(field[0], goal.criterion, 10, context);
+  if (std::isfinite(polished.score)) field[0] = std::move(polished);
+  // Regressions on past samples misjudge the delay under a load.
+  int delay = field[0].model.delay;
+  if (field[0].model.loads == 0) {
+    delay =
+        goal.late ? std::max(goal.likely_delay, delay) : goal.criterion.data.signals->least_delay;
+  }
+  field.insert(field.begin(), ShiftDelay(field[0], delay, goal.criterion, context));
+  field[0].model = Standardise(field[0].model, goal.criterion.data);
+  return field;
+}
+
 }  // namespace
 
 std::vector<Candidate> SearchStructure(const Goal& goal, std::uint64_t seed,
                                        const Context& context) {
   Search search(goal, seed, context);
-  std::vector<Candidate> field = search.Simplify(search.Climb(search.Race(search.FitLinear())));
-  if (field.empty()) return field;
-  Candidate polished = Fit(field[0], goal.criterion, 10, context);
-  if (std::isfinite(polished.score)) field[0] = std::move(polished);
-  const int delay = goal.late ? std::max(goal.likely_delay, field[0].model.delay) : 0;
-  field.insert(field.begin(), ShiftDelay(field[0], delay, goal.criterion, context));
-  field[0].model = Standardise(field[0].model, goal.criterion.data);
+  return Polish(search.Simplify(search.Climb(search.Race(search.FitLinear()))), goal, context);
+}
+
+std::vector<Candidate> SearchWithLoads(const Goal& goal, const Candidate& rival, std::uint64_t seed,
+                                       const Context& context) {
+  // Where K hardly matters, nothing wanders.
+  const Dataset& data = goal.criterion.data;
+  const Vector unaided = EstimateNoise(FreeRunErrors(rival.model, data), data);
+  if ((unaided.array() < 2 * rival.noise.array()).all()) return {};
+  Search search(goal, seed, context);
+  const double bar = rival.score + kNearLoss * data.size();
+  const std::vector<Candidate> linear = search.FitLinearWithLoads(rival);
+  std::vector<Candidate> field = search.Load(rival);
+  if (!linear.empty() && linear[0].score < bar) {
+    std::ranges::copy(search.Race(linear), std::back_inserter(field));
+  }
+  Rank(field);
+  if (field.empty() || field[0].score > bar) return {};
+  field = Polish(search.Simplify(search.Climb(std::move(field))), goal, context);
+  if (field[0].score > rival.score + kNearMiss) return {};
   return field;
 }
 

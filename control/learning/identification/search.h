@@ -23,6 +23,11 @@ struct Goal {
 std::vector<Candidate> SearchStructure(const Goal& goal, std::uint64_t seed,
                                        const Context& context);
 
+// The same search among models with loads, as a challenge to the best without. Returns nothing
+// unless they do about as well or better.
+std::vector<Candidate> SearchWithLoads(const Goal& goal, const Candidate& rival, std::uint64_t seed,
+                                       const Context& context);
+
 // `best` with its delay moved as far towards `delay` as fits nearly as well. Inputs that seldom
 // move, or only smoothly, leave the start of the response in doubt.
 Candidate ShiftDelay(Candidate best, int delay, const Criterion& criterion, const Context& context);

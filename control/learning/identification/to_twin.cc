@@ -52,6 +52,10 @@ Twin ToTwin(const Rig& rig, Model model, const Dataset& data, bool keep_drift) {
   const int m = signals.driven, p = model.outputs(), count = model.inputs() - m;
   const Matrix errors =
       Bounded(Predict(model, data).errors).array().colwise() / signals.coverage.sqrt();
+  // A recording cannot show that a load stays away for longer than it lasts.
+  for (int i = model.own_states(); i < model.states(); ++i) {
+    model.advance.L(i, i) = std::min(model.advance.L(i, i), 1 - 1.0 / data.size());
+  }
   if (!keep_drift) model = RemoveDrift(std::move(model), data);
   Model whole = count > 0 ? AbsorbDisturbances(model, count) : model;
 
@@ -62,7 +66,8 @@ Twin ToTwin(const Rig& rig, Model model, const Dataset& data, bool keep_drift) {
   for (int j = 0; j < count; ++j) {
     const Vector steps = Differences(signals.u.row(m + j));
     whole.K(model.states() + j, p + j) = LastingShare(steps);
-    noise(p + j, p + j) = steps.squaredNorm() / steps.size();
+    // An observer is not to take a step like those recorded for a wild reading.
+    noise(p + j, p + j) = std::pow(std::max(Spread(steps), steps.cwiseAbs().maxCoeff() / 4), 2);
     clip.col(p + j) << -kNoClip, kNoClip;
   }
   noise.diagonal() = 1.001 * noise.diagonal().array() + std::pow(signals.least_error, 2);

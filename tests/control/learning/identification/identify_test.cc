@@ -7,6 +7,8 @@
 #include "control/learning/identification/normal_equations.h"
 #include "control/learning/identification/predictor.h"
 #include "control/learning/identification/reshape.h"
+#include "control/learning/identification/stability.h"
+#include "control/learning/identification/subspace.h"
 #include "control/runtime/twin_simulation.h"
 #include "tests/control/learning/identification/known_rigs.h"
 #include "tests/support/status_matchers.h"
@@ -192,6 +194,49 @@ TEST(IdentifyTest, PredictsThroughMissingReadings) {
     EXPECT_GT(found.explained[0], 0.95);
     EXPECT_LT(RunError(found.twin, Lags(500, 2, 0)), 0.005);
   }
+}
+
+TEST(IdentifyTest, FindsTheGainFromALoopThatFightsAWanderingLoad) {
+  const Values load = Noisy(RandomWalk(4000, 0.02), 0.004, 5), setpoints = Steps(4000, 2);
+  Values u, y;
+  double x = 0, integral = 0;
+  for (int k = 0; k < load.size(); ++k) {
+    y.push_back(x + load[k]);
+    const double error = setpoints[k / 200 * 200] / 2 - y[k];
+    u.push_back((integral += 0.08 * error) + 1.2 * error);
+    x = 0.95 * x + 0.05 * (k < 2 ? 0 : u[k - 2]);
+  }
+  Values step(100, 1);
+  step[0] = 0;
+
+  for (const Purpose purpose : {Purpose::kControl, Purpose::kSimulation}) {
+    ASSERT_OK_AND_ASSIGN(const Identification found, Learn({Record({u}, {y})}, purpose));
+
+    const Values response = SimulateTwin(found.twin, Record({step}, {}), 0).value()[0];
+    EXPECT_NEAR(response.back() - response[0], 1, 0.2);
+    EXPECT_GT(found.explained[0], 0.5);
+    EXPECT_THAT(found.report.notes, testing::Contains(testing::HasSubstr("load")));
+  }
+}
+
+TEST(StabilityTest, FallsBackOnAStableModelOnlyForAStableRig) {
+  const auto fall_back = [](const Recording& recording) {
+    const Signals signals(MakeRig(), CutSegments(MakeRig(), {&recording, 1}).value(), 1e-3);
+    const Criterion criterion{Dataset::Choose(signals, 2000, 0)};
+    Candidate linear = Fit({Subspace(criterion.data, 0).Reduce(1)}, criterion, 10, {});
+    Candidate wild = linear;
+    wild.model = Model::Zero(1, 1, 1, 1);
+    wild.model.advance.L << 1.2, 1, 0;
+    wild.model.sense.L << 1, 0;
+    wild.model.starts.setZero(1, 1);
+    EXPECT_TRUE(Diverges(wild.model, criterion.data));
+    return BestStable({wild, linear}, criterion, {});
+  };
+
+  const std::optional<Candidate> stable = fall_back(Lags(1500, 1, 0.01));
+  ASSERT_TRUE(stable);
+  EXPECT_LT(stable->model.Radius(), 1);
+  EXPECT_FALSE(fall_back(RecordUnstable(1500)));
 }
 
 TEST(IdentifyTest, TakesNoStateForADelayThatNoiseHides) {
