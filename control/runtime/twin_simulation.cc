@@ -17,6 +17,13 @@ constexpr int kFittedRows = 1000;  // Later warm-up rows only correct the state,
 
 bool IsFinite(double value) { return std::isfinite(value); }
 
+// An angle that has left its sensor's range comes back by whole turns.
+double AsRead(const Output& output, double value) {
+  if (output.wraps == 0 || output.contains(value)) return value;
+  const double middle = (output.min + output.max) / 2;
+  return middle + output.Difference(value, middle);
+}
+
 // The twin's predictor. Rows count from the first one that it still holds.
 class Simulator final : public TwinSimulator {
  public:
@@ -87,7 +94,8 @@ class Simulator final : public TwinSimulator {
       Step(row, *x_, false);
       for (int i = 0; i < p_; ++i) {
         const double reading = fb_clamp(y_[i], clip[i], clip[p_ + i]);
-        result[i][row - done_] = fb_denormalise(twin_ + FB_TWIN_Y_SCALE, i, reading);
+        result[i][row - done_] =
+            AsRead(signature_.outputs[i], fb_denormalise(twin_ + FB_TWIN_Y_SCALE, i, reading));
       }
     }
     Forget();
@@ -128,7 +136,11 @@ class Simulator final : public TwinSimulator {
       const double reading = warming ? Reading(i, row) : NAN;
       const bool known = std::isfinite(reading) && std::min(reading, y_[i]) < clip[p_ + i] &&
                          std::max(reading, y_[i]) > clip[i];
+      const double scale = twin_[FB_TWIN_Y_SCALE].at[p_ + i];
       error_[i] = known ? reading - y_[i] : 0;
+      if (const double turn = signature_.outputs[i].wraps / scale; turn > 0) {
+        error_[i] = std::remainder(error_[i], turn);
+      }
       if (!known) fb_fill(&C_[i * n_], n_, 0);
     }
     for (int i = 0; i < n_; ++i) {

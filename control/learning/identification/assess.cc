@@ -33,13 +33,15 @@ Eigen::ArrayXd MeanSquare(const Matrix& errors, const Dataset& data, const Vecto
          Product(data.Trusted(), weights).array().max(1e-9);
 }
 
-// The longest free run that stays with the data. An unstable rig's cannot be long, nor can one that
-// integrates its disturbances.
+// All the data, unless a run that long loses it, as an unstable rig's does. Then the longest that
+// stays close.
 int UsefulRun(const Model& model, const Dataset& data) {
-  const Vector all = Vector::Ones(data.size());
+  const auto error = [&](int length) {
+    return MeanSquare(RunErrors(model, data, length), data, Vector::Ones(data.size())).mean();
+  };
   int length = data.LongestPiece();
-  while (length > 16 && MeanSquare(RunErrors(model, data, length), data, all).mean() > 4)
-    length /= 2;
+  if (error(length) < 1) return length;
+  while (length > 16 && error(length) > 0.25) length /= 2;
   return length;
 }
 

@@ -248,6 +248,35 @@ Model RemoveDrift(Model model, const Dataset& data) {
   return model;
 }
 
+Model FreeAngles(Model model, const std::vector<bool>& angles, const Dataset& data) {
+  const int n = model.states(), own = model.own_states();
+  const Eigen::ArrayXd bar = 1.02 * Predict(model, data).errors.rowwise().norm();
+  const Eigen::VectorXcd poles = Eigenvalues(model.AdvanceSlope().topLeftCorner(own, own));
+  for (const std::complex<double> pole : poles) {
+    if (pole.imag() != 0 || std::abs(pole.real() - 1) > 0.01) continue;
+    const Matrix singular =
+        model.AdvanceSlope().topLeftCorner(own, own) - pole.real() * Matrix::Identity(own, own);
+    const Vector v = DecomposeSymmetric(Gram(singular.transpose())).vectors.col(0);
+    const Vector w = DecomposeSymmetric(Gram(singular)).vectors.col(0);
+    Matrix mode = Matrix::Zero(n, n);  // Projects on it.
+    mode.topLeftCorner(own, own) = ProductTranspose(v, w) / w.dot(v);
+    const auto hide = [&](auto row) {
+      row.head(n) -= TransposeProduct(mode, row.head(n).transpose()).transpose();
+    };
+    Model freed = model;
+    for (RowMatrix* reader : {&freed.advance.L, &freed.advance.H, &freed.sense.H}) {
+      for (auto row : reader->rowwise()) hide(row);
+    }
+    freed.advance.L.leftCols(n) += mode;
+    for (int i = 0; i < model.outputs(); ++i) {
+      if (!angles[i]) hide(freed.sense.L.row(i));
+    }
+    if ((Predict(freed, data).errors.rowwise().norm().array() < bar).all())
+      model = std::move(freed);
+  }
+  return model;
+}
+
 Model Restart(Model model, const Dataset& from, const Dataset& to) {
   const Matrix states = Predict(model, from).states;
   const Matrix y = from.Outputs();

@@ -35,6 +35,10 @@ Model RemoveState(Model model);
 // that wanders back and forth stays.
 Model RemoveDrift(Model model, const Dataset& data);
 
+// Makes each mode that nearly integrates do so exactly, and shows it only to the linear part of the
+// outputs in `angles`, if the model predicts as well that way. It then holds at any angle.
+Model FreeAngles(Model model, const std::vector<bool>& angles, const Dataset& data);
+
 // Finds first states for the pieces of `to`: on the model's run along `from` where that covers
 // them, and otherwise roughly, from the outputs.
 Model Restart(Model model, const Dataset& from, const Dataset& to);

@@ -116,6 +116,9 @@ class Search {
       found.push_back(starts[0]);
       if (found.size() > 1 && starts[0].score > found.rbegin()[1].score - kRealGain) break;
       starts = {found.back().Changed(AddState(found.back().model, 0.6, random_))};
+      // The lower order's delay may have stood in for the new state.
+      starts.push_back(starts[0]);
+      starts[1].model.delay /= 2;
     }
     Rank(found);
     return found;

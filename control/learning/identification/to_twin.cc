@@ -56,6 +56,11 @@ Twin ToTwin(const Rig& rig, Model model, const Dataset& data, bool keep_drift) {
   for (int i = model.own_states(); i < model.states(); ++i) {
     model.advance.L(i, i) = std::min(model.advance.L(i, i), 1 - 1.0 / data.size());
   }
+  std::vector<bool> angles;
+  for (const Output& output : rig.outputs) {
+    if (!output.disturbance) angles.push_back(output.wraps > 0);
+  }
+  if (std::ranges::count(angles, true) > 0) model = FreeAngles(std::move(model), angles, data);
   if (!keep_drift) model = RemoveDrift(std::move(model), data);
   Model whole = count > 0 ? AbsorbDisturbances(model, count) : model;
 

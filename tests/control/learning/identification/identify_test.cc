@@ -1,6 +1,7 @@
 #include "control/learning/identification/identify.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "control/learning/identification/committee.h"
 #include "control/learning/identification/loss.h"
@@ -217,6 +218,31 @@ TEST(IdentifyTest, FindsTheGainFromALoopThatFightsAWanderingLoad) {
     EXPECT_GT(found.explained[0], 0.5);
     EXPECT_THAT(found.report.notes, testing::Contains(testing::HasSubstr("load")));
   }
+}
+
+TEST(IdentifyTest, AnAngleThatIntegratesStaysValidManyTurnsAway) {
+  Rig rig = MakeRig();
+  rig.outputs[0].min = -3;
+  rig.outputs[0].max = 3;
+  rig.outputs[0].wraps = 6;
+  const auto turn = [](const Values& u, double noise) {
+    Values y = TwoLags(u);
+    std::partial_sum(y.begin(), y.end(), y.begin());
+    for (double& value : y) value /= 10;
+    y = Noisy(y, noise);
+    for (double& value : y) value = std::remainder(value, 6);
+    return Record({u}, {y});
+  };
+  const Recording recording = turn(Steps(2000, 1), 0.01), far = turn(Values(2000, 1), 0);
+
+  ASSERT_OK_AND_ASSIGN(
+      const Identification found,
+      Identify(rig, CutSegments(rig, {&recording, 1}).value(), Purpose::kControl, 1));
+
+  EXPECT_NEAR(LargestPole(found.twin), 1, 1e-9);
+  const Values run = SimulateTwin(found.twin, far, 100).value()[0];
+  EXPECT_THAT(run, testing::Each(testing::DoubleNear(0, 3)));
+  EXPECT_NEAR(rig.outputs[0].Difference(run.back(), far.outputs[0].back()), 0, 0.2);
 }
 
 TEST(StabilityTest, FallsBackOnAStableModelOnlyForAStableRig) {
