@@ -66,7 +66,7 @@ Eigen::Array<bool, Eigen::Dynamic, 1> NeedsInputs(const Model& model, const Data
 
 }  // namespace
 
-std::vector<double> Explained(const Model& model, const Dataset& data, const Context& context) {
+Explanation Explained(const Model& model, const Dataset& data, const Context& context) {
   const int p = model.outputs();
   std::vector<Segment> segments;
   for (const Piece& piece : data.pieces) {
@@ -76,15 +76,7 @@ std::vector<double> Explained(const Model& model, const Dataset& data, const Con
   std::vector<int> horizons = {2};
   const int longest = std::min(data.size() / 15 + model.delay, data.LongestPiece() / 3);
   while (2 * horizons.back() <= longest) horizons.push_back(2 * horizons.back());
-  Matrix baseline = ErrorWithoutInputs(segments, horizons);
-  // Feedback that cancels a load keeps an output still, and so easy to forecast without the inputs,
-  // however strongly they act.
-  if (model.loads > 0) {
-    const auto needed = NeedsInputs(model, data, context);
-    for (int i = 0; i < p; ++i) {
-      if (needed[i]) baseline.col(i).setConstant(INFINITY);
-    }
-  }
+  const Matrix baseline = ErrorWithoutInputs(segments, horizons);
 
   // The model itself forecasts an output that has a life of its own, whatever inputs it is given.
   Signals misled = *data.signals;
@@ -93,7 +85,7 @@ std::vector<double> Explained(const Model& model, const Dataset& data, const Con
   const int disturbances = misled.u.rows() - misled.driven;
   misled.u.bottomRows(disturbances) = data.signals->u.bottomRows(disturbances);
 
-  Eigen::ArrayXd best = Eigen::ArrayXd::Constant(p, -1);
+  Eigen::ArrayXd strict = Eigen::ArrayXd::Constant(p, -1), lenient = strict;
   for (int i = 0; i < horizons.size(); ++i) {
     // Runs half as long again as the horizon, scored on their last two thirds.
     const int length = horizons[i] + horizons[i] / 2;
@@ -107,11 +99,12 @@ std::vector<double> Explained(const Model& model, const Dataset& data, const Con
     const Eigen::ArrayXd error =
         MeanSquare(errors, data, late)
             .max(MeanSquare(errors, data, late.cwiseProduct(HeldOut(data))));
-    const Eigen::ArrayXd rival = MeanSquare(RunErrors(model, data, length, &misled), data, late)
-                                     .min(baseline.row(i).transpose().array());
-    best = best.max(1 - error / (rival + 1e-100));
+    const Eigen::ArrayXd wrong = MeanSquare(RunErrors(model, data, length, &misled), data, late);
+    strict = strict.max(1 - error / (wrong.min(baseline.row(i).transpose().array()) + 1e-100));
+    lenient = lenient.max(1 - error / (wrong + 1e-100));
   }
-  return {best.begin(), best.end()};
+  if (model.loads == 0) return {strict, strict};
+  return {strict, NeedsInputs(model, data, context).select(lenient, strict)};
 }
 
 HeldOutErrors MeasureHeldOut(const Model& model, const Dataset& data) {
@@ -121,7 +114,7 @@ HeldOutErrors MeasureHeldOut(const Model& model, const Dataset& data) {
 }
 
 void ReportErrors(const Rig& rig, const Signals& signals, const HeldOutErrors& errors,
-                  std::span<const double> explained, Report& report) {
+                  const Explanation& explained, Report& report) {
   report.figures.push_back({"twin.free_run_length", errors.run_length * rig.period_s, "s"});
   for (int i = 0; i < rig.outputs.size(); ++i) {
     const Output& output = rig.outputs[i];
@@ -131,12 +124,20 @@ void ReportErrors(const Rig& rig, const Signals& signals, const HeldOutErrors& e
         report.figures.end(),
         {{prefix + "held_out_one_step_error", scale * errors.one_step[i], output.unit},
          {prefix + "held_out_free_run_error", scale * errors.free_run[i], output.unit},
-         {prefix + "explained", 100 * explained[i], "%"}});
-    if (explained[i] >= 0.5) continue;
+         {prefix + "explained", 100 * explained.fair[i], "%"}});
+    if (explained.strict[i] >= 0.5) continue;
+    if (explained.fair[i] >= 0.5) {
+      report.warnings.push_back(absl::StrFormat(
+          "Beside the wandering load, the inputs explain only %.0f %% of how \"%s\" moves, so the "
+          "twin's steady gain is rough. Record more and larger changes of the setpoint or the "
+          "inputs.",
+          std::max(0.0, 100 * explained.strict[i]), output.name));
+      continue;
+    }
     report.warnings.push_back(absl::StrFormat(
         "The inputs explain only %.0f %% of how \"%s\" moves. Check its sensor and its column, and "
         "record with larger and more varied moves of the inputs.",
-        std::max(0.0, 100 * explained[i]), output.name));
+        std::max(0.0, 100 * explained.fair[i]), output.name));
   }
 }
 

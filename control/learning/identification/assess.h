@@ -1,7 +1,6 @@
 // How well a fitted model does, in figures and plots.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "control/learning/context.h"
@@ -13,10 +12,18 @@
 
 namespace flyball {
 
-// Per output: 1 − (the model's squared error some samples ahead) / (that of the best forecast
-// that ignores the inputs), at the horizon where the inputs tell most. The model's error is taken
-// on the columns that `data` holds out or on all, whichever is worse.
-std::vector<double> Explained(const Model& model, const Dataset& data, const Context& context);
+// Per output: 1 − (the model's squared error some samples ahead) / (that of a rival forecast), at
+// the horizon where the inputs tell most.
+struct Explanation {
+  Eigen::ArrayXd strict;  // The rival is the best forecast that ignores the inputs.
+  // The same, unless the model has loads and the inputs' effect is beyond doubt. Feedback that
+  // cancels a load makes an output easy to forecast, so the rival is then the model on wrong
+  // inputs.
+  Eigen::ArrayXd fair;
+};
+
+// The model's error is taken on the columns that `data` holds out or on all, whichever is worse.
+Explanation Explained(const Model& model, const Dataset& data, const Context& context);
 
 // Per output, root mean squares in normalised units.
 struct HeldOutErrors {
@@ -30,7 +37,7 @@ struct HeldOutErrors {
 HeldOutErrors MeasureHeldOut(const Model& model, const Dataset& data);
 
 void ReportErrors(const Rig& rig, const Signals& signals, const HeldOutErrors& errors,
-                  std::span<const double> explained, Report& report);
+                  const Explanation& explained, Report& report);
 
 // Says so if the twin averages several models.
 void ReportMembers(int members, Report& report);

@@ -134,9 +134,9 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
   Identification result;
   const Dataset held = criterion.data.HoldOut();
   const Model blind = Refit(best, {held}, 6, context);
-  const std::vector<double> explained = Explained(blind, held, context);
+  const Explanation explained = Explained(blind, held, context);
   for (int i = 0; const Output& output : rig.outputs) {
-    result.explained.push_back(output.disturbance ? 1 : explained[i++]);
+    result.explained.push_back(output.disturbance ? 1 : explained.fair[i++]);
   }
   HeldOutErrors errors = MeasureHeldOut(blind, held);
   for (const Model& member : DrawEnsemble(field, criterion, swing, context)) {
