@@ -37,6 +37,7 @@ void AppendHeader(const std::string& path, std::set<std::string>& included, std:
   const std::string text(CodegenFiles().at(path));
   for (absl::string_view line : absl::StrSplit(text, '\n')) {
     if (absl::ConsumePrefix(&line, "#include \"")) {
+#include "absl/strings/str_join.h"
       AppendHeader(std::string(line.substr(0, line.find('"'))), included, source);
     } else {
       absl::StrAppend(&source, line, "\n");
@@ -96,6 +97,9 @@ void AddSignals(const Policy& policy, Blanks& blanks) {
   blanks["@PREVIEW@"] = absl::StrCat(policy.preview);
   blanks["@OUTPUT_MIN@"] = ListOf(rig.outputs, &Signal::min);
   blanks["@OUTPUT_MAX@"] = ListOf(rig.outputs, &Signal::max);
+  blanks["@WRAPS@"] = absl::StrJoin(rig.outputs, ", ", [](std::string* text, const Output& output) {
+    text->append(output.wraps > 0 ? "true" : "false");
+  });
   blanks["@INPUT_MIN@"] = ListOf(rig.inputs, &Signal::min);
   blanks["@INPUT_MAX@"] = ListOf(rig.inputs, &Signal::max);
   blanks["@SAFE_VALUES@"] = SafeValues(policy);
