@@ -230,13 +230,13 @@ void InspectInputs(const Rig& rig, std::span<const Segment> segments, Report& re
 }
 
 void InspectOutputs(const Rig& rig, const Screening& screening, Report& report) {
-  std::vector<Report> parts(rig.outputs.size());
-  ParallelFor({}, parts.size(), [&](int i) {
+  std::vector<Report> parts(2 * rig.outputs.size());  // Each output's quality, then its coverage.
+  ParallelFor({}, rig.outputs.size(), [&](int i) {
     const Output& output = rig.outputs[i];
     const Vector samples = JoinSignal(screening.segments, &Segment::y, i), y = Readings(samples);
+    if (y.size() > 0) InspectOutput(output, samples, parts[i]);
     InspectFaults(output, screening.outputs[i], samples.size(), parts[i]);
     if (y.size() == 0) return;
-    InspectOutput(output, samples, parts[i]);
     if (!Matters(rig, i) && y.minCoeff() == y.maxCoeff()) {
       parts[i].warnings.push_back(
           absl::StrFormat("\"%s\" stays at %s, so the twin ignores it and no policy will see it "
@@ -244,7 +244,7 @@ void InspectOutputs(const Rig& rig, const Screening& screening, Report& report) 
                           output.name, Amount(y[0], output)));
     }
     for (const Track& track : rig.task.tracks) {
-      if (track.output == i) InspectCoverage(track, output, y, parts[i]);
+      if (track.output == i) InspectCoverage(track, output, y, parts[rig.outputs.size() + i]);
     }
   });
   for (const Report& part : parts) Append(part, report);

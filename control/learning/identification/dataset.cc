@@ -238,10 +238,10 @@ Matrix Dataset::Inputs(int delay) const {
   return u;
 }
 
-Matrix Dataset::Outputs() const { return signals->y(Eigen::all, Samples(pieces)); }
+Matrix Dataset::Outputs() const { return signals->y(Eigen::indexing::all, Samples(pieces)); }
 
 Matrix Dataset::Trusted() const {
-  return signals->trusted(Eigen::all, Samples(pieces)).cast<double>();
+  return signals->trusted(Eigen::indexing::all, Samples(pieces)).cast<double>();
 }
 
 }  // namespace flyball

@@ -131,8 +131,8 @@ Model Subspace::FromStates(const Matrix& states) const {
   std::vector<int> following = settled_;
   for (int& column : following) ++column;
   const Matrix now = all(Eigen::indexing::all, settled_), products = Gram(now);
-  const Matrix C =
-      Regress(y_(Eigen::all, settled_), now.topRows(n + 1), products.topLeftCorner(n + 1, n + 1));
+  const Matrix C = Regress(y_(Eigen::indexing::all, settled_), now.topRows(n + 1),
+                           products.topLeftCorner(n + 1, n + 1));
   // x⁺ = (A − KC) x + c + B u + K y
   Matrix G = Regress(all(Eigen::seqN(0, n), following), now, products);
   G.leftCols(n) *= std::min(1.0, 0.9995 / SpectralRadius(G.leftCols(n)));

@@ -83,18 +83,18 @@ Twin ToTwin(const Rig& rig, Model model, const Dataset& data, bool keep_drift) {
   }
   Twin twin{SignatureOf(rig)};
   Put(twin.tables, FB_TWIN_U_SCALE, signals.u_scale.leftCols(m));
-  Put(twin.tables, FB_TWIN_Y_SCALE, y_scale(Eigen::all, order));
+  Put(twin.tables, FB_TWIN_Y_SCALE, y_scale(Eigen::indexing::all, order));
   Put(twin.tables, FB_TWIN_DELAY, Matrix::Constant(1, 1, model.delay));
   Put(twin.tables, FB_TWIN_F, whole.advance.L);
   Put(twin.tables, FB_TWIN_W1, whole.advance.O);
   Put(twin.tables, FB_TWIN_W2, whole.advance.H);
-  Put(twin.tables, FB_TWIN_C, whole.sense.L(order, Eigen::all));
-  Put(twin.tables, FB_TWIN_V1, whole.sense.O(order, Eigen::all));
+  Put(twin.tables, FB_TWIN_C, whole.sense.L(order, Eigen::indexing::all));
+  Put(twin.tables, FB_TWIN_V1, whole.sense.O(order, Eigen::indexing::all));
   Put(twin.tables, FB_TWIN_V2, whole.sense.H);
-  Put(twin.tables, FB_TWIN_K, whole.K(Eigen::all, order));
+  Put(twin.tables, FB_TWIN_K, whole.K(Eigen::indexing::all, order));
   Put(twin.tables, FB_TWIN_NOISE, noise(order, order));
-  Put(twin.tables, FB_TWIN_D, whole.D(order, Eigen::all));
-  Put(twin.tables, FB_TWIN_CLIP, clip(Eigen::all, order));
+  Put(twin.tables, FB_TWIN_D, whole.D(order, Eigen::indexing::all));
+  Put(twin.tables, FB_TWIN_CLIP, clip(Eigen::indexing::all, order));
   return twin;
 }
 

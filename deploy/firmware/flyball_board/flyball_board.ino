@@ -191,7 +191,8 @@ void loop() {
     line[lineLength++] = c;
   }
 #ifdef __AVR__
-  // A Leonardo restarts for an upload by shortening the watchdog to 120 ms, which must then run out.
+  // A Leonardo restarts for an upload by shortening the watchdog to 120 ms, which must then run
+  // out.
   if (bit_is_set(WDTCSR, WDP2)) wdt_reset();
   if (c < 0) sleep_mode();  // Until the next byte or millisecond.
 #endif
