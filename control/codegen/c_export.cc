@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -37,7 +38,6 @@ void AppendHeader(const std::string& path, std::set<std::string>& included, std:
   const std::string text(CodegenFiles().at(path));
   for (absl::string_view line : absl::StrSplit(text, '\n')) {
     if (absl::ConsumePrefix(&line, "#include \"")) {
-#include "absl/strings/str_join.h"
       AppendHeader(std::string(line.substr(0, line.find('"'))), included, source);
     } else {
       absl::StrAppend(&source, line, "\n");

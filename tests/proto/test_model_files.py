@@ -27,7 +27,7 @@ def test_only_whole_and_sound_files_are_taken(lab):
         (b"flyball-policy ", "damaged or incomplete"),
         (file[:-9], "damaged or incomplete"),
         (file[:-1] + bytes([file[-1] ^ 1]), "damaged or incomplete"),
-        (seal(body, version=2), "newer Flyball"),
+        (seal(body, version=3), "newer Flyball"),
         (edited(lambda policy: policy.tables[0].values.pop()), "cannot be used"),
         (edited(lambda policy: policy.tables[0].values.__setitem__(0, float("nan"))), "cannot be used"),
         (edited(lambda policy: setattr(policy.tracks[0], "output", 5)), "cannot be used"),

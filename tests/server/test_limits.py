@@ -65,9 +65,11 @@ def test_clients_that_vanish_leave_no_thread_socket_or_draft(lab, server):
     run = FakeGateway(server.api).start()
     threads, descriptors = held()
     clients = [Api(f"unix:{lab.home}/server.sock") for _ in range(60)]
-    watchers = [client("Runs.Watch", id=run) for client in clients]
-    for watcher in watchers:
-        next(watcher)
+    # One by one, since SQLite keeps a descriptor for each of the most readers that it has had at once.
+    watchers = []
+    for client in clients:
+        watchers.append(client("Runs.Watch", id=run))
+        next(watchers[-1])
     many, pieces = range(140_000), queue.Queue()
     request = message_class("flyball.v1.UploadDatasetRequest")
     pieces.put(request(header={"rig_file": rig_file()}, samples=samples(many, many, many)).SerializeToString())

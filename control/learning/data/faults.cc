@@ -100,7 +100,7 @@ Places FindSpikes(const Vector& y, const ChannelFacts& channel) {
 
 }  // namespace
 
-Faults RemoveFaults(Vector& samples) {
+SensorFaults RemoveFaults(Vector& samples) {
   const ChannelFacts channel = DescribeChannel(samples);
   const auto remove = [&](auto find, std::vector<int>& removed) {
     std::vector<int> read;
@@ -112,7 +112,7 @@ Faults RemoveFaults(Vector& samples) {
     for (const int place : places) samples[removed.emplace_back(read[place])] = NAN;
     return !places.empty();
   };
-  Faults faults;
+  SensorFaults faults;
   remove(FindStuck, faults.stuck);
   remove(FindBursts, faults.wild);
   // Spikes can hide others beside them.

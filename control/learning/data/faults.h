@@ -8,13 +8,13 @@
 namespace flyball {
 
 // The samples that were set aside.
-struct Faults {
+struct SensorFaults {
   std::vector<int> stuck;  // They repeat the last reading while the signal moved on.
   std::vector<int> wild;   // They lie far from their neighbours.
 };
 
 // Turns faulty samples into NaN. Samples may be NaN already.
-Faults RemoveFaults(Vector& samples);
+SensorFaults RemoveFaults(Vector& samples);
 
 // Whether the readings jump from one end of their range to the other, as an angle's do at its seam.
 bool SeemsToWrap(const Vector& readings);

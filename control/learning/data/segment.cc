@@ -135,9 +135,9 @@ void Cut(const Recording& recording, double period, bool same_rate,
   }
 }
 
-Faults RemoveFaults(std::span<Segment> segments, int output) {
+SensorFaults RemoveFaults(std::span<Segment> segments, int output) {
   Vector samples = JoinSignal(segments, &Segment::y, output);
-  Faults faults = flyball::RemoveFaults(samples);
+  SensorFaults faults = flyball::RemoveFaults(samples);
   Eigen::Index first = 0;
   for (Segment& segment : segments) {
     segment.y.row(output) = samples.segment(first, segment.y.cols());

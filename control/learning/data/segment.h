@@ -21,8 +21,8 @@ struct Segment {
 
 // What was set aside of one output's readings.
 struct Screened {
-  int outside = 0;  // Readings beyond its limits.
-  Faults faults;    // Samples are counted through all the segments.
+  int outside = 0;      // Readings beyond its limits.
+  SensorFaults faults;  // Samples are counted through all the segments.
 };
 
 struct Screening {

@@ -45,7 +45,7 @@ double SwingLength(const Signals& signals) {
 
 // Structures are compared on enough samples for many swings. A recording with few has seen little
 // of the rig, however many samples it has, so each weight must then earn more.
-Goal GoalFor(Purpose purpose, const Signals& signals, double swing) {
+SearchGoal GoalFor(Purpose purpose, const Signals& signals, double swing) {
   const int delay = EstimateDelay(signals.Segments());
   const int wanted = std::clamp<double>(30 * swing, kSearchSamples, 10 * kSearchSamples);
   Criterion criterion{Dataset::Choose(signals, wanted, delay)};
@@ -99,7 +99,7 @@ absl::StatusOr<Identification> Identify(const Rig& rig, std::span<const Segment>
   RETURN_IF_ERROR(CheckInformative(rig, segments));
   const Signals signals(rig, segments, kLeastControlError);
   const double swing = SwingLength(signals);
-  const Goal goal = GoalFor(purpose, signals, swing);
+  const SearchGoal goal = GoalFor(purpose, signals, swing);
   const Criterion& criterion = goal.criterion;
   if (criterion.data.size() < 30) {
     return absl::FailedPreconditionError(

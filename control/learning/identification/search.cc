@@ -56,7 +56,7 @@ int MostStates(const Signals& signals) {
 
 class Search {
  public:
-  Search(const Goal& goal, std::uint64_t seed, const Context& context)
+  Search(const SearchGoal& goal, std::uint64_t seed, const Context& context)
       : goal_(goal), data_(goal.criterion.data), random_(seed), context_(context) {}
 
   // The best linear model of each order, up to where more states stop helping.
@@ -340,7 +340,7 @@ class Search {
            !context_.Checkpoint("fitting the twin", std::min(1.0, spent_ / goal_.budget)).ok();
   }
 
-  const Goal& goal_;
+  const SearchGoal& goal_;
   const Dataset& data_;
   double spent_ = 0;
   Random random_;
@@ -348,7 +348,7 @@ class Search {
 };
 
 // Fits the winner a little further, and settles its delay.
-std::vector<Candidate> Polish(std::vector<Candidate> field, const Goal& goal,
+std::vector<Candidate> Polish(std::vector<Candidate> field, const SearchGoal& goal,
                               const Context& context) {
   if (field.empty()) return field;
   Candidate polished = Fit(field[0], goal.criterion, 10, context);
@@ -366,14 +366,14 @@ std::vector<Candidate> Polish(std::vector<Candidate> field, const Goal& goal,
 
 }  // namespace
 
-std::vector<Candidate> SearchStructure(const Goal& goal, std::uint64_t seed,
+std::vector<Candidate> SearchStructure(const SearchGoal& goal, std::uint64_t seed,
                                        const Context& context) {
   Search search(goal, seed, context);
   return Polish(search.Simplify(search.Climb(search.Race(search.FitLinear()))), goal, context);
 }
 
-std::vector<Candidate> SearchWithLoads(const Goal& goal, const Candidate& rival, std::uint64_t seed,
-                                       const Context& context) {
+std::vector<Candidate> SearchWithLoads(const SearchGoal& goal, const Candidate& rival,
+                                       std::uint64_t seed, const Context& context) {
   // Where K hardly matters, nothing wanders.
   const Dataset& data = goal.criterion.data;
   const Vector unaided = EstimateNoise(FreeRunErrors(rival.model, data), data);

@@ -10,7 +10,7 @@
 namespace flyball {
 
 // What the search looks for, which depends on what the twin is for.
-struct Goal {
+struct SearchGoal {
   Criterion criterion;
   double budget = 0;     // Of work rather than time, so that any machine finds the same.
   int likely_delay = 0;  // The rig's is about this or less.
@@ -20,13 +20,13 @@ struct Goal {
 
 // Fits linear models of rising order, races them with units added, and then changes the winner's
 // structure for as long as that helps. Returns the candidates that did not diverge, the best first.
-std::vector<Candidate> SearchStructure(const Goal& goal, std::uint64_t seed,
+std::vector<Candidate> SearchStructure(const SearchGoal& goal, std::uint64_t seed,
                                        const Context& context);
 
 // The same search among models with loads, as a challenge to the best without. Returns nothing
 // unless they do about as well or better.
-std::vector<Candidate> SearchWithLoads(const Goal& goal, const Candidate& rival, std::uint64_t seed,
-                                       const Context& context);
+std::vector<Candidate> SearchWithLoads(const SearchGoal& goal, const Candidate& rival,
+                                       std::uint64_t seed, const Context& context);
 
 // `best` with its delay moved as far towards `delay` as fits nearly as well. Inputs that seldom
 // move, or only smoothly, leave the start of the response in doubt.
