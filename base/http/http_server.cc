@@ -156,7 +156,8 @@ std::string HttpRequest::header(const std::string& name) const {
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(Options options) {
   const addrinfo hints = {.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
-  getaddrinfo(options.host.c_str(), absl::StrCat(options.port).c_str(), &hints, &found);
+  if (getaddrinfo(options.host.c_str(), absl::StrCat(options.port).c_str(), &hints, &found) != 0)
+    return absl::UnavailableError(absl::StrCat("Cannot find the address ", options.host, "."));
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> addresses(found, freeaddrinfo);
   auto daemon = std::make_unique<Daemon>(std::move(options));
   for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {

@@ -7,7 +7,7 @@ namespace {
 
 constexpr double kInputSwing = 0.7;   // Of the input's range.
 constexpr double kOutputSwing = 0.1;  // Of the task's range.
-constexpr int kSwings = 10;           // A step of the reference or the load takes three at most.
+constexpr int kSwings = 6;            // A step of the reference or the load takes three at most.
 
 }  // namespace
 

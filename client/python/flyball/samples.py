@@ -57,9 +57,11 @@ def decode(
         for field, signals in names.items():
             for name, column in zip(signals, getattr(block, field), strict=False):
                 columns[field].setdefault(name, bytearray()).extend(_to_array(column).data)
-    arrays = [{name: np.frombuffer(data, "<f8") for name, data in group.items()} for group in columns.values()]
+    measured, applied, references, commanded, shadow = (
+        {name: np.frombuffer(data, "<f8") for name, data in group.items()} for group in columns.values()
+    )
     described = {signal.name: signal for signal in (*signature.inputs, *signature.outputs)}
-    return Samples(np.frombuffer(time, "<f8"), *arrays, signals=described)
+    return Samples(np.frombuffer(time, "<f8"), measured, applied, references, commanded, shadow, described)
 
 
 def encode(time: Array | None, outputs: Sequence[Array], inputs: Sequence[Array]) -> Iterator[samples_pb2.Samples]:
