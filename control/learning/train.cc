@@ -139,7 +139,8 @@ absl::StatusOr<Recipe> ReadRecipe(const std::string& name,
   } else {
     RETURN_IF_ERROR(OverrideTask(given, options, recipe.rig));
     recipe.margins = ReadMargins(options, rig.period_s);
-    recipe.rig = WithIdealInputs(recipe.rig);
+    // The other methods do not plan, so they track much worse with an input that rests on a limit.
+    if (name == kDefaultMethod) recipe.rig = WithIdealInputs(recipe.rig);
     ASSIGN_OR_RETURN(recipe.method, ReadMethod(name, options, recipe.rig));
   }
   RETURN_IF_ERROR(options.Check());

@@ -254,7 +254,7 @@ void InspectOutputs(const Rig& rig, const Screening& screening, Report& report) 
 absl::Status CheckReadings(const Output& output, const std::vector<double>& samples) {
   const Vector y = Readings(Eigen::Map<const Vector>(samples.data(), samples.size()));
   const double outside = std::ranges::count_if(y, [&](double v) { return IsOutside(output, v); });
-  if (outside <= y.size() / 2) return absl::OkStatus();
+  if (2 * outside <= y.size()) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrFormat(
       "%.0f %% of a recording's readings of \"%s\" are outside its limits of %.4g to %s: they are "
       "typically %.4g. Check that the log has the rig file's units, or widen the limits",

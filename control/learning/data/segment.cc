@@ -113,7 +113,7 @@ Segment Resample(const Recording& recording, int first, const Values& ticks) {
   }
   for (int i = 0; i < segment.y.rows(); ++i) {
     for (int row = 0; row <= last; ++row) {
-      double& nearest = segment.y(i, std::min<int>(ticks[row] + 0.5, count - 1));
+      double& nearest = segment.y(i, std::min<int>(std::lround(ticks[row]), count - 1));
       if (std::isnan(nearest)) nearest = recording.outputs[i][first + row];
     }
   }
