@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "control/rig/rig_file.h"
-#include "flyball/v1/gateways.pb.h"
+#include "flyball/v1/gateways.grpc.pb.h"
 #include "storage/spool.h"
 
 namespace flyball {

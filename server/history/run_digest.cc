@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include "flyball/v1/models.pb.h"
 #include "proto/convert.h"
 #include "proto/reference.h"
 #include "server/history/catalog.h"

@@ -15,6 +15,7 @@
 #include "server/process/log.h"
 #include "storage/attachments.h"
 #include "storage/gateways.h"
+#include "storage/samples.h"
 
 namespace flyball {
 namespace {

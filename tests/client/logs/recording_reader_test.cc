@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <unistd.h>
+#include <span>
 
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
